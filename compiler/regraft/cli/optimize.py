@@ -1,0 +1,122 @@
+"""`regraft optimize`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regraft.cli import common
+from regraft.cli.common import PATH
+from regraft.cli.summary import print_summary, print_timing
+from regraft.dialects import check_destination, load, save
+from regraft.dialects.files import replacing
+from regraft.errors import FileError, UsageError
+from regraft.ir.model import Model
+from regraft.pipeline.observers import DumpAfter, Observer
+from regraft.pipeline.optimize import collector_paused, optimize
+
+
+@click.command("optimize")
+@click.argument("source", metavar="IN", type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
+@click.option("--passes", metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
+@click.option("--skip", multiple=True, metavar="A,B", help="Leave these passes out.")
+@click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
+@click.option("--set", "settings", multiple=True, metavar="PASS.OPTION=VALUE", help="Set an option of a pass.")
+@common.plugin_option
+@click.option("--verify/--no-verify", default=None, help="Demand verification, or skip it. By default it is tried.")
+@common.inputs_option
+@common.input_shape_option
+@common.state_option
+@click.option("--target-opset", type=int, metavar="N", help="Raise the ONNX opset first.")
+@click.option(
+    "--numerics",
+    type=click.Choice(["exact", "rounding"]),
+    help="Only exact rules, or rounding ones ahead of quantizers too.",
+)
+@click.option("--freeze-initializers", is_flag=True, help="Treat inputs that have a default as constants.")
+@click.option("--keep", multiple=True, metavar="NAME", help="Leave a node or value alone.")
+@click.option("--report", "report_path", type=PATH, metavar="FILE.json|FILE.html", help="Write what was done.")
+@click.option("--timing", is_flag=True, help="Print the time of each pass.")
+@click.option("--dump-after", type=PATH, metavar="DIR", help="Write the model there after each pass.")
+def command(
+    source: Path,
+    output: Path,
+    settings: tuple[str, ...],
+    report_path: Path | None,
+    timing: bool,
+    dump_after: Path | None,
+    **given: Any,
+) -> None:
+    """Rewrite a model, verify the result and write it."""
+    given["options"] = _options(settings)
+    given["skip"] = common.names(given["skip"])
+    given["input_shapes"] = common.parse_shapes(given["input_shapes"])
+    given["states"] = common.pairs("--state", given["states"], "IN=OUT")
+    _check_report_path(report_path)
+    with collector_paused():
+        model = load(source)
+        check_destination(model, output)
+        bytes_before = _stored_bytes(source, model)
+        observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
+        with _progress() as shown:
+            report = optimize(model, observers=[*observers, *shown], **given)
+        notes = save(model, output)
+    if report_path:
+        with replacing(report_path) as file:
+            file.write(json.dumps(report.to_dict(), indent=1).encode())
+    if timing:
+        print_timing(report)
+    print_summary(report, (bytes_before, _written_bytes(output, model)), notes, output)
+
+
+def _options(settings: tuple[str, ...]) -> dict[str, dict[str, str]]:
+    options: dict[str, dict[str, str]] = {}
+    for key, content in common.pairs("--set", settings, "PASS.OPTION=VALUE").items():
+        name, dot, option = key.partition(".")
+        if not dot:
+            raise UsageError(f"--set takes PASS.OPTION=VALUE, not '{key}={content}'")
+        options.setdefault(name, {})[option] = content
+    return options
+
+
+def _check_report_path(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".json", ".html"):
+        raise UsageError(f"--report takes a .json or .html file, not {path}")
+    if path is not None and not path.parent.is_dir():
+        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def _stored_bytes(path: Path, model: Model) -> int:
+    return path.stat().st_size
+
+
+def _written_bytes(path: Path, model: Model) -> int:
+    return path.stat().st_size
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[list[Observer]]:
+    """Shows the running pass, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield []
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("starting") as status:
+
+        class Progress(Observer):
+            def before_pass(self, name: str, model: Model) -> None:
+                status.update(Text(name))
+
+            def after_pass(self, *_: Any) -> None:
+                status.update("checking")
+
+        yield [Progress()]

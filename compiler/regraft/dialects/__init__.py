@@ -1,0 +1,62 @@
+"""The file formats, and the choice between them."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regraft.errors import FileError, UsageError, suggestion
+from regraft.ir.dialect import Dialect
+from regraft.ir.model import Model
+
+if TYPE_CHECKING:
+    import onnx
+
+NAMES = ("onnx", "openvino")
+
+
+def dialect_named(name: str) -> Dialect:
+    if name not in NAMES:
+        raise UsageError(f"there is no format '{name}'.{suggestion(name, NAMES)}")
+    dialect: Dialect = importlib.import_module(f"regraft.dialects.{name}.dialect").DIALECT
+    return dialect
+
+
+def dialect_for(path: Path) -> Dialect:
+    return dialect_named("openvino" if path.suffix.lower() == ".xml" else "onnx")
+
+
+def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
+    """Read a model from an `.onnx`, `.onnxtxt` or `.xml` file, or from a ModelProto, which is left as it is."""
+    if not isinstance(source, str | os.PathLike):
+        from regraft.dialects.onnx.reader import from_proto
+
+        return from_proto(source)
+    path = Path(source)
+    try:
+        return dialect_for(path).read(path)
+    except OSError as error:
+        raise FileError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
+    """Write a model in its own format, whole or not at all. Returns notes, such as the name of a side file."""
+    path = Path(path)
+    check_destination(model, path)
+    try:
+        return model.dialect.write(model, path)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_destination(model: Model, path: Path) -> None:
+    """Refuse a path that `save` would refuse, before any work is spent on the model."""
+    if dialect_for(path) is not model.dialect:
+        suffixes = " or ".join(model.dialect.suffixes)
+        raise UsageError(f"cannot write {path}: regraft does not convert between formats; use a name with {suffixes}")
+    if path.is_dir():
+        raise FileError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir():
+        raise FileError(f"cannot write {path}: there is no folder {path.parent}")

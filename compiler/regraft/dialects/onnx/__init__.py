@@ -1,0 +1,46 @@
+"""ONNX: its ops for patterns and replacements, and the way back to a ModelProto."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft.dialects.onnx import facts, planning
+from regraft.dialects.onnx.encoder import to_proto
+from regraft.dialects.onnx.functions import expand_call
+from regraft.errors import PatternError, suggestion
+from regraft.ir.expr import Op
+
+__all__ = ["expand_call", "op", "to_proto"]
+
+
+def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
+    versions = facts.versions_of(op.name)
+    for name in attributes:
+        if not any(name in version.attribute_kinds for version in versions):
+            known = {name for version in versions for name in version.attribute_kinds}
+            raise PatternError(f"{op.name} has no attribute '{name}'.{suggestion(name, known)}")
+    planning.move_to_operands(op.name, inputs, attributes)
+    count = sum(item is not ... for item in inputs)
+    too_few = count == len(inputs) and all(count < version.input_counts.start for version in versions)
+    if too_few or all(count >= version.input_counts.stop for version in versions):
+        raise PatternError(f"{op.name} takes the inputs ({', '.join(versions[0].input_names)}), not {count}")
+
+
+class _Ops:
+    """`op.Conv` is a standard op; `op("com.example", "Fused")` is one of another domain."""
+
+    def __getattr__(self, name: str) -> Op:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name == "Constant":
+            raise PatternError("constants are values, not nodes: match one with Const, and make one from an array")
+        if not facts.versions_of(name):
+            raise PatternError(facts.missing_op(name, 0))
+        found = self.__dict__[name] = Op(name, "", "onnx", _prepare)
+        return found
+
+    def __call__(self, domain: str, name: str) -> Op:
+        return Op(name, domain, "onnx")
+
+
+op = _Ops()

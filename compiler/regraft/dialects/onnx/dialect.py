@@ -1,0 +1,80 @@
+"""ONNX as a Dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from regraft.dialects.onnx import facts, inference, planning, reader, sizes, views, writer
+from regraft.dialects.onnx.encoder import ir_version_for
+from regraft.dialects.onnx.library import pb
+from regraft.dialects.onnx.types import write_type
+from regraft.ir.dialect import Dialect, Session
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.ir.types import Array, Type
+
+DEFAULT_OPSET = 21
+
+
+class Onnx(Dialect):
+    name = "onnx"
+    runtime = "ONNX Runtime"
+    suffixes = (".onnx", ".onnxtxt")
+    captures = True
+
+    plan = staticmethod(planning.plan)
+    operands = staticmethod(planning.operands)
+    op_names = staticmethod(facts.op_names)
+    op_problem = staticmethod(facts.op_problem)
+    view = staticmethod(views.view)
+    infer = staticmethod(inference.infer)
+    infer_sizes = staticmethod(sizes.infer_sizes)
+    body_input_types = staticmethod(inference.body_input_types)
+
+    def read(self, path: Path) -> Model:
+        return reader.read(path)
+
+    def write(self, model: Model, path: Path) -> list[str]:
+        return writer.write(model, path)
+
+    def new_model(self, opset: int | None = None) -> Model:
+        opset = opset or DEFAULT_OPSET
+        model = Model(self, {"": opset})
+        model.source = pb.ModelProto(ir_version=ir_version_for(opset), producer_name="regraft")
+        return model
+
+    def session(self, model: Model) -> Session:
+        from regraft.dialects.onnx.runtime import open_session
+
+        return open_session(model)
+
+    def problems(self, model: Model) -> list[str]:
+        from regraft.dialects.onnx.runtime import checker_problems
+
+        return checker_problems(model)
+
+    def retyped(self, source: Any, type: Type) -> Any:
+        info = pb.ValueInfoProto()
+        if source is not None:
+            info.CopyFrom(source)
+        write_type(type, info.type)
+        return info
+
+    def attribute_names(self, op: str) -> Collection[str] | None:
+        versions = facts.versions_of(op)
+        return {name for version in versions for name in version.attribute_kinds} if versions else None
+
+    def evaluate(self, node: Node, operands: Sequence[Array | None]) -> Sequence[Array] | None:
+        from regraft.dialects.onnx.kernels import evaluate
+
+        return evaluate(node, operands)
+
+    def fold(self, node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
+        from regraft.dialects.onnx.folding import fold
+
+        return fold(node, known)
+
+
+DIALECT = Onnx()

@@ -1,0 +1,71 @@
+"""Calls of local functions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from regraft.dialects.onnx.attributes import Reference, read_attribute
+from regraft.dialects.onnx.facts import facts_for, signature
+from regraft.dialects.onnx.library import pb
+from regraft.dialects.onnx.tensors import TensorReader
+from regraft.errors import Decline
+from regraft.ir.copying import inline
+from regraft.ir.dialect import OpFacts
+from regraft.ir.nodes import Node, Value
+from regraft.ir.types import UNKNOWN, Type
+
+# Inference looks into this many nested calls; the cost of going deeper can double with each level.
+_MAX_DEPTH = 3
+_depth = 0
+
+
+def expand_call(call: Node) -> list[Value | None]:
+    """Copy the function's nodes to just before the call, and return the values that equal its outputs."""
+    model = call.graph.model
+    function = model.functions[call.domain, call.op]
+    for domain, version in function.opsets.items():
+        if domain not in call.graph.opsets:
+            model.import_domain(call.graph, domain, version)
+    given = dict(call.attributes)
+    if isinstance(function.source, pb.FunctionProto):
+        for default in function.source.attribute_proto:
+            if not default.HasField("g") and not default.graphs:
+                given.setdefault(default.name, read_attribute(default, TensorReader(model.path).read, NotImplemented))
+    return inline(function, call.inputs, call, functools.partial(_respell, call, given))
+
+
+def _respell(call: Node, given: Mapping[str, Any], node: Node) -> tuple[OpFacts, Mapping[str, Any], Any]:
+    opsets = call.graph.opsets
+    found = signature(node.op, node.domain, opsets.get(node.domain, 0)) if node.facts.known else None
+    if found is not None and found.schema.since_version != node.version:
+        raise Decline(f"the function uses version {node.version} of {node.op}, which its caller's opset does not have")
+    if node.facts.matchable:
+        return node.facts, node.attributes, node.source
+    attributes = {key: given.get(v.name) if isinstance(v, Reference) else v for key, v in node.attributes.items()}
+    attributes = {key: value for key, value in attributes.items() if value is not None}
+    return facts_for(node.op, node.domain, opsets, node.inputs, attributes), attributes, None
+
+
+def call_types(call: Node) -> Sequence[Type]:
+    """The types of a call's outputs, found by expanding it on trial."""
+    global _depth
+    if _depth >= _MAX_DEPTH or call.bodies:
+        return ()
+    model = call.graph.model
+    counter, faults = model._name_counter, len(model._new_faults)
+    model.log.depth += 1  # so that the end of the trial settles nothing
+    _depth += 1
+    try:
+        with model.transaction() as trial:
+            types = [value.type if value else UNKNOWN for value in expand_call(call)]
+            trial.undo()
+    except Decline:
+        return ()
+    finally:
+        _depth -= 1
+        model.log.depth -= 1
+        model._name_counter = counter
+        del model._new_faults[faults:]
+    return types

@@ -1,0 +1,1 @@
+"""The graph: typed values, nodes, logged edits and invariants. It knows no file format."""

@@ -1,0 +1,118 @@
+"""Turns an expression over values into nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regraft.errors import Decline, PatternError
+from regraft.ir.expr import Call, Expr, Output
+from regraft.ir.nodes import Node, Value
+from regraft.ir.tensors import Tensor, convert
+from regraft.ir.types import DType
+
+if TYPE_CHECKING:
+    from regraft.ir.graph import Graph
+
+
+class Builder:
+    """Adds nodes just before `before`. An expression that is used twice is built once."""
+
+    def __init__(self, graph: Graph, before: Node | None, originals: dict[int, Value] | None = None) -> None:
+        self.graph, self.before = graph, before
+        self.originals = originals or {}  # by id of an array that was read from a constant: that constant
+        self.nodes: dict[Call, Node] = {}
+        self.constants: list[Value] = []
+
+    def build(self, expr: Any, dtype: DType | None = None) -> Value:
+        """The value of an expression. Plain data becomes a constant, of `dtype` if that is given."""
+        result = self._resolve(expr) if not isinstance(expr, Call | Output) else self._build_output(expr)
+        if isinstance(result, Value):
+            return result
+        if result is None:
+            raise PatternError("None is not a value: return a replacement, or raise Decline with the reason")
+        return self._constant(result if isinstance(result, Tensor) else as_tensor(result, dtype))
+
+    def build_node(self, root: Call, outputs: int | None = None) -> Node:
+        stack = [root]
+        while stack:
+            call = stack[-1]
+            missing = [inner for inner in _calls(call.inputs) if inner not in self.nodes]
+            if missing:
+                stack += reversed(missing)
+            elif stack.pop() not in self.nodes:
+                self.nodes[call] = self._add(call, outputs if call is root else None)
+        return self.nodes[root]
+
+    def _build_output(self, expr: Call | Output) -> Value:
+        self.build_node(expr.call if isinstance(expr, Output) else expr)
+        return self._resolve(expr)  # type: ignore[no-any-return]
+
+    def _resolve(self, item: Any) -> Any:
+        if isinstance(item, Call):
+            return self.nodes[item].outputs[0]
+        if isinstance(item, Output):
+            return self.nodes[item.call].outputs[item.index]
+        if isinstance(item, Node):
+            return item.outputs[0]
+        if isinstance(item, Expr) or item is ...:
+            raise PatternError(f"{item!r} is part of a pattern; build the replacement from the rule's parameters")
+        item = self.originals.get(id(item), item)
+        if isinstance(item, Value) and not item.name and item.const is not None:
+            return item.const  # an old attribute that was presented as an operand
+        return item
+
+    def _constant(self, tensor: Tensor) -> Value:
+        self.constants.append(self.graph.add_constant(tensor))
+        return self.constants[-1]
+
+    def _add(self, call: Call, outputs: int | None) -> Node:
+        graph, like = self.graph, call.like
+        dialect = graph.model.dialect
+        if len(call.ops) != 1:
+            raise PatternError(f"a replacement cannot leave the choice of op open: {call!r}")
+        op = call.ops[0]
+        if op.dialect not in (None, dialect.name):
+            raise Decline(f"{op} is an op of {op.dialect}, and the model is {dialect.name}")
+        attributes = {name: value for name, value in call.attributes.items() if value is not None}
+        plan = dialect.plan(graph, op, [self._resolve(item) for item in call.inputs], attributes)
+        same = like is not None and _same_attributes(like, plan.attributes)
+        inputs = [self._constant(item) if isinstance(item, Tensor) else item for item in plan.inputs]
+        count = call.count or outputs or plan.outputs
+        node = graph.add_node(
+            like.facts if like is not None and same else plan.facts,
+            inputs,
+            plan.attributes,
+            count,
+            before=self.before,
+            source=like.source if like is not None and same and count == len(like.outputs) else None,
+        )
+        if problem := node.fault or dialect.op_problem(node):
+            raise Decline(f"the new {node.op} is not valid here: {problem}")
+        return node
+
+
+def as_tensor(data: Any, dtype: DType | None) -> Tensor:
+    """Plain data as a tensor. Without `dtype`, an array keeps its type and Python numbers are int64 or float32."""
+    if isinstance(data, Tensor):
+        return data
+    if dtype is None and not isinstance(data, np.ndarray | np.generic):
+        array = np.asarray(data)
+        if array.dtype.kind == "f":
+            dtype = DType.F32 if array.size else DType.I64
+    if np.asarray(data).dtype.kind == "O" and not all(isinstance(item, str | bytes) for item in np.asarray(data).flat):
+        raise Decline(f"a constant is needed, and {data!r} is not known before the model runs")
+    return Tensor.of(data if dtype is None else convert(data, dtype), dtype)
+
+
+def _calls(inputs: Sequence[Any]) -> Iterator[Call]:
+    for item in inputs:
+        if isinstance(item, Call | Output):
+            yield item.call if isinstance(item, Output) else item
+
+
+def _same_attributes(node: Node, attributes: Any) -> bool:
+    own = node.attributes
+    return own.keys() == attributes.keys() and all(own[name] == attributes[name] for name in own)

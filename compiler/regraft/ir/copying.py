@@ -1,0 +1,204 @@
+"""Copies of models, and of nodes into another graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from regraft.ir import inference
+from regraft.ir.dialect import OpFacts
+from regraft.ir.graph import Graph
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.ir.reading import GraphFiller
+from regraft.ir.sizes import Atom, Size, symbol
+from regraft.ir.types import TensorType, Type
+
+# Gives the facts, attributes and source that the copy of a node is to have.
+Respell = Callable[[Node], tuple[OpFacts, Mapping[str, Any], Any]]
+
+
+def _as_it_is(node: Node) -> tuple[OpFacts, Mapping[str, Any], Any]:
+    return node.facts, node.attributes, node.source
+
+
+def copy_model(model: Model) -> Model:
+    model.settle()
+    twin = empty_like(model)
+    twins: dict[Any, Any] = {}
+    _fill(twin.graph, model.graph, twins, _as_it_is)
+    twin.functions = _copy_functions(twin, model.functions, twins)
+    twin.kept = frozenset(twins[item] for item in model.kept if item in twins)
+    twin._names |= model._names
+    twin._name_counter, twin._assumed = model._name_counter, set(model._assumed)
+    twin.log.version = model.log.version
+    return twin
+
+
+def empty_like(model: Model) -> Model:
+    """A model of the same format, versions and metadata, without nodes or functions."""
+    twin = Model(model.dialect, model.opsets)
+    twin.metadata, twin.path, twin.source = model.metadata, model.path, model.source
+    twin.graph.name = model.graph.name
+    return twin
+
+
+def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], inputs: Sequence[Value] = ()) -> Model:
+    """A new model of these nodes of one graph, returning `outputs` under their names.
+
+    Constants come along. Every other value that the nodes read becomes an input, after those in `inputs`.
+    """
+    model.settle()
+    part = empty_like(model)
+    graph = part.graph
+    members = sorted(dict.fromkeys(nodes), key=lambda node: (node.position, node.serial))
+    inside = set(members)
+    filler = GraphFiller(graph)
+    twins: dict[Any, Any] = {}
+    renewed: dict[Size, Size] = {}
+    for value in [*inputs, *(value for node in members for value in node.dependencies()), *outputs]:
+        if value in twins or (value.producer in inside and value not in inputs):
+            continue
+        if value.producer is None and not value.is_input and value not in inputs:
+            twins[value] = _copy_constant(filler, value)
+        else:
+            twins[value] = filler.input(value.name, _with_own_symbols(value.type, renewed), value.default)
+            twins[value].source = value.source if value.is_input and value.graph is model.graph else None
+    _copy_nodes(filler, members, twins, _as_it_is)
+    filler.finish([], [])
+    called = called_functions(model, members)
+    part.functions = _copy_functions(part, {key: f for key, f in model.functions.items() if key in called}, twins)
+    inference.infer_model(part)
+    for value in outputs:
+        if twins[value].shape is None and twins[value].producer is not None:
+            part.log.set_type(twins[value], _with_own_symbols(value.type, renewed), None)
+    graph.set_outputs([twins[value] for value in outputs])
+    return part
+
+
+def called_functions(model: Model, nodes: Iterable[Node]) -> set[tuple[str, str]]:
+    """The functions that these nodes call, from their bodies and through other functions too."""
+    called: set[tuple[str, str]] = set()
+    pending = list(nodes) if model.functions else []
+    while pending:
+        node = pending.pop()
+        pending += (inner for body in node.bodies for inner in body.nodes)
+        key = (node.domain, node.op)
+        if key in model.functions and key not in called:
+            called.add(key)
+            pending += model.functions[key].nodes
+    return called
+
+
+def inline(
+    body: Graph, arguments: Sequence[Value | None], before: Node, respell: Respell = _as_it_is
+) -> list[Value | None]:
+    """Copy the nodes of a body or function to just before a node, and return what it returns for `arguments`.
+
+    The copies keep their names where the name occurs nowhere else in the model.
+    """
+    graph = before.graph
+    model = graph.model
+    twins: dict[Any, Any] = dict.fromkeys(body.inputs) | dict(zip(body.inputs, arguments, strict=False))
+    unique = body.parent is graph  # else it is a function, whose names repeat with each call
+
+    def name_for(name: str, stem: str) -> str:
+        return name if not name or (unique and name not in graph._values) else model.fresh_name(stem)
+
+    for value in body.constants:
+        twin = twins[value] = Value(graph, name_for(value.name, "const"), value.type, value.const)
+        twin.default = value.default
+        model.log.add_value(twin, constant=True)
+    count = len(body.nodes)
+    low = max(
+        [before.position - 1]
+        + [v.producer.position for v in before.dependencies() if v.producer is not None and v.graph is graph]
+    )
+    for number, node in enumerate(body.nodes, 1):
+        facts, attributes, source = respell(node)
+        attributes = _with_empty_bodies(attributes, graph, bodies := [])
+        for old, new in bodies:
+            _fill(new, old, twins, respell)
+        inputs = [twins.get(value, value) for value in node.inputs]
+        names = [name_for(value.name, node.op.lower()) for value in node.outputs]
+        twin_node = graph.add_node(facts, inputs, attributes, names, name="", before=before, source=source)
+        model.log.set(twin_node, "name", node.name and model.fresh_name(node.name))
+        model.log.note(twin_node, "position", low + (before.position - low) * number / (count + 1))
+        for value in twin_node.dependencies():
+            model.log._check_order(twin_node, value)
+        for inner in twin_node.nested():
+            inference.mark_stale(inner)
+        twins.update(zip(node.outputs, twin_node.outputs, strict=True))
+        for value, twin in zip(node.outputs, twin_node.outputs, strict=True):
+            if twin.dtype is None and value.dtype is not None and unique:
+                inference.inherit(twin, value)
+    return [twins.get(value, value) for value in body.outputs]
+
+
+def _with_own_symbols(type: Type, renewed: dict[Size, Size]) -> Type:
+    """The type as an input of a new model can state it: each expression is a symbol, about which nothing is known."""
+    if not isinstance(type, TensorType) or type.shape is None:
+        return type
+    for dim in type.shape:
+        if isinstance(dim, Size) and dim not in renewed:
+            atom: Atom | None = dim.atom
+            renewed[dim] = symbol(dim.name, high=atom.high) if atom and atom.kind == "symbol" else symbol()
+    return TensorType(type.dtype, tuple(renewed[dim] if isinstance(dim, Size) else dim for dim in type.shape))
+
+
+def _copy_functions(
+    model: Model, functions: Mapping[tuple[str, str], Graph], twins: dict[Any, Any]
+) -> Mapping[tuple[str, str], Graph]:
+    copies = {key: Graph(model) for key in functions}
+    for key, function in functions.items():
+        _fill(copies[key], function, twins, _as_it_is)
+    return MappingProxyType(copies)
+
+
+def _fill(twin: Graph, graph: Graph, twins: dict[Any, Any], respell: Respell) -> None:
+    twin.name, twin.source, twin.own_opsets = graph.name, graph.source, graph.own_opsets
+    filler = GraphFiller(twin)
+    for value in graph.inputs:
+        twins[value] = filler.input(value.name, value.type, value.default)
+        twins[value].source = value.source
+    for value in graph.constants:
+        twins[value] = _copy_constant(filler, value)
+    _copy_nodes(filler, graph.nodes, twins, respell)
+    filler.finish([twins.get(value, value) for value in graph.outputs], graph.declarations)
+
+
+def _copy_constant(filler: GraphFiller, value: Value) -> Value:
+    twin = filler.constant(value.name, value.const, value.type)
+    twin.default, twin.source = value.default, value.source
+    return twin
+
+
+def _copy_nodes(filler: GraphFiller, nodes: Iterable[Node], twins: dict[Any, Any], respell: Respell) -> None:
+    for node in nodes:
+        facts, attributes, source = respell(node)
+        bodies: list[tuple[Graph, Graph]] = []
+        if node.bodies or respell is not _as_it_is:
+            attributes = _with_empty_bodies(attributes, filler.graph, bodies)
+        names = [filler.graph.model.fresh_name("cut") if v in twins and v.name else v.name for v in node.outputs]
+        twin = twins[node] = filler.node(facts, node.name, attributes, names, node.position)
+        twin.source, twin.fault = source, node.fault
+        filler.connect(twin, [twins.get(value, value) for value in node.inputs])
+        for old, new in bodies:
+            _fill(new, old, twins, respell)
+        for value, twin_value in zip(node.outputs, twin.outputs, strict=True):
+            twin_value._set_type(value.type)
+            twin_value._sizes, twin_value.source = value._sizes, value.source
+            twins.setdefault(value, twin_value)
+
+
+def _with_empty_bodies(
+    attributes: Mapping[str, Any], parent: Graph, pairs: list[tuple[Graph, Graph]]
+) -> dict[str, Any]:
+    def renew(item: Any) -> Any:
+        if isinstance(item, Graph):
+            pairs.append((item, Graph(parent.model, parent=parent)))
+            return pairs[-1][1]
+        return tuple(map(renew, item)) if isinstance(item, tuple) and item and isinstance(item[0], Graph) else item
+
+    return {name: renew(item) for name, item in attributes.items()}

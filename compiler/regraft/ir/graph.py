@@ -1,0 +1,397 @@
+"""The graph, and the edits that passes make to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from regraft.errors import Decline, InvariantError, UsageError, suggestion
+from regraft.ir import inference, order
+from regraft.ir.building import Builder, as_tensor
+from regraft.ir.dialect import OpFacts
+from regraft.ir.expr import Call, generic
+from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.sizes import symbol
+from regraft.ir.tensors import Tensor
+from regraft.ir.types import UNKNOWN, TensorType, Type, contradicts
+
+if TYPE_CHECKING:
+    import networkx
+
+    from regraft.ir.model import Model
+
+
+@attrs.frozen
+class Declaration:
+    """What a graph says about one of its outputs, which may be less or more than inference finds."""
+
+    type: Type = UNKNOWN
+    source: Any = attrs.field(default=None, eq=False)
+
+
+class Graph:
+    """A model's main graph, a body of a node, or a function. A new one is empty."""
+
+    def __init__(self, model: Model, name: str = "", parent: Graph | None = None) -> None:
+        self.model = model
+        self.name = name
+        self.parent = parent  # the graph around a body
+        self.owner: Node | None = None  # the node that holds a body
+        self.inputs: tuple[Value, ...] = ()
+        self.declarations: tuple[Declaration, ...] = ()  # one for each output
+        self.own_opsets: Mapping[str, int] | None = None  # a function's
+        self.source: Any = None
+        self._nodes: dict[Node, None] = {}
+        self._holders: dict[Node, None] = {}  # the nodes that have bodies
+        self._constants: dict[Value, None] = {}
+        self._values: dict[str, Value] = {}
+        self._results = Node(self, RESULTS, {})
+        self._results.position = math.inf
+        self._sorted: tuple[Node, ...] | None = None
+        self._in_order = True
+        self._end: float = 0
+        self._stale: dict[Node, bool] = {}
+        self._queue: list[tuple[float, int, Node]] = []
+
+    @property
+    def outputs(self) -> tuple[Value, ...]:
+        return tuple(self._results.inputs)  # type: ignore[arg-type]
+
+    @property
+    def constants(self) -> list[Value]:
+        """The stored tensors that are not inputs. A sparse one has a `default` in place of `const`."""
+        return sorted(self._constants, key=lambda value: value.serial)
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The nodes, each after those that it reads, and otherwise in the order of the file."""
+        if not self._in_order:
+            order.restore_order(self)
+        if self._sorted is None:
+            self._sorted = tuple(sorted(self._nodes, key=order.by_position))
+        return self._sorted
+
+    @property
+    def root(self) -> Graph:
+        """The main graph or function that this graph is, or lies in."""
+        return self.parent.root if self.parent else self
+
+    @property
+    def opsets(self) -> Mapping[str, int]:
+        """The version of each domain that its nodes may use."""
+        own = self.root.own_opsets
+        return self.model.opsets if own is None else own
+
+    def __iter__(self) -> Iterator[Node]:
+        """The nodes in order, with current types. Edits are safe: removed nodes are skipped, new ones not visited."""
+        stale = self._stale
+        for node in self.nodes:
+            if not node.removed:
+                if node in stale:
+                    inference.infer_node(node)
+                yield node
+
+    def walk(self) -> Iterator[Node]:
+        """Like iterating, with the nodes of its bodies after each node."""
+        for node in self:
+            yield node
+            for body in node.bodies:
+                yield from body.walk()
+
+    def graphs(self) -> Iterator[Graph]:
+        """This graph, then the bodies in it at any depth."""
+        yield self
+        for node in sorted(self._holders, key=order.by_position):
+            for body in node.bodies:
+                if not node.removed:
+                    yield from body.graphs()
+
+    def layer_order(self) -> list[Node | Value]:
+        """Inputs, constants and nodes, depth first from each output in turn, then from the nodes with effects."""
+        return order.depth_first(self, [*self.outputs, *(node for node in self.nodes if node.has_effects)])
+
+    def value(self, name: str) -> Value:
+        """The value of this graph with that name."""
+        if name not in self._values:
+            raise UsageError(f"there is no value named '{name}'.{suggestion(name, self._values)}")
+        return self._values[name]
+
+    def sees(self, value: Value) -> bool:
+        """Whether the value exists, here or in a graph whose values this one may read."""
+        graph: Graph | None = self
+        while graph is not None and graph is not value.graph:
+            graph = graph.parent if self.model.dialect.captures else None
+        return graph is not None and graph._values.get(value.name) is value
+
+    def add_input(self, name: str, type: Type, default: Tensor | None = None) -> Value:
+        if isinstance(type, TensorType) and type.shape is not None:
+            type = TensorType(type.dtype, tuple(symbol() if dim is None else dim for dim in type.shape))
+        value = Value(self, name, type)
+        value.default = default
+        self.model.log.add_value(value, constant=False)
+        self.model.log.set(self, "inputs", (*self.inputs, value))
+        return value
+
+    def remove_input(self, value: Value) -> None:
+        """Drop an input that nothing reads."""
+        self.model.log.remove_value(value)
+        self.model.log.set(self, "inputs", tuple(other for other in self.inputs if other is not value))
+
+    def set_input_type(self, value: Value, type: Type) -> None:
+        """Change the type of an input, and infer the model anew."""
+        self.model.log.set_type(value, type, None)
+        self.model.log.set(value, "source", self.model.dialect.retyped(value.source, type))
+        inference.infer_model(self.model)
+
+    def add_constant(self, data: Any, name: str | None = None) -> Value:
+        """A constant from a Tensor, an array or Python numbers."""
+        value = Value(self, name or self.model.fresh_name("const"), const=as_tensor(data, None))
+        self.model.log.add_value(value, constant=True)
+        return value
+
+    def store(self, value: Value, tensor: Tensor) -> None:
+        """Hold the same data of a constant in another way, as `Tensor.plain` gives it."""
+        if value.const is None or TensorType(tensor.dtype, tensor.shape) != value.type:
+            raise UsageError(f"{value} is not a constant of type {tensor.dtype}{list(tensor.shape)}")
+        self.model.log.set(value, "const", tensor)
+
+    def set_outputs(self, values: Sequence[Value], declarations: Sequence[Declaration] | None = None) -> None:
+        """Return these values. Those that were outputs already keep their declarations."""
+        if declarations is None:
+            old = dict(zip(self.outputs, self.declarations, strict=True))
+            declarations = [old.get(value) or Declaration(value.type) for value in values]
+        self.model.log.set_inputs(self._results, values)
+        self.model.log.set(self, "declarations", tuple(declarations))
+        self._edited(self._results, forget=True)
+
+    def add(self, expr: Any, before: Node | None = None, name: str | None = None) -> Value:
+        """Build an expression such as `op.Relu(x + 1)`, before a node or at the end, and return its value."""
+        with self.model.transaction():
+            value = Builder(self, before).build(expr)
+            if name is not None and name != value.name:
+                self.rename(value, name)
+        return value
+
+    def add_node(
+        self,
+        facts: OpFacts,
+        inputs: Sequence[Value | None],
+        attributes: Mapping[str, Any],
+        outputs: int | Sequence[str] = 1,
+        *,
+        name: str | None = None,
+        before: Node | None = None,
+        source: Any = None,
+    ) -> Node:
+        """Add one node exactly as given; `outputs` is their number or their names. `add` is the usual way."""
+        model = self.model
+        node = Node(self, facts, dict(attributes), model.fresh_name(facts.name) if name is None else name)
+        if name and name in model._names and any(other.name == name for other in self._nodes):
+            raise InvariantError("unique names", f"a node named '{name}' exists already", node)
+        node.inputs, node.source = list(inputs), source
+        if isinstance(outputs, int):
+            outputs = [model.fresh_name(facts.name.lower()) for _ in range(outputs)]
+        adopt(node, outputs)
+        node.position = self._position_for(node, before)
+        if facts.domain not in self.opsets and facts.domain:
+            model.import_domain(self, facts.domain, facts.version or 1)
+        model.log.add_node(node)
+        inference.infer_node(node, spread=bool(node.bodies))
+        return node
+
+    def set_input(self, node: Node, index: int, value: Value | None) -> None:
+        """Make one input of a node read another value."""
+        old = node.inputs[index]
+        self.model.log.set_input(node, index, value)
+        self._edited(node, forget=old is None or value is None or old.type != value.type or old.sizes != value.sizes)
+
+    def insert(self, node: Node, index: int, through: Callable[[Value], Any]) -> Value:
+        """Put `through(old input)` on the edge into one input of a node."""
+        old = node.inputs[index]
+        if old is None:
+            raise UsageError(f"{node} has no input {index}")
+        value = node.graph.add(through(old), before=node)
+        self.set_input(node, index, value)
+        return value
+
+    def redirect(self, old: Value, new: Value) -> None:
+        """Make all that read `old` read the equal value `new`, except the node that makes `new`.
+
+        If `old` is an output, `new` takes its name; where it cannot, through an Identity.
+        """
+        model = self.model
+        if old is new:
+            return
+        if old in model.kept:
+            raise Decline(f"{old} is to be kept")
+        result = new
+        if old.is_output or any(node.facts is RESULTS for node, _ in old.uses if not old.producer):
+            if not old.graph.can_return(new) or (old.is_input and old.graph is model.graph):
+                result = old if old.is_input else old.graph.add(generic.Identity(new))
+            if result is not old:
+                _take_name(result, old)
+        forget = contradicts(old.type, new.type)
+        informative = forget or new.const is not None or new.type != old.type or new._sizes != old._sizes
+        for node, index in list(old.uses):
+            if node is not new.producer:
+                model.log.set_input(node, index, result if node is old.graph._results else new)
+                if informative:
+                    inference.mark_stale(node, forget)
+        model.replaced(old, new)
+
+    def can_return(self, value: Value) -> bool:
+        """Whether the value is free to become an output of this graph under another name."""
+        return value.graph is self and not (value.is_input or value.is_output or value in self.model.kept)
+
+    def replace(self, old: Value | Node | Sequence[Value], new: Any) -> None:
+        """Put an equal value or expression in the place of `old`, and drop what that leaves unused.
+
+        For a node or several values, `new` is a sequence, or one expression with that many outputs.
+        A value that is built here takes over the old name, and its node the old node's.
+        """
+        olds = [old] if isinstance(old, Value) else list(old.outputs if isinstance(old, Node) else old)
+        with self.model.transaction():
+            builder = builder_for(olds)
+            substitute(olds, build_replacements(builder, olds, new, not isinstance(old, Value)), builder)
+
+    def remove(self, node: Node) -> None:
+        """Drop a node. If its first output is still read, the readers get its first input."""
+        if node.outputs and node.outputs[0].uses and node.inputs and node.inputs[0] is not None:
+            self.redirect(node.outputs[0], node.inputs[0])
+        self.model.log.remove_node(node)
+
+    def prune(self, candidates: Iterable[Value | Node | None]) -> None:
+        """Drop those of these nodes and values that nothing needs, and all that only they needed."""
+        log, kept = self.model.log, self.model.kept
+        pending = list(candidates)
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Value):
+                if item.uses:
+                    continue
+                if item in item.graph._constants and item not in kept:
+                    log.remove_value(item)
+                item = item.producer
+            if item is None or item.removed or any(value.uses for value in item.outputs):
+                continue
+            if item not in kept and not item.has_effects:
+                pending += item.dependencies()
+                log.remove_node(item)
+
+    def rename(self, value: Value, name: str) -> None:
+        self.model.log.rename(value, name)
+
+    def to_networkx(self) -> networkx.MultiDiGraph[Node]:
+        """The nodes of this graph, with an edge (`value`, `out`, `in`) for each use; a capture has `in` None."""
+        from regraft.ir.printer import to_networkx
+
+        return to_networkx(self)
+
+    def __str__(self) -> str:
+        from regraft.ir.printer import format_graph
+
+        return format_graph(self)
+
+    def _edited(self, node: Node, forget: bool) -> None:
+        inference.mark_stale(node, forget)
+        if not self.model.log.depth:
+            self.model.settle()
+
+    def _position_for(self, node: Node, before: Node | None) -> float:
+        if before is None:
+            self._end += 1
+            return self._end
+        low = before.position - 1
+        for value in node.dependencies() if node.bodies else node.inputs:
+            if value is not None and value.producer is not None and value.graph is self:
+                low = max(low, value.producer.position)
+        return low + abs(before.position - low) / 4
+
+
+def adopt(node: Node, output_names: Iterable[str]) -> None:
+    """Give a new node its outputs, and make it the owner of the graphs among its attributes."""
+    for index, name in enumerate(output_names):
+        value = Value(node.graph, name)
+        value.producer, value.index = node, index
+        node.outputs.append(value)
+    for attribute in node.attributes.values():
+        if isinstance(attribute, Graph):
+            node.bodies += (attribute,)
+        elif isinstance(attribute, tuple) and attribute and isinstance(attribute[0], Graph):
+            node.bodies += attribute
+    for body in node.bodies:
+        if body.owner is not None:
+            raise Decline(f"the body of {body.owner} cannot belong to a second node")
+        body.owner, body.parent = node, node.graph
+
+
+def builder_for(olds: Sequence[Value], originals: dict[int, Value] | None = None) -> Builder:
+    """A builder that adds nodes ahead of all that read `olds`."""
+    graph = olds[0].graph
+    if all(value.producer for value in olds):
+        return Builder(graph, min((v.producer for v in olds if v.producer), key=order.by_position), originals)
+    return Builder(graph, next(iter(graph.nodes), None), originals)
+
+
+def build_replacements(builder: Builder, olds: Sequence[Value], new: Any, several: bool) -> list[Value | None]:
+    """One value for each of `olds`; None where the old one is to stay."""
+    if isinstance(new, Call) and len(olds) > 1:
+        return list(builder.build_node(new, len(olds)).outputs)
+    if not several or not isinstance(new, list | tuple):
+        new = [new]
+    if len(new) != len(olds):
+        raise UsageError(f"{len(olds)} values are to be replaced, but {len(new)} were given")
+    return [
+        None if item is None and len(olds) > 1 else builder.build(item, old.dtype)
+        for old, item in zip(olds, new, strict=True)
+    ]
+
+
+def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Builder) -> None:
+    """The second half of `Graph.replace`, once the replacements are built."""
+    graph = builder.graph
+    log = graph.model.log
+    unnamed: set[Node | Value] = {*builder.nodes.values(), *builder.constants}
+    unnamed.update(value for node in builder.nodes.values() for value in node.outputs)
+    heirs = []
+    for old, new in zip(olds, news, strict=True):
+        if new is None or new is old or not old.name:
+            continue
+        is_new, name = new in unnamed, old.name
+        unnamed.discard(new)
+        if is_new and new.producer is not None and not contradicts(old.type, new.type):
+            inference.inherit(new, old)
+        graph.redirect(old, new)
+        if is_new and old.name == name and not old.is_input and not old.uses and not new.is_output:
+            _take_name(new, old)
+        if old.producer is not None and new.producer is not None and new.producer in unnamed:
+            unnamed.discard(new.producer)
+            heirs.append((new.producer, old.producer))
+    graph.prune([*olds, *news])
+    inherited = set()
+    for heir, node in heirs:
+        if node.removed and not heir.removed and node not in inherited:
+            inherited.add(node)
+            log.set(heir, "name", node.name)
+            if node is builder.before and heir.position < node.position and not _read_by(heir, builder):
+                log.note(heir, "position", node.position)
+
+
+def _read_by(node: Node, builder: Builder) -> bool:
+    """Whether something at or ahead of the builder's place reads the node."""
+    assert builder.before is not None
+    limit = builder.before.position
+    return any(r.graph is not node.graph or r.position <= limit for value in node.outputs for r, _ in value.uses)
+
+
+def _take_name(new: Value, old: Value) -> None:
+    model = old.graph.model
+    name = old.name
+    model.log.rename(old, model.fresh_name("old"))
+    model.log.rename(new, name)
+    if old.source is not None or new.source is not None:
+        model.log.set(new, "source", old.source)
+        model.log.set(old, "source", None)

@@ -1,0 +1,1 @@
+"""Patterns in two spellings, and the one matcher that runs them."""

@@ -1,0 +1,293 @@
+"""Patterns spelled as labelled nodes and edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from regraft.errors import PatternError, suggestion
+from regraft.ir.dialect import Dialect
+from regraft.ir.expr import Call, Op, OpChoice, op_key
+from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.match.conditions import (
+    attribute_holds,
+    describe,
+    dtype_condition,
+    dtype_holds,
+    holds,
+    is_predicate,
+    shape_holds,
+)
+from regraft.match.machine import Program, State, Step, hand_over
+from regraft.match.patterns import Var
+
+_DATA_KEYS = ("kind", "name", "shape", "dtype", "value")
+_NODE_KEYS = ("kind", "name", "op", "domain")
+
+
+@attrs.frozen
+class Edge:
+    source: str
+    target: str
+    out: Any = None  # a condition on the output port of `source`
+    into: Any = None  # a condition on the input port of `target`
+
+
+def _read_nodes(nodes: Any) -> dict[str, dict[str, Any]]:
+    result: dict[str, dict[str, Any]] = {}
+    for item in nodes.items() if isinstance(nodes, Mapping) else nodes:
+        label, conditions = (item, {}) if isinstance(item, str) else item if _is_sized(item, 2) else (None, None)
+        if not isinstance(label, str) or not isinstance(conditions, Mapping):
+            raise PatternError(f"a node is (label, conditions), not {item!r}")
+        if label in result:
+            raise PatternError(f"the label '{label}' is given twice")
+        result[label] = conditions = dict(conditions)
+        if conditions.get("kind", "op") not in ("op", "data"):
+            raise PatternError(f"the kind of '{label}' must be 'op' or 'data', not {conditions['kind']!r}")
+        if conditions.get("kind") == "data":
+            for key in sorted(conditions.keys() - set(_DATA_KEYS)):
+                raise PatternError(
+                    f"the data label '{label}' cannot have the condition '{key}'.{suggestion(key, _DATA_KEYS)}"
+                )
+            if "dtype" in conditions:
+                conditions["dtype"] = dtype_condition(conditions["dtype"])
+    return result
+
+
+def _read_edges(edges: Any) -> tuple[Edge, ...]:
+    result = []
+    for item in edges:
+        if isinstance(item, Edge):
+            result.append(item)
+            continue
+        if not (_is_sized(item, 2) or (_is_sized(item, 3) and isinstance(item[2], Mapping))):
+            raise PatternError(f"an edge is (from, to) or (from, to, ports), not {item!r}")
+        ports = item[2] if len(item) == 3 else {}
+        for key, port in ports.items():
+            if key not in ("in", "out"):
+                raise PatternError(f"an edge has the ports 'in' and 'out', not '{key}'")
+            if not is_predicate(port) and not (isinstance(port, int) and port >= 0):
+                raise PatternError(f"a port is a number from 0, or a predicate, not {port!r}")
+        result.append(Edge(item[0], item[1], ports.get("out"), ports.get("in")))
+    return tuple(result)
+
+
+def _is_sized(item: Any, length: int) -> bool:
+    return isinstance(item, tuple | list) and len(item) == length
+
+
+@attrs.frozen(eq=False)
+class Spec:
+    """A connected pattern of `(label, conditions)` nodes and `(from, to[, ports])` edges.
+
+    As a rule's pattern, its results are the first outputs of the op labels that feed no other op label.
+    """
+
+    nodes: Mapping[str, Mapping[str, Any]] = attrs.field(converter=_read_nodes)
+    edges: tuple[Edge, ...] = attrs.field(default=(), converter=_read_edges)
+
+    def __attrs_post_init__(self) -> None:
+        for edge in self.edges:
+            for label in (edge.source, edge.target):
+                if label not in self.nodes:
+                    raise PatternError(
+                        f"an edge names '{label}', which is not a node.{suggestion(str(label), self.nodes)}"
+                    )
+            if self.is_data(edge.source) and self.is_data(edge.target):
+                raise PatternError(f"an edge cannot join the data labels '{edge.source}' and '{edge.target}'")
+            if (edge.out is not None and self.is_data(edge.source)) or (
+                edge.into is not None and self.is_data(edge.target)
+            ):
+                raise PatternError(f"a data label has no ports, on the edge from '{edge.source}' to '{edge.target}'")
+        if all(map(self.is_data, self.nodes)):
+            raise PatternError("a pattern needs at least one op")
+        remaining = set(self.nodes)
+        while free := remaining - {edge.target for edge in self.edges if edge.source in remaining}:
+            remaining -= free
+        if remaining:
+            raise PatternError(f"the edges form a cycle through {', '.join(sorted(remaining))}")
+        taken = [(edge.target, edge.into) for edge in self.edges if isinstance(edge.into, int)]
+        for label, port in taken:
+            if taken.count((label, port)) > 1:
+                raise PatternError(f"two edges go into port {port} of '{label}'")
+        _edge_order(self)
+
+    def is_data(self, label: str) -> bool:
+        return self.nodes[label].get("kind") == "data"
+
+    @property
+    def results(self) -> list[str]:
+        feeding = {edge.source for edge in self.edges if not self.is_data(edge.target)}
+        feeding |= {edge.source for edge in self.edges if edge.target in feeding}
+        return [label for label in self.nodes if not self.is_data(label) and label not in feeding]
+
+    def op_keys(self, label: str) -> frozenset[str] | None:
+        """The ops that a label accepts; None if a predicate decides, or nothing does."""
+        conditions = self.nodes[label]
+        op, domain = conditions.get("op"), conditions.get("domain", "")
+        choices = op.ops if isinstance(op, OpChoice) else op if isinstance(op, set | frozenset | list | tuple) else [op]
+        if not isinstance(domain, str) or op is None or (is_predicate(op) and not isinstance(op, Op | OpChoice)):
+            return None
+        if not all(isinstance(choice, Op | str) for choice in choices):
+            raise PatternError(f"the op of '{label}' must be a name, several names or a predicate, not {op!r}")
+        return frozenset(choice.key if isinstance(choice, Op) else op_key(choice, domain) for choice in choices)
+
+    def check_names(self, dialect: Dialect, present: Sequence[str] = ()) -> None:
+        """Refuse standard ops and attributes that the format does not have; `present` ops are let through."""
+        for label in self.nodes:
+            names = sorted(key for key in self.op_keys(label) or () if "::" not in key and key[0] != "*")
+            for name in names:
+                if name in ("Constant", "Const", "Parameter", "Result") and name not in present:
+                    raise PatternError(f'\'{label}\': a {name} is a value, not a node; match it with "kind": "data"')
+                if dialect.attribute_names(name) is None and name not in dialect.op_names() and name not in present:
+                    raise PatternError(
+                        f"'{label}': {dialect.name} has no op '{name}'.{suggestion(name, dialect.op_names())}"
+                    )
+            known = [dialect.attribute_names(name) for name in names]
+            if known and None not in known:
+                allowed = {*_NODE_KEYS, *(key for keys in known for key in keys or ())}
+                for key in sorted(
+                    k for k, wanted in self.nodes[label].items() if k not in allowed and _must_exist(wanted)
+                ):
+                    raise PatternError(
+                        f"'{label}': {'|'.join(names)} has no attribute '{key}'.{suggestion(key, allowed)}"
+                    )
+
+
+def _must_exist(condition: Any) -> bool:
+    return condition is not None and not is_predicate(condition)
+
+
+def _edge_order(spec: Spec) -> list[Edge]:
+    """Edges so that each touches a label that is bound by then. Going up first keeps the search narrow."""
+    bound, pending, ordered = {spec.results[0]}, list(spec.edges), []
+    while pending:
+        ready = [edge for edge in pending if edge.target in bound] or [edge for edge in pending if edge.source in bound]
+        if not ready:
+            break
+        pending.remove(ready[0])
+        ordered.append(ready[0])
+        bound |= {ready[0].source, ready[0].target}
+    if loose := [label for label in spec.nodes if label not in bound]:
+        raise PatternError(f"the pattern is not connected: no edges lead from '{spec.results[0]}' to '{loose[0]}'")
+    return ordered
+
+
+def compile_spec(spec: Spec) -> Program:
+    results = spec.results
+    keys = {label: spec.op_keys(label) for label in spec.nodes}
+
+    def finish(state: State) -> bool:
+        state.results[:] = dict.fromkeys(value for label in results for value in state.bound[label].outputs[:1])
+        return hand_over(state)
+
+    step: Step = finish
+    for edge in reversed(_edge_order(spec)):
+        step = _edge_step(spec, keys, edge, step)
+    root, rest = results[0], step
+    producers = (keys[edge.source] for edge in spec.edges if edge.target == root)
+    given = [
+        op for conditions in spec.nodes.values() for op in getattr(conditions.get("op"), "ops", [conditions.get("op")])
+    ]
+    return Program(
+        lambda state: _bind(state, spec, keys, root, state.root, rest),
+        0,
+        {label: Var if spec.is_data(label) else Call for label in spec.nodes},
+        keys[root],
+        (tuple(needed for needed in producers if needed is not None),),
+        sum(not spec.is_data(label) for label in spec.nodes),
+        next((op.dialect for op in given if isinstance(op, Op) and op.dialect), None),
+    )
+
+
+def _edge_step(spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge, rest: Step) -> Step:
+    from_data, to_data = spec.is_data(edge.source), spec.is_data(edge.target)
+
+    def links(state: State) -> Iterator[tuple[Value, Any, int | None]]:
+        """Each value that the edge could carry, with what it would reach and at which port."""
+        target, source = state.bound.get(edge.target), state.bound.get(edge.source)
+        if target is not None and to_data:
+            yield target, target, None
+        elif target is not None:
+            yield from ((value, target, port) for port, value in enumerate(target.inputs) if value is not None)
+        else:
+            for value in [source] if from_data else source.outputs:  # type: ignore[union-attr]
+                uses = sorted(value.uses, key=lambda use: (use[0].position, use[0].serial, use[1]))
+                yield from (
+                    [(value, value, None)]
+                    if to_data
+                    else ((value, *use) for use in uses if use[0].facts is not RESULTS)
+                )
+
+    def step(state: State) -> bool:
+        for value, target, port in links(state):
+            source = value if from_data else value.producer
+            if source is None or not value.name or (edge.out is not None and not holds(edge.out, value.index)):
+                continue
+            # Two labels may be one node, as in x * x, but two edges are never one input.
+            if port is not None and (
+                (edge.into is not None and not holds(edge.into, port)) or (target, port) in state.ports
+            ):
+                continue
+            state.ports |= {(target, port)} if port is not None else set()
+            if _bind(
+                state, spec, keys, edge.source, source, lambda s, t=target: _bind(s, spec, keys, edge.target, t, rest)
+            ):  # type: ignore[misc]
+                return True
+            state.ports.discard((target, port))  # type: ignore[arg-type]
+        if state.trace:
+            state.trace.fail(state, f"no edge from '{edge.source}' to '{edge.target}' has fitting ends and ports")
+        return False
+
+    return step
+
+
+def _bind(
+    state: State, spec: Spec, keys: Mapping[str, frozenset[str] | None], label: str, item: Any, rest: Step
+) -> bool:
+    if label in state.bound:
+        return state.bound[label] is item and rest(state)
+    conditions = spec.nodes[label]
+    is_node = isinstance(item, Node)
+    failed = _failed_on_node(conditions, keys[label], item) if is_node else _failed_on_value(conditions, item)
+    if failed:
+        if state.trace:
+            actual = item.type if not is_node else item.op if failed in _NODE_KEYS else item.attribute(failed)
+            reason = (
+                f"{item} ({actual!r}) does not have {failed}={describe(conditions.get(failed, ''))}, as '{label}' needs"
+            )
+            state.trace.fail(state, reason, 0.001 if failed == "op" else 0.9)
+        return False
+    state.bound[label] = item
+    state.nodes += [item] * is_node
+    if rest(state):
+        return True
+    del state.bound[label], state.nodes[len(state.nodes) - is_node :]
+    return False
+
+
+def _failed_on_node(conditions: Mapping[str, Any], keys: frozenset[str] | None, node: Node) -> str | None:
+    if (keys is not None and keys.isdisjoint(node.facts.keys)) or not node.facts.matchable:
+        return "op"
+    for key, condition in conditions.items():
+        if key in _NODE_KEYS:
+            if key != "kind" and (key == "name" or keys is None) and not holds(condition, getattr(node, key)):
+                return key
+        elif not attribute_holds(condition, node, key):
+            return key
+    return None
+
+
+def _failed_on_value(conditions: Mapping[str, Any], value: Value) -> str | None:
+    for key, condition in conditions.items():
+        if key == "dtype":
+            fits = dtype_holds(condition, value)
+        elif key == "shape":
+            fits = shape_holds(condition, value)
+        else:
+            fits = key == "kind" or holds(condition, value.weight if key == "value" else value.name)
+        if not fits:
+            return key
+    return None

@@ -1,0 +1,177 @@
+"""Runs a plan, checks the invariants after each pass, and undoes a pass that fails."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import time
+from collections.abc import Sequence
+
+import attrs
+
+from regraft.errors import FileError, InvariantError, PassError, UsageError
+from regraft.ir import inference
+from regraft.ir.invariants import Interface, Snapshot, check_changes, check_structure
+from regraft.ir.model import Model, Transaction
+from regraft.pipeline.observers import Observer, PassRun
+from regraft.pipeline.plans import MAX_ROUNDS, Item, Repeat, Stage
+from regraft.pipeline.registry import describe_error
+from regraft.rewrite.context import Context, Halt, Journal, Rewrite
+from regraft.rewrite.driver import apply_rules
+from regraft.rewrite.rules import GraphPass, Rewriter, Rule
+
+
+@attrs.frozen
+class Departure:
+    """A pass whose result is not to be compared for equality, with copies of the model on both sides of it."""
+
+    stage: Stage
+    before: Model
+    after: Model
+    rewrites: range  # the numbers of its rewrites
+
+
+class Manager:
+    def __init__(
+        self,
+        model: Model,
+        journal: Journal,
+        numerics: str | None = None,
+        observers: Sequence[Observer] = (),
+        keep_departures: bool = False,
+    ) -> None:
+        self._model, self._journal, self._numerics, self._observers = model, journal, numerics, observers
+        self._keep_departures = keep_departures
+        self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
+        journal.listeners += [o.after_rewrite for o in observers if type(o).after_rewrite is not Observer.after_rewrite]
+        self.runs: list[PassRun] = []
+        self.departures: list[Departure] = []
+
+    def run(self, plan: Sequence[Item]) -> None:
+        """With `journal.stop_after`, it ends quietly after that many rewrites."""
+        try:
+            self._run_items(plan, first_round=True)
+        except Halt:
+            return
+
+    def _run_items(self, items: Sequence[Item], first_round: bool) -> None:
+        for item in items:
+            if isinstance(item, Repeat):
+                self._repeat(item)
+            elif first_round or not item.once:
+                self._run_stage(item)
+
+    def _repeat(self, group: Repeat) -> None:
+        for number in range(group.rounds or MAX_ROUNDS):
+            version, start = self._model.log.version, len(self._journal.rewrites)
+            self._run_items(group.items, first_round=number == 0)
+            if self._model.log.version == version:
+                return
+        if group.rounds is None:
+            counts = collections.Counter(f"{r.pass_name}/{r.rule}" for r in self._journal.rewrites[start:])
+            raise PassError(f"after {MAX_ROUNDS} rounds, these rules still fire: {', '.join(counts)}")
+
+    def _run_stage(self, stage: Stage) -> None:
+        model, journal, name = self._model, self._journal, stage.pass_.name
+        steps = [step for step in stage.pass_.steps if step.runs_on(model.dialect.name)]
+        if not steps and not stage.by_default:
+            raise UsageError(
+                f"the pass '{name}' works on {' and '.join(stage.pass_.formats)}, not on {model.dialect.name}"
+            )
+        if self._numerics == "exact" and stage.pass_.numerics == "changes":
+            raise UsageError(f"the pass '{name}' changes results, which --numerics exact forbids")
+        key = (stage.pass_, repr(stage.options), stage.by_default)
+        if not steps or self._settled.get(key) == model.log.version:
+            return
+        for observer in self._observers:
+            observer.before_pass(name, model)
+        departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
+        before = model.copy() if departs else None
+        started, count, version = time.perf_counter(), len(journal.rewrites), model.log.version
+        policy = self._numerics or ("guarded" if stage.by_default else "rounding")
+        halted = self._guarded(stage, steps, Context(model, journal, name, policy))
+        if model.log.version == version or all(isinstance(step, Rule) for step in steps):
+            self._settled[key] = model.log.version
+        if before is not None and model.log.version != version:
+            self.departures.append(Departure(stage, before, model.copy(), range(count + 1, len(journal.rewrites) + 1)))
+        self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
+        for observer in self._observers:
+            observer.after_pass(self.runs[-1], model)
+        if halted:
+            raise Halt
+
+    def _guarded(self, stage: Stage, steps: Sequence[Rewriter], context: Context) -> bool:
+        """Run one pass as a transaction. Returns whether the journal's limit stopped it."""
+        model, count = self._model, len(self._journal.rewrites)
+        interface = None if stage.pass_.changes_interface else Interface(model)
+        snapshot = None if stage.trusted else Snapshot(model)
+        halted = False
+        with model.transaction() as edits:
+            try:
+                try:
+                    self._run_steps(steps, stage, context)
+                except Halt:
+                    halted = True
+                context._node = None
+                self._check(edits, interface, snapshot, stage)
+            except Exception as error:
+                failure = _failure(error, stage, context, model)
+                edits.undo()
+                if snapshot:
+                    snapshot.restore()
+                del self._journal.rewrites[count:]
+                raise failure from error
+        return halted
+
+    def _run_steps(self, steps: Sequence[Rewriter], stage: Stage, context: Context) -> None:
+        model = self._model
+        for is_rule, group in itertools.groupby(steps, key=lambda step: isinstance(step, Rule)):
+            members = list(group)
+            if is_rule:
+                apply_rules(model, [step for step in members if isinstance(step, Rule)], context, stage.options)
+            for step in members:
+                if isinstance(step, GraphPass):
+                    self._run_function(step, stage, context)
+
+    def _run_function(self, step: GraphPass, stage: Stage, context: Context) -> None:
+        model = self._model
+        options = {name: stage.options[name] for name in step.options if name in stage.options}
+        context._rule, context._numerics = step.name, step.numerics
+        with context.whole_step(step.name):
+            step.function(*(model, context)[: len(step.parameters)], **options)
+
+    def _check(self, edits: Transaction, interface: Interface | None, snapshot: Snapshot | None, stage: Stage) -> None:
+        model = self._model
+        if not edits.changed and snapshot is None:
+            model.settle()
+            return
+        changes = edits.changes()
+        if snapshot:
+            snapshot.check(changes)
+            check_structure(model)
+        check_changes(model, changes)
+        model.graph.prune([*changes.released, *changes.new_constants, *changes.added])
+        if edits.changed and (interface is None or stage.pass_.numerics == "changes"):
+            inference.infer_model(model)  # what was learned about the old model may not hold for this one
+        if interface:
+            interface.check(model)
+
+
+def _failure(error: Exception, stage: Stage, context: Context, model: Model) -> Exception:
+    name = stage.pass_.name
+    if type(error) in (UsageError, FileError) and stage.trusted:
+        return type(error)(f"{name}: {error}")
+    if isinstance(error, InvariantError):
+        culprit = _last_to_touch(error.node, context, model) if context._node is None else None
+        return PassError(f"pass '{name}', rule '{culprit.rule if culprit else context._rule}': {error}")
+    where = f", at {context._node}" if context._node else ""
+    text = str(error) if isinstance(error, PassError) else describe_error(error)
+    return PassError(f"pass '{name}', rule '{context._rule}'{where}: {text}")
+
+
+def _last_to_touch(node: object, context: Context, model: Model) -> Rewrite | None:
+    entries = model.log.entries
+    spans = reversed(context._spans)
+    return next(
+        (rewrite for start, end, rewrite in spans if any(entry[1] is node for entry in entries[start:end])), None
+    )

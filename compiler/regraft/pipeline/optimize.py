@@ -1,0 +1,139 @@
+"""`regraft.optimize`."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from regraft.errors import UsageError, suggestion
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.ir.summary import estimated_bytes
+from regraft.pipeline.manager import Manager
+from regraft.pipeline.observers import Observer
+from regraft.pipeline.plans import Item, make_plan, read_pipeline_file
+from regraft.pipeline.registry import Registry
+from regraft.pipeline.report import Census, Report
+from regraft.rewrite.context import Journal
+
+
+def optimize(
+    model: Model,
+    passes: Sequence[Any] | None = None,
+    *,
+    skip: Sequence[str] = (),
+    pipeline: str | os.PathLike[str] | None = None,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    plugins: Sequence[Any] = (),
+    verify: bool | None = None,
+    inputs: Any = None,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    states: Mapping[str, str] | None = None,
+    target_opset: int | None = None,
+    numerics: Literal["exact", "rounding"] | None = None,
+    freeze_initializers: bool = False,
+    keep: Sequence[str] = (),
+    observers: Sequence[Observer] = (),
+) -> Report:
+    """Rewrite the model in place. The arguments are the options of `regraft optimize`.
+
+    `passes` holds names, passes or rules, "default", and lists of those to be repeated until they change nothing.
+    `verify=None` verifies if the original can be run; True demands that. If verification fails, it raises
+    VerificationError and the model is as it was.
+    """
+    if not isinstance(model, Model):
+        raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
+    if numerics not in (None, "exact", "rounding"):
+        raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    registry = Registry(plugins)
+    preparations = {
+        "freeze-initializers": {} if freeze_initializers else None,
+        "fix-input-shapes": {"shapes": input_shapes} if input_shapes else None,
+        "raise-opset": {"opset": target_opset} if target_opset is not None else None,
+    }
+    first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
+    plan = (*make_plan(registry, first), *_chosen_plan(registry, passes, pipeline, options or {}, _listed(skip)))
+    states = _checked_states(model, states or {})
+    journal = Journal(estimated_bytes(model), states, notes=list(registry.problems))
+    manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False)
+    before, verification = Census.of(model), None
+    with _keeping(model, _listed(keep)), collector_paused():
+        if verify is False:
+            manager.run(plan)
+        else:
+            from regraft.pipeline.checked import run_and_verify
+
+            verification = run_and_verify(model, plan, manager, inputs, demanded=verify is True)
+    return Report(
+        before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
+    )
+
+
+def _listed(names: Any) -> Sequence[Any]:
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names  # type: ignore[no-any-return]
+
+
+def _chosen_plan(
+    registry: Registry,
+    passes: Sequence[Any] | None,
+    pipeline: str | os.PathLike[str] | None,
+    options: Mapping[str, Mapping[str, Any]],
+    skip: Sequence[str],
+) -> tuple[Item, ...]:
+    if pipeline is None:
+        return make_plan(registry, ["default"] if passes is None else _listed(passes), options, skip)
+    if passes is not None:
+        raise UsageError("give either passes or a pipeline file, not both")
+    entries, stored = read_pipeline_file(pipeline)
+    merged = {name: {**stored.get(name, {}), **options.get(name, {})} for name in {**stored, **options}}
+    try:
+        return make_plan(registry, entries, merged, skip)
+    except UsageError as error:
+        raise UsageError(f"{pipeline}: {error}") from None
+
+
+def _checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
+    for kind, names, values in (
+        ("input", states, model.graph.inputs),
+        ("output", states.values(), model.graph.outputs),
+    ):
+        known = [value.name for value in values]
+        for name in names:
+            if name not in known:
+                raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
+    return dict(states)
+
+
+@contextlib.contextmanager
+def _keeping(model: Model, names: Sequence[str]) -> Iterator[None]:
+    """A kept node keeps its outputs, and a kept value its node."""
+    found: dict[str, list[Node | Value]] = {}
+    for graph in model.graphs() if names else ():
+        for value in (*graph.inputs, *graph.constants):
+            found.setdefault(value.name, []).append(value)
+        for node in graph.nodes:
+            for name in (node.name, *(value.name for value in node.outputs)):
+                found.setdefault(name, []).extend((node, *node.outputs))
+    for name in names:
+        if not name or name not in found:
+            raise UsageError(f"there is no node or value named '{name}' to keep.{suggestion(name, found)}")
+    earlier, model.kept = model.kept, model.kept | {item for name in names for item in found[name]}
+    try:
+        yield
+    finally:
+        model.kept = earlier
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """The cycle collector would walk the whole graph again and again, and find next to nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

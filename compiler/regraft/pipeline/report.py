@@ -1,0 +1,88 @@
+"""What a run did."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from regraft.ir.model import Model
+from regraft.ir.summary import op_counts, weight_bytes
+from regraft.pipeline.observers import PassRun
+from regraft.rewrite.context import Rewrite
+
+if TYPE_CHECKING:
+    from regraft.execute.verification import Verification
+
+REPORT_VERSION = 1
+
+
+@attrs.frozen
+class Census:
+    """A model in numbers. Constants are not nodes; nodes in bodies and functions count once."""
+
+    ops: Mapping[str, int]
+    weight_bytes: int
+
+    @staticmethod
+    def of(model: Model) -> Census:
+        return Census(op_counts(model), weight_bytes(model))
+
+    @property
+    def nodes(self) -> int:
+        return sum(self.ops.values())
+
+
+@attrs.frozen(repr=False)
+class Report:
+    before: Census
+    after: Census
+    passes: tuple[PassRun, ...]
+    rewrites: tuple[Rewrite, ...]
+    notes: tuple[str, ...]
+    verification: Verification | None  # None: it was switched off
+
+    @property
+    def rules_fired(self) -> dict[tuple[str, str], int]:
+        """The number of rewrites by (pass, rule)."""
+        return dict(collections.Counter((rewrite.pass_name, rewrite.rule) for rewrite in self.rewrites))
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """For each value that is gone, the name of the equal value that took its place in the end."""
+        final: dict[str, str] = {}
+        for rewrite in reversed(self.rewrites):
+            final.update({old: final.get(new, new) for old, new in rewrite.renames.items()})
+        return dict(sorted(item for item in final.items() if item[0] != item[1]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of a JSON report."""
+        return {
+            "version": REPORT_VERSION,
+            **{
+                side: {"nodes": c.nodes, **attrs.asdict(c)}
+                for side, c in (("before", self.before), ("after", self.after))
+            },
+            "verification": self.verification
+            and {"status": self.verification.status, "summary": self.verification.summary},
+            "notes": list(self.notes),
+            "passes": [attrs.asdict(run) for run in self.passes],
+            "rewrites": [
+                {
+                    "number": rewrite.number,
+                    "pass": rewrite.pass_name,
+                    "rule": rewrite.rule,
+                    "numerics": rewrite.numerics,
+                    "removed": [{"op": op, "name": name} for op, name in rewrite.removed],
+                    "made": [{"op": op, "name": name} for op, name in rewrite.made],
+                }
+                for rewrite in self.rewrites
+            ],
+            "renames": self.renames,
+        }
+
+    def __repr__(self) -> str:
+        checked = self.verification.summary if self.verification else "not verified"
+        return f"<Report: {self.before.nodes} to {self.after.nodes} nodes by {len(self.rewrites)} rewrites; {checked}>"

@@ -1,0 +1,177 @@
+"""Applies rules until none fires."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from regraft.errors import Decline, InvariantError, PassError
+from regraft.ir import inference
+from regraft.ir.expr import Call
+from regraft.ir.graph import Graph, build_replacements, builder_for, substitute
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.match.machine import Match, Trace
+from regraft.match.patterns import Const
+from regraft.match.search import Index
+from regraft.rewrite import guards
+from regraft.rewrite.context import Context, RewriteScope
+from regraft.rewrite.rules import Rule
+
+# The budget is this many rewrites for each node, and this many more.
+_REWRITES_PER_NODE, _SPARE_REWRITES = 10, 1000
+_FEW_READERS = 4
+
+
+def apply_rules(model: Model, rules: Sequence[Rule], context: Context, options: Mapping[str, Any]) -> None:
+    """Rewrite to a fixed point. At one node, larger patterns are tried first, and then the order given."""
+    _Driver(model, rules, context, options).run()
+
+
+def try_rule(
+    rule: Rule, node: Node, context: Context, options: Mapping[str, Any], trace: Trace | None = None
+) -> RewriteScope | None:
+    """Make the first rewrite that the rule and the engine accept at the node. `trace` learns why there was none."""
+    done: list[RewriteScope] = []
+
+    def attempt(match: Match) -> bool:
+        with context.rewrite(rule.name, node, rule.numerics) as scope:
+            if refusal := context.refusal(rule.numerics, node):
+                raise Decline(refusal)
+            _rewrite(rule, match, options)
+        if scope.done:
+            done.append(scope)
+        elif trace and trace.progress < float("inf"):
+            trace.progress, trace.nodes, trace.reason = float("inf"), match.nodes, scope.reason
+        return scope.done
+
+    context._rule, context._node = rule.name, node  # a predicate may raise, too
+    rule.program.run(node, attempt, trace)
+    context._node = None
+    return done[0] if done else None
+
+
+def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any]) -> None:
+    olds: Sequence[Value] = match.results
+    graph = olds[0].graph
+    for node in match.nodes:
+        if node.fault:
+            raise Decline(f"{node} cannot run: {node.fault}")
+    if any(old.graph is not graph for old in olds):
+        raise Decline("the results lie in different graphs")
+    originals: dict[int, Value] = {}
+    arguments = [_argument(rule, match, name, originals) for name in rule.parameters]
+    result = rule.function(*arguments, **{name: options[name] for name in rule.options if name in options})
+    root = olds[0].producer
+    assert root is not None
+    several = len(olds) > 1 or _lists_values(result)
+    if len(olds) == 1 and len(root.outputs) > 1 and (several or (isinstance(result, Call) and result.like is root)):
+        olds = root.outputs
+    builder = builder_for(olds, originals)
+    news = build_replacements(builder, olds, result, several)
+    made = list(builder.nodes.values())
+    if all(new is None or new is old for old, new in zip(olds, news, strict=True)):
+        raise Decline("the replacement is the matched value itself")
+    for old, new in zip(olds, news, strict=True):
+        if new is not None and old.name:
+            guards.check_type(old, new, match.nodes, made)
+            if (
+                new in old.producer.inputs
+                and old.producer.facts.role == "Identity"
+                and old.is_output
+                and not graph.can_return(new)
+            ):  # type: ignore[union-attr]
+                raise Decline(f"the output {old} needs a node to give it its name")
+    guards.check_readers(olds, news, match.nodes, made)
+    substitute(olds, news, builder)
+    # A rule that matched a node with effects knows what it does, so the node goes with the rest.
+    for node in match.nodes:
+        if not node.removed and node.facts.effects and not node.facts.known and not any(v.uses for v in node.outputs):
+            needed = node.dependencies()
+            graph.model.log.remove_node(node)
+            graph.prune(needed)
+    guards.check_growth(originals.values(), builder)
+    if not graph._in_order:
+        try:
+            _ = graph.nodes
+        except InvariantError:
+            raise Decline("the replacement would depend on itself") from None
+
+
+def _lists_values(result: Any) -> bool:
+    """Whether a rule returned several replacements, rather than a list of numbers."""
+    return isinstance(result, list | tuple) and bool(result) and not isinstance(result[0], int | float | list)
+
+
+def _argument(rule: Rule, match: Match, name: str, originals: dict[int, Value]) -> Any:
+    kind = rule.program.labels.get(name)
+    if kind is None:
+        return match
+    item = match[name]
+    if kind is not Const or item is None:
+        return item
+
+    def as_array(value: Value | None) -> Any:
+        if value is None or (weight := value.weight) is None:
+            return None
+        array = weight.array.view()  # its identity leads back to the constant, if the rule passes it on unchanged
+        originals[id(array)] = value
+        return array
+
+    return list(map(as_array, item)) if isinstance(item, list) else as_array(item)
+
+
+class _Driver:
+    def __init__(self, model: Model, rules: Sequence[Rule], context: Context, options: Mapping[str, Any]) -> None:
+        self._model, self._context, self._options = model, context, options
+        self._index = Index([(rule.program, rule) for rule in sorted(rules, key=lambda rule: -rule.program.size)])
+        self._budget = _SPARE_REWRITES + _REWRITES_PER_NODE * sum(len(graph._nodes) for graph in model.graphs())
+        self._count = 0
+        self._recent: collections.deque[str] = collections.deque(maxlen=200)
+
+    def run(self) -> None:
+        # One sweep settles nearly everything; another catches what an edit further down made possible.
+        while True:
+            before = self._count
+            for graph in (self._model.graph, *self._model.functions.values()):
+                self._sweep(graph)
+            if self._count == before:
+                return
+
+    def _sweep(self, graph: Graph) -> None:
+        pending = list(reversed(graph.nodes))
+        stale, candidates = graph._stale, self._index.candidates
+        while pending:
+            node = pending.pop()
+            if node.removed:
+                continue
+            if node in stale:
+                inference.infer_node(node)
+            for body in node.bodies:
+                self._sweep(body)
+            for rule in candidates(node):
+                if scope := try_rule(rule, node, self._context, self._options):
+                    self._spend(rule, node)
+                    pending += _worth_another_look(scope, graph, node.position)
+                    break
+
+    def _spend(self, rule: Rule, node: Node) -> None:
+        self._count += 1
+        self._recent.append(rule.name)
+        if self._count > self._budget:
+            firing = ", ".join(
+                f"{name} ({n} of the last {len(self._recent)})"
+                for name, n in collections.Counter(self._recent).most_common(5)
+            )
+            self._context._rule, self._context._node = rule.name, node
+            raise PassError(f"the budget of {self._budget} rewrites is spent, and these rules kept firing: {firing}")
+
+
+def _worth_another_look(scope: RewriteScope, graph: Graph, position: float) -> list[Node]:
+    """The new nodes, and earlier readers of values that have lost a reader; the next to visit comes last."""
+    nodes = dict.fromkeys(scope.changes.added)
+    for value in scope.changes.released:
+        if value is not None and value.producer is not None and len(value.uses) <= _FEW_READERS:
+            nodes.update((reader, None) for reader, _ in value.uses if reader.position < position)
+    return sorted((node for node in nodes if node.graph is graph), key=lambda node: -node.position)

@@ -1,0 +1,48 @@
+"""Why a rule does or does not fire."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node
+from regraft.match.machine import Trace
+from regraft.rewrite.context import Context, Journal
+from regraft.rewrite.driver import try_rule
+from regraft.rewrite.rules import Rule
+
+
+@attrs.frozen
+class Attempt:
+    """The try at one root node that got furthest."""
+
+    node: Node
+    matched: tuple[Node, ...]
+    complete: bool  # the whole pattern matched
+    reason: str | None  # None: the rule fires
+
+
+def explain(
+    model: Model,
+    rule: Rule,
+    nodes: Iterable[Node] | None = None,
+    policy: str = "rounding",
+    options: Mapping[str, Any] | None = None,
+) -> list[Attempt]:
+    """One attempt for each of `nodes`, or for each node with the op of the pattern's root. The model stays as it is."""
+    context = Context(model, Journal(0), rule.name, policy)
+    attempts = []
+    for node in [n for n in model.nodes() if rule.program.may_start_at(n.facts.keys)] if nodes is None else nodes:
+        trace = Trace()
+        with model.transaction() as edits:
+            scope = try_rule(rule, node, context, options or {}, trace)
+            edits.undo()
+        if scope:
+            attempts.append(Attempt(node, tuple(scope.changes.removed), True, None))
+        else:
+            reason = trace.reason or "its siblings are matched from the first of them"
+            attempts.append(Attempt(node, trace.nodes, trace.progress == float("inf"), reason))
+    return attempts

@@ -1,0 +1,115 @@
+"""The checks that the engine makes on every replacement, so that no rule has to."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+from regraft.errors import Decline
+from regraft.ir.building import Builder
+from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.sizes import Atom, Dim, symbols
+from regraft.ir.types import TensorType, contradicts
+
+_SMALL_BYTES = 1024
+
+
+def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection[Node]) -> None:
+    """The replacement must have the old type and shape. Only where inference knows nothing is the rule believed."""
+    if old.shape is not None and old.type == new.type:
+        return
+    if contradicts(old.type, new.type):
+        raise Decline(f"the replacement is {new.type}, and {old} is {old.type}")
+    if not isinstance(old.type, TensorType) or not isinstance(new.type, TensorType):
+        return
+    if old.shape is None or new.shape is None:
+        source = _shape_source(new, made)
+        if source.producer in made or _shape_source(old, matched) is _shape_source(source, matched):
+            return
+    elif old.shape == new.shape:
+        return
+    elif new.producer in made:
+        inherited = _symbols_of(
+            v for node in (*matched, *made) for v in node.inputs if v and v.producer not in (*matched, *made)
+        )
+        if all(
+            a == b or _is_guess(a, inherited) or _is_guess(b, inherited)
+            for a, b in zip(old.shape, new.shape, strict=True)
+        ):
+            return
+    raise Decline(f"the replacement is {new.type}, which is not provably the {old.type} of {old}")
+
+
+def _shape_source(value: Value, within: Collection[Node]) -> Value:
+    """The furthest value upstream that has the same shape, whatever that is."""
+    while (node := value.producer) is not None and node in within and node.facts.elementwise:
+        sources = {_shape_source(v, within) for v in node.inputs if v is not None and v.shape != ()}
+        if len(sources) != 1:
+            break
+        return sources.pop()
+    return value
+
+
+def _symbols_of(values: Iterable[Value]) -> set[Atom]:
+    return {atom for value in values for dim in (*(value.shape or ()), *(value.sizes or ())) for atom in symbols(dim)}
+
+
+def _is_guess(dim: Dim, inherited: set[Atom]) -> bool:
+    """Whether the size stands for something that inference gave up on within the rewrite."""
+    return any(atom.name is None and atom not in inherited for atom in symbols(dim))
+
+
+def check_readers(
+    olds: Sequence[Value], news: Sequence[Value | None], matched: Sequence[Node], made: Collection[Node]
+) -> None:
+    """A matched node that others still read stays. Decline where the replacement would then repeat its work."""
+    kept = olds[0].graph.model.kept
+    for node in matched:
+        if node in kept:
+            raise Decline(f"{node} is to be kept")
+    if all(node.facts.cheap for node in made):
+        return
+    replaced = {old for old, new in zip(olds, news, strict=True) if new is not None}
+    inside, reused = {*matched, *made}, {*news, *(value for node in made for value in node.inputs)}
+    for node in matched:
+        for value in node.outputs:
+            if value in replaced or value in reused:
+                continue
+            reader = next((reader for reader, _ in value.uses if reader not in inside), None)
+            if reader is None and node.graph is olds[0].graph:
+                continue
+            if costly := _costly_ancestor(node, matched, reused):
+                why = "lies outside this body" if reader is None else f"is also read by {reader}"
+                why = "is also an output" if reader is not None and reader.facts is RESULTS else why
+                raise Decline(f"{value} {why}, so {costly} would have to stay and its work be done twice")
+
+
+def _costly_ancestor(node: Node, matched: Sequence[Node], reused: Collection[Value | None]) -> Node | None:
+    if not node.facts.cheap:
+        return node
+    producers = (value.producer for value in node.inputs if value is not None and value not in reused)
+    return next(filter(None, (_costly_ancestor(p, matched, reused) for p in producers if p in matched and p)), None)
+
+
+def check_growth(weights: Iterable[Value], builder: Builder) -> None:
+    """After the edit: decline if a changed copy of a weight was made while others still need the weight itself."""
+    added = sum(value.const.nbytes for value in builder.constants if value.const is not None)
+    if added <= _SMALL_BYTES:
+        return
+    made = set(builder.nodes.values())
+    shared = None
+    for value in weights:
+        tensor = value.weight
+        if tensor is None or not value.name:
+            continue
+        if not value.uses:
+            added -= tensor.nbytes
+        elif (
+            tensor.nbytes > _SMALL_BYTES
+            and tensor.size > max(tensor.shape)
+            and not any(r in made for r, _ in value.uses)
+        ):
+            shared = value
+    if shared is not None and added > _SMALL_BYTES:
+        raise Decline(
+            f"the weight {shared} is also read by {next(iter(shared.uses))[0]}, so the file would hold it twice"
+        )

@@ -1,0 +1,17 @@
+"""Reasoning about symbolic sizes, for rules. A function that answers True has a proof; False only means it has none."""
+
+from regraft.ir.shapes import broadcast_shapes, numbers, slice_span
+from regraft.ir.sizes import Dim, Size, at_least, differ, exact_quotient, product, zero_implies_zero
+
+__all__ = [
+    "Dim",
+    "Size",
+    "at_least",
+    "broadcast_shapes",
+    "differ",
+    "exact_quotient",
+    "numbers",
+    "product",
+    "slice_span",
+    "zero_implies_zero",
+]

@@ -1,0 +1,3 @@
+from regraft import Pass
+
+PASSES: list[Pass] = []
