@@ -1,0 +1,48 @@
+"""OpenVINO IR: its ops, for patterns and replacements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft.dialects.openvino import opsets
+from regraft.errors import PatternError, suggestion
+from regraft.ir.expr import Op
+
+__all__ = ["op"]
+
+_NOT_NODES = {
+    "Const": "constants are values, not nodes: match one with Const, and make one from an array",
+    "Constant": "constants are values, not nodes: match one with Const, and make one from an array",
+    "Parameter": "a Parameter layer is an input of the graph, not a node: match one with Var",
+    "Result": "a Result layer is an output of the graph, not a node",
+}
+
+
+def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
+    known = opsets.attribute_names(op.name) or ()
+    for name in attributes:
+        if name not in known:
+            raise PatternError(f"{op.name} has no attribute '{name}'.{suggestion(name, known)}")
+    counts = [version.inputs for version in opsets.versions_of(op.name)]
+    count = sum(item is not ... for item in inputs)
+    too_few = count == len(inputs) and all(count < allowed.start for allowed in counts)
+    if too_few or all(count >= allowed.stop for allowed in counts):
+        raise PatternError(f"{op.name} takes {opsets.counted(counts[0])}, not {count}")
+
+
+class _Ops:
+    """`op.Convolution` is a standard op; `op("extension", "Fused")` is a layer with that version and type."""
+
+    def __getattr__(self, name: str) -> Op:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if not opsets.versions_of(name):
+            raise PatternError(_NOT_NODES.get(name) or opsets.missing_op(name))
+        found = self.__dict__[name] = Op(name, "", "openvino", _prepare)
+        return found
+
+    def __call__(self, domain: str, name: str) -> Op:
+        return Op(name, domain, "openvino")
+
+
+op = _Ops()
