@@ -1,7 +1,7 @@
 """Reasoning about symbolic sizes, for rules. A function that answers True has a proof; False only means it has none."""
 
 from regraft.ir.shapes import broadcast_shapes, numbers, slice_span
-from regraft.ir.sizes import Dim, Size, at_least, differ, exact_quotient, product, zero_implies_zero
+from regraft.ir.sizes import Dim, Size, at_least, differ, exact_quotient, outermost, product, symbol, zero_implies_zero
 
 __all__ = [
     "Dim",
@@ -11,7 +11,9 @@ __all__ = [
     "differ",
     "exact_quotient",
     "numbers",
+    "outermost",
     "product",
     "slice_span",
+    "symbol",
     "zero_implies_zero",
 ]

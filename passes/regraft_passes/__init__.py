@@ -3,39 +3,64 @@
 from regraft_passes import (
     algebra,
     cleanup,
+    control_flow,
     conv_bias,
     embedding_mean,
     fake_quantize,
+    folding,
     fusions,
     identities,
+    interface,
+    layout,
     linear,
     opset,
+    sizes,
     state_select,
 )
 
 _SUBJECTS = (
     cleanup,
     identities,
+    folding,
+    control_flow,
+    sizes,
+    layout,
     algebra,
+    fusions,
     conv_bias,
     linear,
-    fusions,
     embedding_mean,
     fake_quantize,
     state_select,
     opset,
+    interface,
 )
 PASSES = [item for subject in _SUBJECTS for item in subject.PASSES]
 
-# A list inside the list is repeated until it changes nothing. Plugin files join the outer group.
+_CLEAN_UP = [
+    "remove-dead-code",
+    "merge-constants",
+    "merge-common-nodes",
+    "fold-constants",
+    "inline-decided-ifs",
+    "remove-identities",
+    "simplify-sizes",
+    "simplify-layout",
+]
+
+# A list inside a list is repeated until it changes nothing. Plugin files join the outermost group.
 DEFAULT_PIPELINE = [
     [
-        ["remove-dead-code", "merge-constants", "merge-common-nodes", "remove-identities"],
-        *(
-            item.name
-            for subject in (fusions, algebra, conv_bias, linear)
-            for item in subject.PASSES
-            if item.numerics != "changes"
-        ),
+        [
+            _CLEAN_UP,
+            "recompute-sizes",
+            *(
+                item.name
+                for subject in (fusions, algebra, conv_bias, linear)
+                for item in subject.PASSES
+                if item.numerics != "changes"
+            ),
+        ],
+        "merge-indexing",
     ],
 ]

@@ -9,11 +9,11 @@ from typing import Any
 from regraft.ir import inference
 from regraft.ir.dialect import OpFacts
 from regraft.ir.graph import Graph
+from regraft.ir.interface import with_own_symbols
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.reading import GraphFiller
-from regraft.ir.sizes import Atom, Size, symbol
-from regraft.ir.types import TensorType, Type
+from regraft.ir.sizes import Size
 
 # Gives the facts, attributes and source that the copy of a node is to have.
 Respell = Callable[[Node], tuple[OpFacts, Mapping[str, Any], Any]]
@@ -63,7 +63,7 @@ def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], input
         if value.producer is None and not value.is_input and value not in inputs:
             twins[value] = _copy_constant(filler, value)
         else:
-            twins[value] = filler.input(value.name, _with_own_symbols(value.type, renewed), value.default)
+            twins[value] = filler.input(value.name, with_own_symbols(value.type, renewed), value.default)
             twins[value].source = value.source if value.is_input and value.graph is model.graph else None
     _copy_nodes(filler, members, twins, _as_it_is)
     filler.finish([], [])
@@ -72,7 +72,7 @@ def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], input
     inference.infer_model(part)
     for value in outputs:
         if twins[value].shape is None and twins[value].producer is not None:
-            part.log.set_type(twins[value], _with_own_symbols(value.type, renewed), None)
+            part.log.set_type(twins[value], with_own_symbols(value.type, renewed), None)
     graph.set_outputs([twins[value] for value in outputs])
     return part
 
@@ -134,17 +134,6 @@ def inline(
             if twin.dtype is None and value.dtype is not None and unique:
                 inference.inherit(twin, value)
     return [twins.get(value, value) for value in body.outputs]
-
-
-def _with_own_symbols(type: Type, renewed: dict[Size, Size]) -> Type:
-    """The type as an input of a new model can state it: each expression is a symbol, about which nothing is known."""
-    if not isinstance(type, TensorType) or type.shape is None:
-        return type
-    for dim in type.shape:
-        if isinstance(dim, Size) and dim not in renewed:
-            atom: Atom | None = dim.atom
-            renewed[dim] = symbol(dim.name, high=atom.high) if atom and atom.kind == "symbol" else symbol()
-    return TensorType(type.dtype, tuple(renewed[dim] if isinstance(dim, Size) else dim for dim in type.shape))
 
 
 def _copy_functions(

@@ -75,7 +75,7 @@ class Regroup:
 
 @attrs.frozen
 class Crop:
-    """A slice that keeps the rank. `cuts` maps an axis (from 0) to its start, end and step as given; None is unknown."""
+    """A slice that keeps the rank. `cuts` maps an axis (from 0) to its start, end and step; None is unknown."""
 
     cuts: Mapping[int, tuple[Dim | None, Dim | None, int | None]]
 

@@ -1,4 +1,4 @@
-"""Expressions over ops. The same expression is a pattern when it holds labels, and a replacement when it holds values."""
+"""Expressions over ops: patterns when they hold labels, replacements when they hold values."""
 
 from __future__ import annotations
 
@@ -174,6 +174,7 @@ def op_key(name: str, domain: str) -> str:
 ROLES = (
     *("Add", "Sub", "Mul", "Div", "Pow", "Neg", "Min", "Max", "Mod", "Relu", "Where", "Equal", "Not", "Cast"),
     *("Identity", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Slice", "Concat", "Gather", "Expand", "Shape"),
+    "Flatten",
 )
 
 

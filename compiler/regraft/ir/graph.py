@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from regraft.errors import Decline, InvariantError, UsageError, suggestion
-from regraft.ir import inference, order
+from regraft.ir import inference, interface, order
 from regraft.ir.building import Builder, as_tensor
 from regraft.ir.dialect import OpFacts
 from regraft.ir.expr import Call, generic
@@ -109,9 +109,9 @@ class Graph:
                 if not node.removed:
                     yield from body.graphs()
 
-    def layer_order(self) -> list[Node | Value]:
+    def layer_order(self, effects: bool = True) -> list[Node | Value]:
         """Inputs, constants and nodes, depth first from each output in turn, then from the nodes with effects."""
-        return order.depth_first(self, [*self.outputs, *(node for node in self.nodes if node.has_effects)])
+        return order.depth_first(self, [*self.outputs, *(node for node in self.nodes if effects and node.has_effects)])
 
     def value(self, name: str) -> Value:
         """The value of this graph with that name."""
@@ -140,11 +140,17 @@ class Graph:
         self.model.log.remove_value(value)
         self.model.log.set(self, "inputs", tuple(other for other in self.inputs if other is not value))
 
-    def set_input_type(self, value: Value, type: Type) -> None:
-        """Change the type of an input, and infer the model anew."""
-        self.model.log.set_type(value, type, None)
-        self.model.log.set(value, "source", self.model.dialect.retyped(value.source, type))
-        inference.infer_model(self.model)
+    def set_input_types(self, types: Mapping[Value, Type]) -> None:
+        """Change the types of inputs. The model is inferred anew, and the outputs state the sizes that are fixed now."""
+        interface.retype_inputs(self, types)
+
+    def freeze(self, inputs: Sequence[Value]) -> None:
+        """Turn inputs that have a default into constants."""
+        interface.freeze(self, inputs)
+
+    def cut(self, values: Sequence[Value]) -> None:
+        """Turn inner values into inputs of the same names. The nodes that made them stay, unread."""
+        interface.cut(self, values)
 
     def add_constant(self, data: Any, name: str | None = None) -> Value:
         """A constant from a Tensor, an array or Python numbers."""
@@ -201,6 +207,12 @@ class Graph:
         model.log.add_node(node)
         inference.infer_node(node, spread=bool(node.bodies))
         return node
+
+    def inline(self, body: Graph, arguments: Sequence[Value | None], before: Node) -> list[Value | None]:
+        """Copy the nodes of a body to just before a node, and return its outputs for these arguments."""
+        from regraft.ir.copying import inline
+
+        return inline(body, arguments, before)
 
     def set_input(self, node: Node, index: int, value: Value | None) -> None:
         """Make one input of a node read another value."""

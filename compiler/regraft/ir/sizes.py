@@ -218,7 +218,8 @@ def broadcast(a: Dim, b: Dim) -> Dim:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    number, result = 1, None
+    number = 1
+    result: Dim | None = None
     for dim in dims:
         if isinstance(dim, Size):
             result = dim if result is None else dim * result
@@ -245,6 +246,22 @@ def exact_quotient(a: Dim, b: Dim) -> Dim | None:
         step = _from_terms({tuple(rest): leading // factor})
         quotient, a = quotient + step, a - step * b
     return quotient
+
+
+def outermost(dim: Dim) -> tuple[str, tuple[Dim, ...]]:
+    """The last operation in a size and its operands: add, mul, div, min or max; or another kind, which is opaque."""
+    terms = sorted(_terms(dim).items(), key=_term_order, reverse=True)
+    if not isinstance(dim, Size):
+        return "number", ()
+    last = _from_terms(dict(terms[-1:]))
+    if len(terms) > 1:
+        return "add", (dim - last, last)
+    monomial, factor = terms[0]
+    if factor != 1:
+        return "mul", (Size({monomial: 1}), factor)
+    if len(monomial) > 1:
+        return "mul", (Size({monomial[:-1]: 1}), Size({monomial[-1:]: 1}))
+    return monomial[0].kind, monomial[0].args
 
 
 def evaluate(dim: Dim, known: Mapping[Atom, int]) -> int:

@@ -1,0 +1,72 @@
+"""Ifs whose outcome is known, and local functions."""
+
+from __future__ import annotations
+
+from regraft import Context, Decline, Graph, Model, Node, Pass, graph_pass, shapes
+from regraft.dialects.onnx import expand_call
+
+_DECIDED = """
+g (float[n, 3] x) => (float[n, 3] y) <int64 one = {1}, int64 three = {3}> {
+    shape = Shape(x)
+    width = Gather(shape, one)
+    fits = Equal(width, three)
+    y = If(fits) <then_branch = t () => (float[n, 3] a) { a = Relu(x) }, else_branch = e () => (float[n, 3] b) { b = Neg(x) }>
+}"""
+_CALLING = """<ir_version: 10, opset_import: ["": 18, "local": 1]>
+g (float[n] x) => (float[n] y) { a = local.leaky<slope = 0.25>(x)  y = local.leaky<slope = 0.5>(a) }
+<domain: "local", opset_import: ["": 18]>
+leaky <slope> (x) => (y) { n = Neg(x)  y = LeakyRelu<alpha: float = @slope>(n) }"""
+
+
+@graph_pass(numerics="exact", formats=["onnx"], examples=[_DECIDED])
+def decided_if(model: Model, context: Context) -> None:
+    """An If becomes one of its branches when its condition is known, or the other branch can only fail."""
+    for graph in (model.graph, *model.functions.values()):
+        _inline_in(graph, context)
+
+
+def _inline_in(graph: Graph, context: Context) -> None:
+    for node in graph:
+        branch = _only_branch(node) if node.op == "If" and not node.domain and len(node.bodies) == 2 else None
+        for body in node.bodies if branch is None else (branch,):
+            _inline_in(body, context)
+        if branch is not None and len(branch.outputs) == len(node.outputs):
+            with context.rewrite("decided_if", node):
+                graph.replace(node, graph.inline(branch, [], node))
+                if not node.removed:
+                    graph.remove(node)  # what had effects in it is now outside, or never ran
+
+
+def _only_branch(node: Node) -> Graph | None:
+    branches: list[Graph] = [node.attribute("else_branch"), node.attribute("then_branch")]
+    condition = shapes.numbers(node.inputs[0])
+    if condition is not None and len(condition) == 1:
+        return branches[bool(condition[0])]
+    working = [branch for branch in branches if not any(inner.fault for inner in branch)]
+    return working[0] if len(working) == 1 else None
+
+
+@graph_pass(numerics="exact", formats=["onnx"], examples=[_CALLING])
+def inline_functions(model: Model, context: Context) -> None:
+    """Put the nodes of each local function in the place of its calls."""
+    refused: set[Node] = set()
+    while calls := [n for n in model.graph.walk() if (n.domain, n.op) in model.functions and n not in refused]:
+        for call in calls:
+            if call.removed:
+                continue
+            with context.rewrite("inline_call", call) as rewrite:
+                if call.bodies:
+                    raise Decline("it takes a graph as an attribute")
+                results = expand_call(call)
+                call.graph.replace(call, results[: len(call.outputs)])
+                if not call.removed:
+                    call.graph.remove(call)
+            if not rewrite.done:
+                refused.add(call)
+                context.note(f"{call} was not inlined: {rewrite.reason}")
+    with context.rewrite("unused_functions"):
+        if len(called := model.called_functions()) < len(model.functions):
+            model.update(functions=called)
+
+
+PASSES = [Pass("inline-decided-ifs", [decided_if]), Pass("inline-functions", [inline_functions])]

@@ -1,0 +1,220 @@
+"""Computes ahead of time what does not depend on the inputs, without inflating the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+
+from regraft import Array, Context, Decline, Graph, Model, Node, Pass, Tensor, Value, graph_pass, shapes
+
+# A result this small takes about the room of the nodes that it replaces.
+_SMALL_BYTES = 256
+# The most that a fold may add to the file for each node that it removes, out of what the run has saved.
+_BYTES_PER_NODE = 64 * 1024
+# Ops, beside the generic ones, whose results are the same in every implementation.
+_EXACT_OPS = frozenset(
+    [
+        "Abs",
+        "Broadcast",
+        "CastLike",
+        "Ceil",
+        "Clip",
+        "ConstantOfShape",
+        "Flatten",
+        "Floor",
+        "GatherElements",
+        "GatherND",
+        "Pad",
+        "Reciprocal",
+        "ReduceMax",
+        "ReduceMin",
+        "Round",
+        "ScatterElements",
+        "ScatterND",
+        "Sign",
+        "Split",
+        "Sqrt",
+        "StridedSlice",
+        "Tile",
+        "Trilu",
+        "VariadicSplit",
+    ]
+)
+
+
+@graph_pass(numerics="rounding")
+def fold_constants(model: Model, context: Context, *, max_bytes: int = 64 * 2**20) -> None:
+    """Replace what can be computed ahead of time by its result.
+
+    A result that is larger than what it replaces is stored only out of the bytes that the run has saved. Random ops,
+    quantizers and the expansion of compact weights stay. No result grows past `max_bytes`, even on the way.
+    """
+    for graph in model.graphs():
+        _Folder(graph, context, max_bytes).run()
+
+
+class _Folder:
+    def __init__(self, graph: Graph, context: Context, max_bytes: int) -> None:
+        self._graph, self._context, self._max_bytes = graph, context, max_bytes
+        # Results that are too large to store at once. What is computed from them may be small again.
+        self._held: dict[Value, Array] = {}
+        self._held_bytes = 0
+        self._rounded: set[Node] = set()
+        self._budget: int | None = None
+
+    def run(self) -> None:
+        for node in self._graph:
+            if node.is_pure and node.outputs and not self._fold_sizes(node):
+                self._fold(node)
+        for group in self._groups():
+            self._store_held(group)
+
+    def _fold_sizes(self, node: Node) -> bool:
+        for value in node.outputs:
+            if value.sizes is None or shapes.numbers(value) is None or value.dtype is None:
+                return False
+        arrays = [
+            np.array(value.sizes, value.dtype and value.dtype.numpy).reshape(value.shape) for value in node.outputs
+        ]  # type: ignore[arg-type]
+        with self._context.rewrite("known_sizes", node, "exact") as rewrite:
+            self._graph.replace(node, arrays)
+        return rewrite.done
+
+    def _fold(self, node: Node) -> None:
+        held = self._held
+        for value in node.inputs:
+            if value is not None and value.const is None and value not in held:
+                return
+        needed = node.dependencies()
+        if not _is_foldable(node) or any(value.const is None and value not in held for value in needed):
+            return
+        given = sum(_nbytes(value) for value in needed)
+        if sum(map(_nbytes, node.outputs)) > max(given, min(self._max_bytes, 4 * self._max_bytes - self._held_bytes)):
+            return
+        known = {value: held[value] if value.const is None else value.const.array for value in needed}
+        results = self._graph.model.dialect.fold(node, known)
+        if results is None or len(results) < len(node.outputs):
+            return
+        if _rounds(node) or any(value.producer in self._rounded for value in needed):
+            self._rounded.add(node)
+        arrays = {value: array for value, array in zip(node.outputs, results, strict=False) if value.uses}
+        size = sum(_nbytes(value) or array.nbytes for value, array in arrays.items())
+        if arrays and size <= max(_SMALL_BYTES, _freed_bytes([node])) and self._store(arrays):
+            return
+        held.update(arrays)
+        self._held_bytes += size
+
+    def _store(self, arrays: dict[Value, Array]) -> bool:
+        numerics: Literal["exact", "rounding"] = "exact"
+        if any(value.producer in self._rounded for value in arrays):
+            numerics = "rounding"
+        with self._context.rewrite("constant", next(iter(arrays)).producer, numerics) as rewrite:
+            for value, array in arrays.items():
+                if value.shape is not None and any(map(shapes.differ, value.shape, array.shape)):
+                    raise Decline(f"the result has the shape {array.shape}, and {value} is {value.type}")
+                self._graph.replace(value, Tensor.of(array, value.dtype))
+        return rewrite.done
+
+    def _groups(self) -> list[list[Value]]:
+        """The held values that something else reads, grouped by the large tensors that they come from."""
+        alive = [value for value in self._held if value.uses and value.producer and not value.producer.removed]
+        leaders: dict[Value, Value] = {}
+
+        def leader(value: Value) -> Value:
+            while leaders.setdefault(value, value) is not value:
+                leaders[value] = value = leaders[leaders[value]]
+            return value
+
+        for value in alive:
+            for source in value.producer.dependencies() if value.producer else ():
+                if _nbytes(source) > _SMALL_BYTES:
+                    leaders[leader(value)] = leader(source)
+        producers = {value.producer for value in alive}
+        groups: dict[Value, list[Value]] = {}
+        for value in alive:
+            if any(reader not in producers for reader, _ in value.uses):
+                groups.setdefault(leader(value), []).append(value)
+        return list(groups.values())
+
+    def _store_held(self, group: list[Value]) -> None:
+        """Store the whole group; failing that each value, or what it is computed from."""
+        if len(group) > 1 and self._store_if_affordable(group):
+            return
+        pending, seen = group[::-1], set(group)
+        while pending:
+            value = pending.pop()
+            if value.uses and value.producer and not self._store_if_affordable([value]):
+                sources = [source for source in value.producer.dependencies() if source in self._held]
+                pending += [source for source in sources if source not in seen]
+                seen.update(sources)
+
+    def _store_if_affordable(self, values: list[Value]) -> bool:
+        nodes = self._freed_nodes(values)
+        growth = sum(_nbytes(value) or self._held[value].nbytes for value in values) - _freed_bytes(nodes)
+        if not nodes or growth > _BYTES_PER_NODE * len(nodes):
+            return False
+        if growth > 0:
+            self._budget = self._context.saved_bytes() if self._budget is None else self._budget
+            if growth > self._budget:
+                return False
+            self._budget -= growth
+        return self._store({value: self._held[value] for value in values})
+
+    def _freed_nodes(self, values: list[Value]) -> list[Node]:
+        stored = set(values)
+        freed: dict[Node, None] = {}
+        pending = [value.producer for value in values]
+        while pending:
+            node = pending.pop()
+            if node is None or node in freed:
+                continue
+            if all(value in stored or all(reader in freed for reader, _ in value.uses) for value in node.outputs):
+                freed[node] = None
+                pending += (value.producer for value in node.dependencies())
+        return list(freed)
+
+
+def _is_foldable(node: Node) -> bool:
+    facts = node.facts
+    if not facts.known or not facts.matchable or facts.definition or node.fault or facts.quantizes or facts.dequantizes:
+        return False
+    source, result = node.inputs[0] if node.inputs else None, node.output
+    if (
+        node.op in ("Cast", "CastLike", "Convert")
+        and source
+        and source.const
+        and result.dtype
+        and result.dtype.is_float
+    ):
+        # A compact weight and its expansion: integer codes of any size, and more than a few narrow floats.
+        compact = source.const.dtype
+        is_code = compact.bits <= 8 and compact.kind != "bool" and source.const.size > 1
+        return not is_code and not (
+            compact.is_float and compact.bits < result.dtype.bits and _nbytes(result) > _SMALL_BYTES
+        )
+    return True
+
+
+def _rounds(node: Node) -> bool:
+    floats = any(value is not None and value.dtype is not None and value.dtype.is_float for value in node.outputs)
+    return floats and node.op not in _EXACT_OPS and node.facts.role in (None, "Pow")
+
+
+def _nbytes(value: Value) -> int:
+    """Its size in a file; 0 if that is not known."""
+    if value.const is not None:
+        return value.const.nbytes
+    count = None if value.shape is None else shapes.product(value.shape)
+    return (count * value.dtype.bits + 7) // 8 if isinstance(count, int) and value.dtype else 0
+
+
+def _freed_bytes(nodes: Iterable[Node]) -> int:
+    """The size of the constants that only these nodes read."""
+    inside = set(nodes)
+    constants = {value for node in inside for value in node.inputs if value is not None and value.const is not None}
+    return sum(_nbytes(value) for value in constants if all(reader in inside for reader, _ in value.uses))
+
+
+PASSES = [Pass("fold-constants", [fold_constants])]

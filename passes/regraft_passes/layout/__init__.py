@@ -1,0 +1,30 @@
+"""Ops that only move elements."""
+
+from regraft import Pass
+from regraft_passes.layout import axes, chains, elementwise, indexing, slices
+
+PASSES = [
+    Pass(
+        "simplify-layout",
+        [
+            *(chains.transpose_pair, chains.reshape_chain, chains.layout_chain),
+            *(
+                slices.slice_pair,
+                slices.slice_of_concat,
+                slices.flat_concat,
+                slices.concat_of_split,
+                slices.concat_of_slices,
+            ),
+            *(axes.nothing_added, axes.single_split, axes.whole_gather, axes.expand_pair),
+            *(axes.reduce_keepdims, axes.reshaped_gather, axes.squeezed_slice),
+            *(elementwise.implied_broadcast, elementwise.transposed_operands),
+            *(elementwise.transposes_around_elementwise, elementwise.reshapes_around_elementwise),
+        ],
+        doc="Shorten chains of Transpose, Reshape, Squeeze, Unsqueeze, Slice, Concat, Split and Expand.",
+    ),
+    Pass(
+        "merge-indexing",
+        [indexing.rolled, indexing.repeated, indexing.slices_to_split],
+        doc="Turn several nodes that pick or repeat indices along one axis into one Gather or Split.",
+    ),
+]

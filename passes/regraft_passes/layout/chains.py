@@ -1,0 +1,119 @@
+"""Chains of Transposes and reshapes, rebuilt from at most three nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from regraft import Decline, Node, Path, Permute, Value, Var, generic, rule, shapes, through
+from regraft_passes.layout.regrouping import REGROUPS, Shape, keeps_order, regroup, reshape_directly
+
+x = Var("x")
+
+
+@rule(generic.Transpose(generic.Transpose(x, ...).named("first"), ...).named("second"), numerics="exact")
+def transpose_pair(x: Value, first: Node, second: Node) -> Any:
+    """Two Transposes are one, or none."""
+    inner, outer = first.view, second.view
+    if not isinstance(inner, Permute) or not isinstance(outer, Permute):
+        raise Decline("a permutation is not known")
+    return _transposed(x, [inner.perm[axis] for axis in outer.perm])
+
+
+@rule(through(x, REGROUPS | generic.Transpose | generic.Expand, name="path", at_least=2, at_most=6), numerics="exact")
+def reshape_chain(x: Value, path: Path) -> Any:
+    """Ops that keep the order of the elements are one Reshape, Squeeze or Unsqueeze, or none."""
+    if moving := next((node for node in path if not keeps_order(node)), None):
+        raise Decline(f"{moving} moves or repeats elements")
+    if x.shape is None or path.result.shape is None:
+        return reshape_directly(x, x.shape, path.nodes[-1])
+    return regroup(x, x.shape, path.result.shape, path.nodes[-1])
+
+
+@attrs.define(eq=False)
+class _Factor:
+    """A part of an axis of the source, which no node so far has cut."""
+
+    size: shapes.Dim
+
+
+@rule(through(x, REGROUPS | generic.Transpose, name="path", at_least=3, at_most=8), numerics="exact")
+def layout_chain(x: Value, path: Path) -> Any:
+    """Any chain of Transposes and reshapes that cuts axes evenly is a reshape, a Transpose and a reshape at most."""
+    if any(len(node.output.uses) > 1 for node in path.nodes[:-1]):
+        raise Decline("a value in the middle has another reader")
+    if x.shape is None or path.result.shape is None or all(map(keeps_order, path)):
+        raise Decline("a rank is not known, or nothing moves")
+    source, result = _trace(x.shape, path)
+    old, new = [f for axis in source for f in axis], [f for axis in result for f in axis]
+    plans = []
+    # The axes that the Transpose works on: those of the source, those of the result, or the fewest that will do.
+    for blocks in (source, result, _common_runs(old, new)):
+        before, after = _arranged(blocks, old), _arranged(blocks, new)
+        if before is not None and after is not None:
+            shape, moved = ([_size(blocks[i]) for i in order] for order in (before, after))
+            cost = (tuple(shape) != x.shape) + (before != after) + (tuple(moved) != path.result.shape)
+            plans.append((cost, shape, [before.index(block) for block in after], moved))
+    cost, shape, perm, moved = min(plans, key=lambda plan: plan[0])
+    if cost >= len(path):
+        raise Decline(f"it would still take {cost} nodes")
+    return regroup(_transposed(regroup(x, x.shape, shape), perm), moved, path.result.shape, path.nodes[-1])
+
+
+def _transposed(source: Any, perm: Sequence[int]) -> Any:
+    return source if list(perm) == sorted(perm) else generic.Transpose(source, perm=perm)
+
+
+def _size(block: Sequence[_Factor]) -> shapes.Dim:
+    return shapes.product(factor.size for factor in block)
+
+
+def _trace(shape: Shape, path: Path) -> tuple[list[list[_Factor]], list[list[_Factor]]]:
+    """The axes of the source and of the result, each as the factors that it consists of."""
+    source = [[_Factor(dim)] if dim != 1 else [] for dim in shape]
+    axes = [list(axis) for axis in source]
+    for node in path:
+        view = node.view
+        if view is None or node.output.shape is None:
+            raise Decline(f"the result of {node} is not known")
+        if isinstance(view, Permute):
+            axes = [axes[axis] for axis in view.perm]
+            continue
+        pending, axes = [factor for axis in axes for factor in axis][::-1], []
+        for dim in node.output.shape:
+            axes.append([])
+            while dim != 1:
+                factor = pending.pop() if pending else _Factor(0)
+                if (rest := shapes.exact_quotient(dim, factor.size)) is None:
+                    if (remainder := shapes.exact_quotient(factor.size, dim)) is None or remainder == 0:
+                        raise Decline(f"{node} does not cut the axes evenly")
+                    factor.size, rest = dim, 1
+                    pending.append(_Factor(remainder))
+                    home = next(axis for axis in source if factor in axis)
+                    home.insert(home.index(factor) + 1, pending[-1])
+                axes[-1].append(factor)
+                dim = rest
+        if pending:
+            raise Decline(f"{node} does not cut the axes evenly")
+    return source, axes
+
+
+def _common_runs(old: list[_Factor], new: list[_Factor]) -> list[list[_Factor]]:
+    runs: list[list[_Factor]] = []
+    for factor in old:
+        if runs and new.index(factor) == new.index(runs[-1][-1]) + 1:
+            runs[-1].append(factor)
+        else:
+            runs.append([factor])
+    return runs
+
+
+def _arranged(blocks: list[list[_Factor]], order: list[_Factor]) -> list[int] | None:
+    """The numbers of the blocks as they lie in `order`; None if one does not lie there in one piece."""
+    filled = sorted((i for i, block in enumerate(blocks) if block), key=lambda i: order.index(blocks[i][0]))
+    if [factor for i in filled for factor in blocks[i]] != order:
+        return None
+    rest = iter(filled)
+    return [next(rest) if block else i for i, block in enumerate(blocks)]  # axes of size 1 stay where they are

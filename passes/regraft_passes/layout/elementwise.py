@@ -1,0 +1,166 @@
+"""Layout ops around elementwise ops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import Decline, Node, Permute, Regroup, Spec, Value, Var, generic, rule, shapes
+from regraft_passes.layout.regrouping import REGROUPS, regroup
+
+_MAX_REGION = 16
+
+
+def _is_elementwise(value: Value) -> bool:
+    return value.producer is not None and value.producer.facts.elementwise and len(value.uses) == 1
+
+
+def _has_one_number(value: Value) -> bool:
+    return value.shape is not None and all(dim == 1 for dim in value.shape)
+
+
+def _region(top: Value) -> tuple[list[Node], list[Value]]:
+    """The elementwise nodes that work for `top` alone, in running order, and the values that they read."""
+    nodes = [top.producer] if top.producer else []
+    for node in nodes:
+        for value in node.inputs:
+            inner = value and value.producer
+            if value is None or inner is None or inner in nodes or len(nodes) >= _MAX_REGION:
+                continue
+            is_inner = inner.facts.elementwise and inner.facts.matchable and inner.graph is node.graph
+            if is_inner and value.rank == top.rank and all(reader in nodes for reader, _ in value.uses):
+                nodes.append(inner)
+    leaves = (value for node in nodes for value in node.inputs if value is not None and value.producer not in nodes)
+    return nodes[::-1], list(dict.fromkeys(leaves))
+
+
+def _replayed(nodes: list[Node], moved: dict[Value, Any]) -> Any:
+    for node in nodes:
+        moved[node.output] = node.with_inputs(*(moved.get(value, value) if value else None for value in node.inputs))
+    return moved[nodes[-1].output]
+
+
+def _is_private(value: Value, nodes: list[Node]) -> bool:
+    return all(reader in nodes for reader, _ in value.uses)
+
+
+_AROUND = """g (float[2, 3, n] x, float[2, 3, n] y) => (float[2, 3, n] z) <float[3] c = {1, -2, 3}> {
+    a = Transpose<perm = [0, 2, 1]>(x)  b = Transpose<perm = [0, 2, 1]>(y)
+    s = Add(a, b)  r = Relu(s)  m = Mul(r, c)  z = Transpose<perm = [0, 2, 1]>(m) }"""
+
+
+@rule(generic.Transpose(Var("y", where=_is_elementwise), ...).named("last"), numerics="exact", examples=[_AROUND])
+def transposes_around_elementwise(y: Value, last: Node) -> Any:
+    """Transpose(f(Transpose(x), c)) is f(x, c') for elementwise f, where the Transposes undo each other."""
+    view = last.view
+    if not isinstance(view, Permute) or y.rank != len(view.perm):
+        raise Decline("the permutation is not known")
+    nodes, leaves = _region(y)
+    moved: dict[Value, Any] = {}
+    freed = 0
+    for leaf in leaves:
+        inner = leaf.producer.view if leaf.producer else None
+        if _has_one_number(leaf):
+            continue
+        if leaf.producer and isinstance(inner, Permute) and len(inner.perm) == len(view.perm):
+            perm = [inner.perm[axis] for axis in view.perm]
+            source, cancels = leaf.producer.inputs[0], perm == sorted(perm)
+            if not cancels and not _is_private(leaf, nodes):
+                raise Decline(f"{leaf} has another reader")
+            moved[leaf] = source if cancels else generic.Transpose(source, perm=perm)
+            freed += 1
+        elif leaf.const is not None and (leaf.const.nbytes <= 1024 or _is_private(leaf, nodes)):
+            array = leaf.const.array
+            moved[leaf] = array.reshape((1,) * (len(view.perm) - array.ndim) + array.shape).transpose(view.perm)
+        else:
+            raise Decline(f"{leaf} would need a Transpose of its own")
+    if not freed or any(node.op in ("PRelu", "PReLU") for node in nodes):
+        raise Decline("there is no Transpose to cancel against")
+    return _replayed(nodes, moved)
+
+
+_RESHAPED = """g (float[n, 2, 3] x) => (float[n, 2, 3] z) <int64[2] flat = {-1, 3}, int64[3] back = {-1, 2, 3}, float[3] c = {1, -2, 3}> {
+    a = Reshape(x, flat)  r = Relu(a)  m = Mul(r, c)  z = Reshape(m, back) }"""
+
+
+@rule(REGROUPS(Var("y", where=_is_elementwise), ...).named("last"), numerics="exact", examples=[_RESHAPED])
+def reshapes_around_elementwise(y: Value, last: Node) -> Any:
+    """Reshape(f(Reshape(x), c)) is f(x, c) and one Reshape at most, where c runs along axes that stay whole."""
+    nodes, leaves = _region(y)
+    shape = last.output.shape
+    if y.shape is None or shape is None or any(node.op in ("PRelu", "PReLU") for node in nodes):
+        raise Decline("a rank is not known")
+    moved: dict[Value, Any] = {}
+    reshaped = [
+        leaf for leaf in leaves if leaf.shape == y.shape and leaf.producer and isinstance(leaf.producer.view, Regroup)
+    ]
+    for leaf in leaves:
+        source = leaf.producer.inputs[0] if leaf in reshaped and leaf.producer else None
+        if source is not None and source.shape is not None and (source.shape == shape or _is_private(leaf, nodes)):
+            moved[leaf] = regroup(source, source.shape, shape, last)
+        elif leaf.const is not None and leaf.const.nbytes <= 2**16 and leaf.shape != ():
+            moved[leaf] = _realigned(leaf.const.array, y.shape, shape)
+        elif leaf.shape != ():
+            raise Decline(f"{leaf} would need a Reshape of its own")
+    if not reshaped or any(node.output.shape != y.shape for node in nodes):
+        raise Decline("there is no Reshape to merge with")
+    return _replayed(nodes, moved)
+
+
+def _realigned(array: Any, old: tuple[shapes.Dim, ...], new: tuple[shapes.Dim, ...]) -> Any:
+    """A constant that broadcast against `old`, as one that meets the same elements in the shape `new`."""
+    if array.size == 1:
+        return array.reshape(())
+    varying = [axis for axis in range(-array.ndim, 0) if array.shape[axis] != 1]
+    stride = shapes.product(old[len(old) + varying[-1] + 1 :])
+    if shapes.product(old[len(old) + varying[0] : len(old) + varying[-1] + 1]) == array.size:
+        for end in range(len(new), 0, -1):
+            for start in range(end - 1, -1, -1):
+                if shapes.product(new[end:]) == stride and shapes.product(new[start:end]) == array.size:
+                    return np.reshape(array, (*new[start:end], *(1,) * (len(new) - end)))  # type: ignore[arg-type]
+    raise Decline("the Reshape cuts or joins an axis along which a constant runs")
+
+
+_BINARY = generic.Add | generic.Sub | generic.Mul | generic.Div | generic.Min | generic.Max
+
+
+@rule(
+    _BINARY(generic.Transpose(Var("a"), ...).named("left"), generic.Transpose(Var("b"), ...).named("right")).named(
+        "node"
+    ),
+    numerics="exact",
+    examples=[_AROUND],
+)
+def transposed_operands(a: Value, b: Value, left: Node, right: Node, node: Node) -> Any:
+    """f(Transpose(a), Transpose(b)) is Transpose(f(a, b)) for one permutation."""
+    view = left.view
+    if not isinstance(view, Permute) or view != right.view or left is right:
+        raise Decline("the permutations differ")
+    if a.shape is None or a.shape != b.shape:
+        raise Decline("the result may be larger than the operands")
+    operands = (a, b) if node.inputs[0] is left.output else (b, a)
+    return generic.Transpose(node.with_inputs(*operands), perm=view.perm)
+
+
+_EXPANDED = """g (float[n, 3] x, float[3] y) => (float[n, 3] z, float[n, 3] w) {
+    s = Shape(x)  e = Expand(y, s)  z = Sub(e, x)  f = ConstantOfShape<value = float[1] {2}>(s)  w = Div(x, f) }"""
+
+
+@rule(
+    Spec([("wide", {"op": {generic.Expand, "ConstantOfShape"}}), ("node", {})], [("wide", "node")]),
+    numerics="exact",
+    examples=[_EXPANDED],
+)
+def implied_broadcast(wide: Node, node: Node) -> Any:
+    """An elementwise op broadcasts by itself, so it needs no Expand or fill where its result keeps its shape."""
+    if not node.facts.elementwise or node.op in ("Clip", "PRelu", "PReLU") or len(node.inputs) < 2:
+        raise Decline(f"{node} does not broadcast")
+    narrow: Any = wide.inputs[0]
+    if wide.op == "ConstantOfShape":
+        fill = wide.attribute("value")
+        narrow = np.float32(0) if fill is None else fill.array.reshape(())
+    others = [value.shape for value in node.inputs if value is not None and value is not wide.output]
+    if not others or node.output.shape is None or shapes.broadcast_shapes([narrow.shape, *others]) != node.output.shape:
+        raise Decline(f"the shape of the result depends on {wide}")
+    return node.with_inputs(*(narrow if value is wide.output else value for value in node.inputs))

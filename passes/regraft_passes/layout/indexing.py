@@ -1,0 +1,84 @@
+"""Several nodes that pick or repeat indices along one axis, as one Gather or Split.
+
+These run last, because the patterns of fused ops are written over the forms that exporters produce.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import Decline, Node, Value, Var, rule, shapes, siblings
+from regraft.dialects.onnx import op
+from regraft_passes.layout.regrouping import REGROUPS
+from regraft_passes.layout.slices import joined_indices, taken_range
+
+x = Var("x")
+# A Gather copies block by block, and is as quick as a Slice only where the blocks are not tiny.
+_SMALLEST_BLOCK = 8
+
+
+def _check_blocks(x: Value, axis: int) -> None:
+    fixed = [dim for dim in (x.shape or ())[axis + 1 :] if isinstance(dim, int)]
+    if not shapes.at_least(shapes.product(fixed), _SMALLEST_BLOCK):
+        raise Decline("a Gather of such small blocks would be slower")
+
+
+_ROLLED = """g (float[n, 5, 8] x) => (float[n, 5, 8] y) <int64[1] i0 = {0}, int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] i9 = {9}> {
+    a = Slice(x, i2, i9, i1)  b = Slice(x, i0, i2, i1)  y = Concat<axis = 1>(a, b) }"""
+
+
+@rule(op.Concat(op.Slice(x, ...), ...).named("concat"), numerics="exact", examples=[_ROLLED])
+def rolled(x: Value, concat: Node) -> Any:
+    """A Concat of Slices of x, such as a roll, is a Gather."""
+    axis, indices = joined_indices(concat, x)
+    _check_blocks(x, axis)
+    if len(indices) > 512 or any(part and len(part.uses) > 1 for part in concat.inputs):
+        raise Decline("the axis is long, or a Slice has another reader")
+    return op.Gather(x, np.array(indices, np.int64), axis=axis)
+
+
+_REPEATED = """g (float[n, 2, 8] x) => (float[n, 6, 8] y) <int64[1] two = {2}, int64[4] times = {1, 1, 3, 1}, int64[3] to = {0, 6, 8}> {
+    a = Unsqueeze(x, two)  b = Expand(a, times)  y = Reshape(b, to) }"""
+
+
+@rule(
+    op.Reshape(op.Expand(REGROUPS(x, ...).named("first"), ...).named("wide"), ...).named("last"),
+    numerics="exact",
+    examples=[_REPEATED],
+)
+def repeated(x: Value, first: Node, wide: Node, last: Node) -> Any:
+    """Repeating each index of an axis through Unsqueeze, Expand and Reshape is a Gather."""
+    shape = x.shape or ()
+    for axis, length in enumerate(shape):
+        before, after = shape[: axis + 1], shape[axis + 1 :]
+        times = wide.output.shape[axis + 1] if wide.output.rank == len(shape) + 1 and wide.output.shape else None
+        if not isinstance(length, int) or not isinstance(times, int) or length * times > 512:
+            continue
+        wanted = [(*before, 1, *after), (*before, times, *after), (*shape[:axis], length * times, *after)]
+        if [node.output.shape for node in (first, wide, last)] == wanted:
+            _check_blocks(x, axis)
+            return op.Gather(x, np.repeat(np.arange(length, dtype=np.int64), times), axis=axis)
+    raise Decline("it does not repeat the indices of one axis of a fixed size")
+
+
+@rule(siblings(op.Slice(x, ...).named("cuts"), share=x), numerics="exact", examples=[_ROLLED])
+def slices_to_split(x: Value, cuts: list[Node]) -> Any:
+    """Slices that share out one axis of x between them are a Split."""
+    taken = [taken_range(node) for node in cuts]
+    axis, order = taken[0][0], sorted(range(len(cuts)), key=lambda i: taken[i][1].start)
+    end = 0
+    for cut_axis, indices in (taken[i] for i in order):
+        if cut_axis != axis or indices.step != 1 or indices.start != end or not indices:
+            raise Decline("the Slices overlap, leave gaps or cut different axes")
+        end = indices.stop
+    if (
+        x.shape is None
+        or end != x.shape[axis]
+        or x.dtype is None
+        or x.dtype.name not in ("F16", "F32", "F64", "I32", "I64")
+    ):
+        raise Decline("the Slices leave a rest, or runtimes do not split this type")
+    parts = op.Split(x, [len(taken[i][1]) for i in order], axis=axis).outputs(len(cuts))
+    return [parts[order.index(i)] for i in range(len(cuts))]

@@ -1,0 +1,104 @@
+"""One node that gives a tensor another shape without moving its elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from regraft import Decline, Node, Permute, Regroup, generic, shapes
+
+Shape = Sequence[shapes.Dim]
+REGROUPS = generic.Reshape | generic.Squeeze | generic.Unsqueeze | generic.Flatten
+
+
+def constant_target(old: Shape | None, new: Shape, wildcard: int | None = None) -> list[int] | None:
+    """A Reshape target of sizes, 0 (copy) and -1 (the rest) that provably turns `old` into `new`.
+
+    `wildcard` is an axis where -1 is known to work.
+    """
+    target = []
+    for axis, dim in enumerate(new):
+        copies = old is not None and axis < len(old) and old[axis] == dim
+        target.append(dim if isinstance(dim, int) and dim > 0 else 0 if copies else -1)
+    if target.count(-1) > 1:
+        return None
+    if -1 in target and target.index(-1) != wildcard:
+        # -1 has no meaning when the other sizes multiply to 0.
+        others = (dim for dim, entry in zip(new, target, strict=True) if entry != -1)
+        return target if all(shapes.differ(dim, 0) for dim in others) else None
+    return target
+
+
+def regroup(source: Any, old: Shape, new: Shape, last: Node | None = None) -> Any:
+    """An expression for `source` in the shape `new`. `last` is a Reshape to that shape, whose target may serve."""
+    old, new = tuple(old), tuple(new)
+    if old == new:
+        return source
+    if (axes := _added_axes(old, new)) is not None:
+        return generic.Unsqueeze(source, axes)
+    if (axes := _added_axes(new, old)) is not None:
+        return generic.Squeeze(source, axes)
+    if (target := constant_target(old, new)) is not None:
+        return generic.Reshape(source, target)
+    if last is not None and last.facts.role == "Reshape" and _target_is_portable(last, old):
+        return last.with_inputs(source, last.inputs[1])
+    raise Decline(f"no constant target provably reshapes {list(old)} to {list(new)}")
+
+
+def _added_axes(short: Shape, long: Shape) -> list[int] | None:
+    """The axes of size 1 that `long` has beyond `short`, if that is the only difference."""
+    added: list[int] = []
+    for axis, dim in enumerate(long):
+        position = axis - len(added)
+        if position >= len(short) or short[position] != dim:
+            if dim != 1:
+                return None
+            added.append(axis)
+    return added if len(long) - len(added) == len(short) else None
+
+
+def copies_on_zero(reshape: Node) -> bool:
+    return not reshape.attribute("allowzero") and reshape.attribute("special_zero", True)
+
+
+def _target_is_portable(reshape: Node, other: Shape | None) -> bool:
+    """Whether the Reshape would give the same shape on an input of shape `other`: a 0 in its target copies a size."""
+    source, target = reshape.inputs
+    if not copies_on_zero(reshape):
+        return True
+    if source is None or target is None or target.sizes is None:
+        return False
+    for axis, size in enumerate(target.sizes):
+        if size is not None and shapes.differ(size, 0):
+            continue
+        own = source.shape[axis] if source.shape is not None and axis < len(source.shape) else None
+        if other is None or axis >= len(other):
+            return False
+        same_zeros = size is not None and all(
+            d is not None and shapes.zero_implies_zero(size, d) for d in (own, other[axis])
+        )
+        if own != other[axis] and not same_zeros:
+            return False
+    return True
+
+
+def reshape_directly(source: Any, shape: Shape | None, reshape: Node) -> Any:
+    """The Reshape on another source with the same elements, whatever is known about the shapes."""
+    if reshape.facts.role != "Reshape" or not _target_is_portable(reshape, shape):
+        raise Decline(f"the target of {reshape} may copy a size from its input")
+    return reshape.with_inputs(source, reshape.inputs[1])
+
+
+def keeps_order(node: Node) -> bool:
+    """Whether the node's output has the elements of its first input, in the same order."""
+    view, source = node.view, node.inputs[0]
+    if isinstance(view, Regroup):
+        return True
+    if source is None or source.shape is None:
+        return False
+    if isinstance(view, Permute):
+        moved = [axis for axis in view.perm if source.shape[axis] != 1]
+        return moved == sorted(moved)
+    shape = node.output.shape
+    padding = len(shape or ()) - len(source.shape)
+    return node.facts.role == "Expand" and shape == (1,) * padding + source.shape

@@ -1,0 +1,70 @@
+"""Computed shape operands that a constant can stand for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
+from regraft_passes.layout.regrouping import constant_target, copies_on_zero
+
+x = Var("x")
+computed = Var("target", where=lambda value: value.const is None)
+_END = 2**63 - 1
+
+_EXAMPLE = """g (float[n, m, 6] x, float[1, 6] c) => (float[n, m, 2, 3] y, float[n, m, 6] z, float[n, ?, 6] w)
+    <int64[2] heads = {2, 3}, int64[1] one = {1}, int64[1] six = {6}> {
+    front = Shape<end = 2>(x)  target = Concat<axis = 0>(front, heads)  y = Reshape(x, target)
+    m = Shape<start = 1, end = 2>(x)  w = Slice(x, one, m, one)
+    two = Add(one, one)  b = Mul(x, c)  r = ReduceSum(b, two)
+    wide = Concat<axis = 0>(front, six)  z = Expand(r, wide) }"""
+
+
+@rule(generic.Reshape(x, computed).named("reshape"), numerics="exact", examples=[_EXAMPLE])
+def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
+    """A computed Reshape target is a constant of sizes, 0 and -1 where that provably gives the same shape."""
+    shape, given = reshape.output.shape, target.sizes or ()
+    if shape is None:
+        raise Decline("the rank of the result is not known")
+    constant = constant_target(x.shape, shape, given.index(-1) if -1 in given and copies_on_zero(reshape) else None)
+    if constant is None:
+        raise Decline(f"no constant provably reshapes {x.type} to {reshape.output.type}")
+    return generic.Reshape(x, constant)
+
+
+@rule(generic.Expand(x, computed).named("expand"), numerics="exact", examples=[_EXAMPLE])
+def constant_expand_target(x: Value, expand: Node) -> Any:
+    """In an Expand's target, a size that x already has may be 1."""
+    shape = expand.output.shape
+    if shape is None or x.shape is None:
+        raise Decline("a rank is not known")
+    target = [
+        1 if old == new else new for old, new in zip((1,) * (len(shape) - len(x.shape)) + x.shape, shape, strict=True)
+    ]
+    if not all(isinstance(size, int) for size in target):
+        raise Decline("it repeats x along an axis of a dynamic size")
+    return generic.Expand(x, target)
+
+
+@rule(generic.Slice(x, ...).named("node"), numerics="exact", examples=[_EXAMPLE])
+def constant_slice_limits(x: Value, node: Node) -> Any:
+    """A computed limit of a forward Slice is a constant where it lies a fixed distance from an end of the axis."""
+    if all(value is None or value.const is not None for value in node.inputs[1:]):
+        raise Decline("the limits are constant")
+    view = node.view
+    if not isinstance(view, Crop) or x.shape is None or any(not step or step < 0 for _, _, step in view.cuts.values()):
+        raise Decline("the axes are not known, or it may run backwards")
+    starts = [_fixed(start, x.shape[axis]) for axis, (start, _, _) in view.cuts.items()]
+    ends = [_fixed(end, x.shape[axis]) for axis, (_, end, _) in view.cuts.items()]
+    return generic.Slice(x, starts, ends, list(view.cuts), [step for _, _, step in view.cuts.values()])
+
+
+def _fixed(limit: shapes.Dim | None, length: shapes.Dim) -> int:
+    if isinstance(limit, int):
+        return limit
+    if limit is not None and shapes.at_least(limit, length):
+        return _END
+    if limit is not None and isinstance(distance := limit - length, int) and shapes.at_least(limit, 0):
+        return distance
+    raise Decline(
+        f"the limit {'is not known' if limit is None else f'{limit} has no fixed place in an axis of {length}'}"
+    )
