@@ -1,0 +1,124 @@
+"""Chains of constant scales and shifts become one scale, one shift, or one of each."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, convert, rule, shapes
+from regraft.dialects.onnx import op
+from regraft_passes.algebra.steps import Affine, check_cancellation, check_range, scaled, stepped
+from regraft_passes.algebra.surroundings import check_movable, check_zero_sign_unseen
+
+real = Var("x", dtype=FLOATS)
+# A factor up to this size overflows only numbers that are within that factor of overflowing anyway.
+_HEADROOM = 2.0**16
+_SHIFT_TOLERANCE = 1e-4
+
+
+@rule(stepped(stepped(real, "first"), "second"), numerics="rounding")
+def two_steps(x: Value, first: Node, second: Node) -> Any:
+    """(x * a) * b is x * ab, and (x + a) + b is x + (a + b); likewise with Div, Sub and Neg."""
+    return _merged(x, [first, second])
+
+
+@rule(stepped(stepped(stepped(real, "first"), "second"), "third"), numerics="rounding")
+def three_steps(x: Value, first: Node, second: Node, third: Node) -> Any:
+    """(x * a + b) * c is x * ac + bc, and (x + a) * b + c is x * b + (ab + c)."""
+    return _merged(x, [first, second, third])
+
+
+@rule(stepped(stepped(Var("x", dtype=INTEGERS), "first"), "second"), numerics="exact")
+def integer_steps(x: Value, first: Node, second: Node) -> Any:
+    """Two integer factors, or two integer terms, are one: both sides wrap around alike."""
+    return _merged(x, [first, second])
+
+
+def _merged(x: Value, steps: list[Node]) -> Any:
+    dtype = x.dtype
+    assert dtype is not None
+    maps = [Affine.of(step) for step in steps]
+    sizes = [part.shape for item in maps for part in item.parts]
+    if math.prod(np.broadcast_shapes(*sizes)) > max(map(math.prod, sizes)):
+        raise Decline("the constants run along different axes, so one for all would be larger")
+    whole = functools.reduce(Affine.then, maps)
+    scale, shift = whole.scale, whole.shift
+    sign = 1 if scale is None else scale.item() if scale.ndim == 0 else None
+    if shift is not None and sign not in (1, -1) and len(steps) == 2:
+        raise Decline("a scale and a shift need two nodes")
+    for step in steps:
+        check_movable(step)
+    if dtype.is_float:
+        _check_floats(maps, dtype, steps[-1].output)
+    elif any(
+        not dtype.limits[0] <= number <= dtype.limits[1] for part in whole.parts for number in part.ravel().tolist()
+    ):
+        raise Decline(f"a constant would overflow {dtype}")
+    scale, shift = (None if part is None else part.astype(dtype.numpy) for part in (scale, shift))
+    if shift is None:
+        return x * scale
+    return x + shift if sign == 1 else shift - x if sign == -1 else x * scale + shift
+
+
+def _check_floats(maps: list[Affine], dtype: DType, result: Value) -> None:
+    """Decline where the steps do more than their formula says: saturate, round to a grid, or guard against zero."""
+    so_far = maps[0]
+    headroom = _HEADROOM if dtype.bits >= 32 else 1
+    for outer in maps[1:]:
+        merged = so_far.then(outer)
+        for part in merged.parts:
+            check_range(part, dtype)
+        if so_far.scale is not None and outer.scale is not None:
+            before, after = np.abs(so_far.scale), np.abs(so_far.scale * outer.scale)
+            if ((after == 0) & (before != 0) & (outer.scale != 0)).any():
+                raise Decline(f"a constant would underflow {dtype}")
+            if ((before / headroom > np.maximum(after, 1)) | (before < np.minimum(after, 1) / headroom)).any():
+                raise Decline(f"the value between the factors can leave the range of {dtype}")
+        if so_far.shift is not None:
+            moved = so_far.shift if outer.scale is None else so_far.shift * outer.scale
+            check_cancellation(so_far.shift, dtype)
+            check_cancellation(moved, dtype)
+            if outer.shift is not None:
+                _check_term_survives(moved, outer.shift, dtype)
+            if outer.scale is not None and (outer.scale <= 0).any():
+                check_zero_sign_unseen(result)
+        so_far = merged
+
+
+def _check_term_survives(earlier: Array, term: Array, dtype: DType) -> None:
+    """In log(1 - p + 1e-9), the small term must not vanish into the 1."""
+    held = convert(earlier + term, dtype).astype(np.float64)
+    if ((term != 0) & (np.abs(held - earlier - term) > _SHIFT_TOLERANCE * np.abs(term))).any():
+        raise Decline("a small term would be lost in a larger one")
+
+
+_sum = op.ReduceSum(Var("x", dtype=(DType.F32, DType.F64)), Const("axes", rank=1)).named("reduce")
+
+
+@rule(
+    scaled(_sum),
+    numerics="rounding",
+    examples=[
+        """<ir_version: 10, opset_import: ["": 18]>
+        mean (float[n, 4] x) => (float[n, 1] y) <int64[1] axes = {1}, float count = {4}> {
+            sum = ReduceSum(x, axes)
+            y = Div(sum, count)
+        }"""
+    ],
+)
+def sum_over_count(x: Value, axes: Array, reduce: Node, step: Node) -> Any:
+    """A sum over the number of its terms is their mean."""
+    if x.shape is None or not axes.size:
+        raise Decline("the axes of the sum are not known")
+    count, factor = shapes.product(x.shape[axis] for axis in {axis % len(x.shape) for axis in axes}), Affine.of(step)
+    if not isinstance(count, int) or factor.scale is None or factor.shift is not None or x.dtype is None:
+        raise Decline("it does not divide by a fixed number of terms")
+    if factor.scale.size != 1 or abs(factor.scale.item() * count - 1) > x.dtype.eps:
+        raise Decline(f"it does not divide by {count}")
+    return op.ReduceMean(x, axes, keepdims=reduce.attribute("keepdims"))
+
+
+RULES = [two_steps, three_steps, integer_steps, sum_over_count]

@@ -1,0 +1,88 @@
+"""Chains of Relu, Clip, Min and Max with constant bounds."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from regraft import Const, Decline, DType, Node, Value, Var, rule
+from regraft.dialects.onnx import op
+from regraft_passes.algebra.steps import source_of
+from regraft_passes.algebra.surroundings import check_zero_sign_unseen
+
+# The types for which ONNX Runtime has a Clip: the first always, the others from opset 12.
+_CLIPPED = (DType.F32, DType.F16, DType.F64, DType.I8, DType.U8, DType.I32, DType.U32, DType.I64, DType.U64)
+x = Var("x", dtype=_CLIPPED)
+
+
+def _clipped(source: Any, name: str) -> Any:
+    low, high = (Const(f"{name}_{side}", rank=0, optional=True) for side in ("low", "high"))
+    return op.Relu(source).named(name) | op.Clip(source, low, high).named(name)
+
+
+def _bounded(source: Any, name: str) -> Any:
+    return (op.Min | op.Max)(source, Const(f"{name}_bound", where=_is_one_number)).named(name)
+
+
+def _is_one_number(value: Value) -> bool:
+    return value.weight is not None and value.weight.size == 1
+
+
+@rule(_clipped(_clipped(x, "inner"), "outer"), numerics="exact")
+def clip_chain(x: Value, inner: Node, outer: Node) -> Any:
+    """Two of Relu and Clip are one Clip, whose bounds are the first one's, clipped by the second."""
+    return _merged(x, inner, outer)
+
+
+@rule(
+    _bounded(_clipped(x, "inner") | _bounded(x, "inner"), "outer") | _clipped(_bounded(x, "inner"), "outer"),
+    numerics="rounding",
+)
+def bound_chain(x: Value, inner: Node, outer: Node) -> Any:
+    """Min and Max with one number are clips too, except that they may give a zero the other sign."""
+    if x.dtype is not None and x.dtype.is_float:
+        check_zero_sign_unseen(outer.output)
+    return _merged(x, inner, outer)
+
+
+def _merged(x: Value, inner: Node, outer: Node) -> Any:
+    dtype = x.dtype
+    assert dtype is not None
+    first, second = _bounds(inner, dtype), _bounds(outer, dtype)
+    low, high = (min(max(bound, second[0]), second[1]) for bound in first)
+    if (low, high) == first:
+        return inner.output
+    if (low, high) == second:
+        return outer.with_inputs(*(x if value is inner.output else value for value in outer.operands))
+    if dtype is not DType.F32 and outer.graph.opsets[""] < 12:
+        raise Decline(f"ONNX Runtime has no Clip for {dtype} below opset 12")
+    return op.Clip(x, np.array(low, dtype.numpy), np.array(high, dtype.numpy))
+
+
+def _bounds(node: Node, dtype: DType) -> tuple[float, float]:
+    """What the node makes of the lowest and of the highest value."""
+    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.limits
+    if node.op == "Relu":
+        low = 0
+    elif node.op == "Clip":
+        # A bound that is left out is the type's last finite number, so it still clips infinity.
+        given = (*node.operands[1:], None, None)
+        low, high = (limit if v is None else _number(v) for v, limit in zip(given, dtype.limits, strict=False))
+    else:
+        bound = _number(node.inputs[node.inputs[0] is source_of(node)])
+        low, high = (bound, high) if node.op == "Max" else (low, bound)
+    return min(low, high), high
+
+
+def _number(value: Value | None) -> float:
+    if value is None or value.weight is None or value.weight.size != 1:
+        raise Decline("a bound is not one constant number")
+    number: float = value.weight.array.item()
+    if math.isnan(number):
+        raise Decline("a bound is NaN")
+    return number
+
+
+RULES = [clip_chain, bound_chain]

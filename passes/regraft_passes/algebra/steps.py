@@ -1,0 +1,106 @@
+"""Ops that scale or shift a value by a constant: their patterns, and what they amount to."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regraft import Array, Const, Decline, DType, Node, Value, generic
+
+# Numbers up to this size may cancel each other in float32 and still leave five good decimals.
+_CANCELLING = 256 * DType.F32.eps
+
+
+def scaled(source: Any, name: str = "step") -> Any:
+    """The pattern of `source` times or over a constant, negated, or taken from a constant. `name` labels the node."""
+    constant = Const(f"{name}_constant")
+    return (
+        (generic.Mul | generic.Div)(source, constant).named(name)
+        | generic.Sub(constant, source).named(name)
+        | generic.Neg(source).named(name)
+    )
+
+
+def shifted(source: Any, name: str = "step") -> Any:
+    """The pattern of `source` plus or minus a constant."""
+    return (generic.Add | generic.Sub)(source, Const(f"{name}_constant")).named(name)
+
+
+def stepped(source: Any, name: str = "step") -> Any:
+    """The pattern of any one scale or shift of `source`."""
+    return scaled(source, name) | shifted(source, name)
+
+
+@attrs.frozen(eq=False)
+class Affine:
+    """x * scale + shift, held in float64 or in Python's integers. A part that is absent is None."""
+
+    scale: Array | None = None
+    shift: Array | None = None
+
+    @staticmethod
+    def of(step: Node) -> Affine:
+        """What a node that `stepped` matched does to its operand."""
+        role, dtype = step.facts.role, step.output.dtype
+        if dtype is None:
+            raise Decline(f"the type of {step.output} is not known")
+        wide = np.float64 if dtype.is_float else object
+        if role == "Neg":
+            return Affine(np.array(-1, wide))
+        weights = [value.weight for value in step.inputs if value is not None and value.weight is not None]
+        if len(weights) != 1:
+            raise Decline(f"{step} has only constant operands")
+        constant = weights[0].array.astype(wide)
+        if dtype.is_float and not np.isfinite(constant).all():
+            raise Decline(f"the constant of {step} is not finite")
+        if role == "Mul":
+            return Affine(constant)
+        if role == "Add":
+            return Affine(None, constant)
+        if role == "Sub":
+            from_constant = step.inputs[1] is source_of(step)
+            return Affine(np.array(-1, wide), constant) if from_constant else Affine(None, np.asarray(-constant, wide))
+        if not dtype.is_float:
+            raise Decline("integer division truncates")
+        if (np.abs(constant) < np.finfo(np.float64).tiny).any():
+            raise Decline(f"{step} divides by zero")
+        return Affine(np.asarray(1 / constant))
+
+    def then(self, outer: Affine) -> Affine:
+        """This map, and `outer` on its result."""
+        scale, shift = self.scale, self.shift
+        with np.errstate(all="ignore"):
+            if outer.scale is not None:
+                scale = outer.scale if scale is None else np.asarray(scale * outer.scale, scale.dtype)
+                shift = None if shift is None else np.asarray(shift * outer.scale, shift.dtype)
+            if outer.shift is not None:
+                shift = outer.shift if shift is None else np.asarray(shift + outer.shift, shift.dtype)
+        return Affine(scale, shift)
+
+    @property
+    def parts(self) -> list[Array]:
+        return [part for part in (self.scale, self.shift) if part is not None]
+
+
+def source_of(step: Node) -> Value:
+    """The operand of a step that is not its constant."""
+    values = [value for value in step.inputs if value is not None]
+    return next((value for value in values if value.weight is None), values[0])
+
+
+def check_cancellation(offset: Array, dtype: DType | None) -> None:
+    """Decline if `offset` is so large that adding it at another point of a sum would visibly change the result."""
+    if dtype is None or not np.abs(offset).max(initial=0) * dtype.eps <= _CANCELLING:
+        raise Decline(f"a shift this large would cancel digits in {dtype}")
+
+
+def check_range(numbers: Array, dtype: DType | None) -> None:
+    """Decline unless each number is zero or a normal number of the float type."""
+    assert dtype is not None
+    sizes, largest = np.abs(numbers), dtype.limits[1]
+    if not (sizes <= largest).all():
+        raise Decline(f"a constant would overflow {dtype}")
+    if ((sizes != 0) & (sizes < 4 / largest)).any():
+        raise Decline(f"a constant would underflow {dtype}")

@@ -1,0 +1,160 @@
+"""Normalizations that are written out become the standard op, which then takes in its scale, bias and casts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import FLOATS, Array, Const, Decline, DType, Node, Value, Var, convert, rule
+from regraft.dialects.onnx import op
+from regraft_passes.algebra.steps import Affine, check_range, stepped
+
+# Both ops compute in float32: in 16 bits the written form overflows where they do not, and in 64 it is more precise.
+x = Var("x", dtype=DType.F32)
+_mean = op.ReduceMean(x, Const("mean_axes", rank=1), keepdims=1)
+_centered = x - _mean
+
+
+def _over_spread(source: Any, numerator: Any) -> Any:
+    """The pattern of `numerator` over sqrt(mean(source^2) + epsilon)."""
+    squares = op.Pow(source, 2) | op.Mul(source, source)
+    power = op.ReduceMean(squares, Const("axes", rank=1), keepdims=1) + Const("epsilon")
+    root = op.Sqrt(power)
+    return numerator / root | numerator * (op.Reciprocal(root) | op.Div(1, root) | op.Pow(power, -0.5))
+
+
+def _example(body: str, result: str = "float", source: str = "float") -> str:
+    return f"""<ir_version: 11, opset_import: ["": 23]>
+    norm ({source}[n, 3] x) => ({result}[n, 3] y)
+    <int64[1] axes = {{-1}}, float epsilon = {{1e-5}}, float[3] ones = {{1, 1, 1}}, float[3] g = {{2, -1, 0.5}}> {{
+        {body}
+    }}"""
+
+
+_CENTER = "mean = ReduceMean(x, axes) d = Sub(x, mean) "
+_SPREAD = "squares = Mul({0}, {0}) power = ReduceMean(squares, axes) sum = Add(power, epsilon) root = Sqrt(sum) "
+
+
+def _normalized_shape(x: Value, *all_axes: Array) -> tuple[int, ...]:
+    """The sizes of the last axes of x, which each of `all_axes` must name."""
+    if not x.shape or not all_axes[0].size:
+        raise Decline("the axes are not known")
+    rank, count = len(x.shape), all_axes[0].size
+    if any(sorted(axes % rank) != list(range(rank - count, rank)) for axes in all_axes):
+        raise Decline("it does not normalize just the last axes")
+    return _fixed_sizes(x, -count)
+
+
+def _fixed_sizes(x: Value, axis: int) -> tuple[int, ...]:
+    sizes = (x.shape or ())[axis:]
+    fixed = tuple(size for size in sizes if isinstance(size, int) and size > 0)
+    if not fixed or fixed != sizes:
+        raise Decline(f"the normalized axes of {x} have no fixed size")
+    return fixed
+
+
+def _epsilon(epsilon: Array) -> float:
+    if epsilon.size != 1 or not 0 < epsilon.item() < np.inf:
+        raise Decline("epsilon is not one positive number")
+    return float(epsilon.item())
+
+
+def _spread_over(constant: Array, shape: tuple[int, ...], x: Value) -> Array:
+    """The constant with the normalized shape, if it varies along those axes only."""
+    extra = max(constant.ndim - len(shape), 0)
+    pairs = zip(constant.shape[::-1], (*shape[::-1], *[1] * extra), strict=False)
+    if constant.ndim > (x.rank or 0) or any(size not in (1, full) for size, full in pairs):
+        raise Decline("the constant runs along an axis that is not normalized")
+    return np.broadcast_to(constant.reshape(constant.shape[extra:]), shape)
+
+
+@rule(
+    _over_spread(_centered, _centered),
+    numerics="rounding",
+    examples=[_example(_CENTER + _SPREAD.format("d") + "y = Div(d, root)")],
+)
+def layer_norm(x: Value, mean_axes: Array, axes: Array, epsilon: Array) -> Any:
+    """(x - mean) / sqrt(variance + epsilon) over the last axes is LayerNormalization(x)."""
+    shape = _normalized_shape(x, axes, mean_axes)
+    return op.LayerNormalization(x, np.ones(shape), axis=-len(shape), epsilon=_epsilon(epsilon))
+
+
+_factor = _over_spread(_centered, Const("gamma"))
+
+
+@rule(
+    _centered * _factor | x * _factor + (Const("beta") - _mean * _factor),
+    numerics="rounding",
+    examples=[_example(_CENTER + _SPREAD.format("d") + "factor = Div(g, root) y = Mul(d, factor)")],
+)
+def layer_norm_by_factor(
+    x: Value, mean_axes: Array, axes: Array, epsilon: Array, gamma: Array, beta: Array | None
+) -> Any:
+    """With f = gamma / sqrt(variance + epsilon), (x - mean) * f and x * f + (beta - mean * f) are layer norms."""
+    shape = _normalized_shape(x, axes, mean_axes)
+    bias = None if beta is None else _spread_over(beta, shape, x)
+    return op.LayerNormalization(x, _spread_over(gamma, shape, x), bias, axis=-len(shape), epsilon=_epsilon(epsilon))
+
+
+@rule(_over_spread(x, x), numerics="rounding", examples=[_example(_SPREAD.format("x") + "y = Div(x, root)")])
+def rms_norm(x: Value, axes: Array, epsilon: Array) -> Any:
+    """x / sqrt(mean(x^2) + epsilon) over the last axes is RMSNormalization(x)."""
+    shape = _normalized_shape(x, axes)
+    return op.RMSNormalization(x, np.ones(shape), axis=-len(shape), epsilon=_epsilon(epsilon))
+
+
+_any = Var("x", dtype=FLOATS)
+_norms = op.LayerNormalization | op.RMSNormalization
+_with_constants = op.LayerNormalization(_any, Const("gamma"), Const("beta", optional=True)).named(
+    "norm"
+) | op.RMSNormalization(_any, Const("gamma")).named("norm")
+
+
+@rule(
+    stepped(_with_constants),
+    numerics="rounding",
+    examples=[_example("normed = LayerNormalization(x, g, g) y = Mul(normed, g)")],
+)
+def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, step: Node) -> Any:
+    """norm(x, gamma, beta) * s + t is norm(x, gamma * s, beta * s + t), if s and t keep to the normalized axes."""
+    shape, dtype, outer = _fixed_sizes(x, norm.attribute("axis")), DType.of(gamma.dtype), Affine.of(step)
+    if outer.shift is not None and norm.op == "RMSNormalization":
+        raise Decline("RMSNormalization has no bias")
+    for part in outer.parts:
+        _spread_over(part, shape, x)
+    whole = Affine(gamma.astype(np.float64), None if beta is None else beta.astype(np.float64)).then(outer)
+    if outer.scale is not None and not (gamma == 1).all():
+        for part in whole.parts:
+            check_range(part, dtype)
+    return norm.with_inputs(x, *(convert(_spread_over(part, shape, x), dtype) for part in whole.parts))
+
+
+@rule(
+    _norms(_any, 1).named("norm") * Var("gamma")
+    | op.LayerNormalization(_any, Var("gamma")).named("norm") + Var("beta"),
+    numerics="rounding",
+    examples=[_example("normed = LayerNormalization(x, ones) y = Mul(normed, g)")],
+)
+def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -> Any:
+    """A norm without a scale or a bias takes the factor or term after it as that, constant or not."""
+    if (beta or gamma).shape != _fixed_sizes(x, norm.attribute("axis")):
+        raise Decline(f"{beta or gamma} does not have the normalized shape")
+    return norm.with_inputs(x, gamma, beta)
+
+
+@rule(
+    op.Cast(_norms(op.Cast(Var("x", dtype=DType.F16), to=DType.F32), 1, stash_type=1).named("norm"), to=DType.F16),
+    numerics="rounding",
+    examples=[
+        _example(
+            "wide = Cast<to=1>(x) normed = RMSNormalization(wide, ones) y = Cast<to=10>(normed)", "float16", "float16"
+        )
+    ],
+)
+def casts_around_norm(x: Value, norm: Node) -> Any:
+    """A norm of float16 computes in float32 by itself, up to its scale."""
+    return norm.with_inputs(x, np.ones(_fixed_sizes(x, norm.attribute("axis")), np.float16))
+
+
+RULES = [layer_norm, layer_norm_by_factor, rms_norm, step_after_norm, operand_after_norm, casts_around_norm]

@@ -1,0 +1,108 @@
+"""Outside training, BatchNormalization is a constant scale and shift for each channel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, Var, convert, per_channel, rule, through
+from regraft.dialects.onnx import op
+from regraft_passes.algebra.steps import Affine, check_cancellation, check_range, stepped
+from regraft_passes.algebra.surroundings import check_movable
+from regraft_passes.linear import layers
+from regraft_passes.linear.layers import Layer, check_not_quantized
+
+x = Var("x", dtype=FLOATS)
+
+
+def _normalized(source: Any) -> Any:
+    parameters = (Const(name, rank=1) for name in ("gamma", "beta", "mean", "variance"))
+    return op.BatchNormalization(source, *parameters).named("norm")
+
+
+def _parameters(norm: Node) -> list[Array]:
+    """Gamma, beta, mean and variance, in float64."""
+    if norm.attribute("training_mode") or len(norm.outputs) > 1:
+        raise Decline("it is in training mode")
+    arrays = [value.weight.array.astype(np.float64) for value in norm.inputs[1:] if value and value.weight]
+    if len({array.shape for array in arrays}) != 1 or not np.isfinite(arrays).all():
+        raise Decline("its parameters are not one finite number for each channel")
+    if not (arrays[3] + norm.attribute("epsilon") > 0).all():
+        raise Decline("its variance is not positive")
+    return arrays
+
+
+def _affine(norm: Node) -> Affine:
+    """What it computes, shaped to broadcast against its operand."""
+    gamma, beta, mean, variance = _parameters(norm)
+    rank = norm.output.rank
+    if rank is None or rank < 2:
+        raise Decline(f"{norm.output} is not known to have a channel axis")
+    scale, shape = gamma / np.sqrt(variance + norm.attribute("epsilon")), (-1, *[1] * (rank - 2))
+    return Affine(scale.reshape(shape), (beta - mean * scale).reshape(shape))
+
+
+def _like(numbers: Array, old: Array) -> Array:
+    dtype = DType.of(old.dtype)
+    if dtype.bits == 16:
+        check_range(numbers, dtype)
+    return convert(numbers, dtype)
+
+
+_views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze
+
+
+@rule(_normalized(through(layers.layer(x), _views, name="path", at_most=2)), numerics="rounding")
+def batch_norm_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, norm: Node) -> Any:
+    """BatchNormalization(layer(x, w, b)) is layer(x, w * s, b * s + t), where it computes y * s + t."""
+    if layer.op == "MatMul" and b is None and x.rank != 2:
+        raise Decline("the MatMul has no bias to take the shift")
+    return path.replay(Layer.of(layer, w, b).then(_affine(norm), path).on(x))
+
+
+@rule(layers.layer(_normalized(x)), numerics="rounding")
+def batch_norm_before_layer(x: Value, w: Array, b: Array | None, layer: Node, norm: Node) -> Any:
+    """layer(BatchNormalization(x), w, b) is layer(x, w * s, b + w t), if the layer pads nothing."""
+    check_not_quantized(x)
+    if layer.op == "MatMul" and b is None and x.rank != 2:
+        raise Decline("the MatMul has no bias to take the shift")
+    return Layer.of(layer, w, b).after(_affine(norm), x).on(x)
+
+
+@rule(stepped(_normalized(x)), numerics="rounding")
+def step_after_batch_norm(
+    x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, step: Node
+) -> Any:
+    """BatchNormalization(x, gamma, beta) * s + t is BatchNormalization(x, gamma * s, beta * s + t)."""
+    scale, shift = _per_channel(Affine.of(step), norm.output)
+    wide_gamma, wide_beta, _, _ = _parameters(norm)
+    return norm.with_inputs(x, _like(wide_gamma * scale, gamma), _like(wide_beta * scale + shift, beta), mean, variance)
+
+
+@rule(_normalized(stepped(x)), numerics="rounding")
+def step_before_batch_norm(
+    x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, step: Node
+) -> Any:
+    """BatchNormalization(x * s + t, gamma, mean) is BatchNormalization(x, gamma * s, (mean - t) / s)."""
+    check_movable(step)
+    scale, shift = _per_channel(Affine.of(step), x)
+    wide_gamma, _, wide_mean, wide_variance = _parameters(norm)
+    if not scale.all():
+        raise Decline("the scale is zero")
+    check_cancellation(shift, x.dtype)
+    check_cancellation(shift * wide_gamma / np.sqrt(wide_variance + norm.attribute("epsilon")), x.dtype)
+    check_range(wide_gamma * scale, DType.of(gamma.dtype))
+    return norm.with_inputs(
+        x, _like(wide_gamma * scale, gamma), beta, _like((wide_mean - shift) / scale, mean), variance
+    )
+
+
+def _per_channel(step: Affine, value: Value) -> tuple[Array, Array]:
+    if (value.rank or 0) < 2:
+        raise Decline(f"{value} is not known to have a channel axis")
+    scale, shift = np.ones(()) if step.scale is None else step.scale, np.zeros(()) if step.shift is None else step.shift
+    return per_channel(scale, value, axis=1), per_channel(shift, value, axis=1)
+
+
+RULES = [batch_norm_after_layer, batch_norm_before_layer, step_after_batch_norm, step_before_batch_norm]

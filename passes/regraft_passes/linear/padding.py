@@ -1,0 +1,92 @@
+"""A Pad becomes the padding of the convolution or pool that reads it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, rule
+from regraft.dialects.onnx import op
+
+x = Var("x", dtype=FLOATS)
+_pad = op.Pad(x, Const("pads", rank=1), Const("fill", optional=True), Const("axes", optional=True), mode="constant")
+
+
+def _example(fill: str, reader: str) -> str:
+    return f"""<ir_version: 10, opset_import: ["": 18]>
+    padded (float[n, 1, 5] x) => (float[n, 1, 6] y)
+    <int64[6] pads = {{0, 0, 1, 0, 0, 2}}, float fill = {{{fill}}}, float[1, 1, 3] w = {{1, -2, 3}}> {{
+        wide = Pad(x, pads, fill)
+        y = {reader}
+    }}"""
+
+
+@rule(
+    op.Conv(_pad, Var("w"), Var("b", optional=True)).named("conv"),
+    numerics="rounding",
+    examples=[_example("0", "Conv(wide, w)")],
+)
+def pad_into_conv(
+    x: Value, pads: Array, fill: Array | None, axes: Array | None, w: Value, b: Value | None, conv: Node
+) -> Any:
+    """Conv(Pad(x)) is a Conv with more padding, if the Pad adds zeros around the spatial axes."""
+    _check_fill(fill, 0)
+    return conv.with_inputs(x, w, b, pads=_total_pads(conv, x, pads, axes), auto_pad=None)
+
+
+@rule(
+    op.AveragePool(_pad).named("pool"),
+    numerics="rounding",
+    examples=[_example("0", "AveragePool<kernel_shape=[3]>(wide)")],
+)
+def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Any:
+    """AveragePool(Pad(x)) is an AveragePool that counts its padding, unless it has some that it does not count."""
+    _check_fill(fill, 0)
+    if any(pool.attribute("pads", ())) and not pool.attribute("count_include_pad"):
+        raise Decline("the pool does not count its own padding")
+    return pool.with_inputs(x, pads=_pool_pads(pool, x, pads, axes), auto_pad=None, count_include_pad=1)
+
+
+@rule(op.MaxPool(_pad).named("pool"), numerics="exact", examples=[_example("-inf", "MaxPool<kernel_shape=[3]>(wide)")])
+def pad_into_max_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Any:
+    """MaxPool(Pad(x)) is a MaxPool with more padding, if the Pad adds -inf. A zero could win a window."""
+    _check_fill(fill, -np.inf)
+    if len(pool.outputs) > 1:
+        raise Decline("its indices count the padding")
+    return pool.with_inputs(x, pads=_pool_pads(pool, x, pads, axes), auto_pad=None)
+
+
+def _check_fill(fill: Array | None, wanted: float) -> None:
+    if not np.all((0 if fill is None else fill) == wanted):
+        raise Decline(f"the Pad does not fill with {wanted}")
+
+
+def _total_pads(node: Node, x: Value, pads: Array, axes: Array | None) -> list[int]:
+    """The `pads` attribute that stands for both paddings."""
+    if node.attribute("auto_pad") not in ("NOTSET", "VALID"):
+        raise Decline(f"{node} works out its own padding")
+    sides = pads.reshape(2, -1)
+    if axes is not None:
+        if x.rank is None:
+            raise Decline(f"the rank of {x} is not known")
+        sides = np.zeros((2, x.rank), np.int64)
+        sides[:, axes] = pads.reshape(2, -1)
+    if (sides < 0).any():
+        raise Decline("the Pad crops")
+    if sides[:, :2].any():
+        raise Decline("the Pad adds to the batch or the channels")
+    own = node.attribute("pads", 0) if node.attribute("auto_pad") == "NOTSET" else 0
+    return [int(size) for size in sides[:, 2:].reshape(-1) + own]
+
+
+def _pool_pads(pool: Node, x: Value, pads: Array, axes: Array | None) -> list[int]:
+    if pool.attribute("ceil_mode") or any(step != 1 for step in pool.attribute("dilations", ())):
+        raise Decline("a window could lie in the padding alone")
+    total = _total_pads(pool, x, pads, axes)
+    if any(size >= window for size, window in zip(total, pool.attribute("kernel_shape") * 2, strict=True)):
+        raise Decline("a window could lie in the padding alone")
+    return total
+
+
+RULES = [pad_into_conv, pad_into_average_pool, pad_into_max_pool]

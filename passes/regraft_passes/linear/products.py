@@ -1,0 +1,72 @@
+"""Choosing between MatMul and Gemm, so that the nodes around a product go into it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft import Decline, DType, Node, Permute, Value, Var, rule, shapes
+from regraft.dialects.onnx import op
+from regraft_passes.linear.layers import check_not_quantized
+
+# ONNX Runtime has no Gemm for integers.
+_GEMM_TYPES = (DType.F16, DType.F32, DType.F64)
+a, b = Var("a", dtype=_GEMM_TYPES, rank=2), Var("b", rank=2)
+c = Var("c", optional=True)
+
+
+@rule((op.MatMul | op.Gemm)(a, b).named("product") + Var("c", rank={0, 1, 2}), numerics="rounding")
+def product_plus_term(a: Value, b: Value, c: Value, product: Node) -> Any:
+    """MatMul(a, b) + c is Gemm(a, b, c) for float matrices, if c does not make the result larger."""
+    check_not_quantized(a, b)
+    if shapes.broadcast_shapes([product.output.shape, c.shape]) != product.output.shape:
+        raise Decline(f"{c} could make the result larger")
+    return op.Gemm(a, b, c, **{**product.attributes, "beta": None})
+
+
+@rule(
+    (op.MatMul | op.Gemm)(op.Transpose(a).named("transpose"), b, ...).named("product")
+    | (op.MatMul | op.Gemm)(a, op.Transpose(b).named("transpose"), ...).named("product"),
+    numerics="rounding",
+)
+def transpose_into_gemm(a: Value, b: Value, transpose: Node, product: Node) -> Any:
+    """Gemm reads a transposed matrix by itself."""
+    check_not_quantized(a, b)
+    if transpose.view != Permute((1, 0)):
+        raise Decline("the Transpose moves nothing")
+    flag = "transA" if product.inputs[0] is transpose.output and product.inputs[0] is not a else "transB"
+    return op.Gemm(a, b, *product.inputs[2:], **{**product.attributes, flag: int(not product.attribute(flag))})
+
+
+_rows = (op.Reshape | op.Flatten)(Var("x", dtype=_GEMM_TYPES), ...).named("flatten")
+
+
+@rule(
+    op.Reshape(
+        op.MatMul(_rows, b).named("product") | op.Gemm(_rows, b, c, alpha=1.0, transA=0, transB=0).named("product"), ...
+    ).named("restore"),
+    numerics="rounding",
+    examples=[
+        """<ir_version: 10, opset_import: ["": 18]>
+        rows (float[2, 3, 2] x, float[2, 4] w, float[4] c) => (float[2, 3, 4] y)
+        <int64[2] flat = {-1, 2}, int64[3] back = {2, 3, 4}> {
+            rows = Reshape(x, flat)
+            product = Gemm(rows, w, c)
+            y = Reshape(product, back)
+        }"""
+    ],
+)
+def product_of_flattened(x: Value, b: Value, c: Value | None, flatten: Node, product: Node, restore: Node) -> Any:
+    """Flattening x to rows, Gemm, and restoring the leading axes is MatMul(x, b) + c."""
+    check_not_quantized(x, b)
+    if not x.shape or not b.shape or flatten.output.rank != 2 or x.shape[-1] != b.shape[0]:
+        raise Decline(f"the rows are not provably the last axis of {x}")
+    if restore.output.shape != (*x.shape[:-1], b.shape[1]):
+        raise Decline(f"{restore} does not provably restore the leading axes of {x}")
+    if c is None:
+        return op.MatMul(x, b)
+    if product.attribute("beta") != 1 or c.shape is None or c.shape[:-1] not in ((), (1,)):
+        raise Decline(f"{c} is scaled, or differs from row to row")
+    return op.MatMul(x, b) + c
+
+
+RULES = [product_plus_term, transpose_into_gemm, product_of_flattened]

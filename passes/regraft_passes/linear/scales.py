@@ -1,0 +1,78 @@
+"""Constant scales and shifts go into the weight and bias of the layer next to them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import FLOATS, Array, Const, Decline, Node, Path, Value, Var, convert, per_channel, rule, through
+from regraft.dialects.onnx import op
+from regraft_passes.algebra.steps import Affine, check_range, scaled, shifted, stepped
+from regraft_passes.algebra.surroundings import check_movable
+from regraft_passes.linear import layers
+from regraft_passes.linear.layers import Layer, check_not_quantized
+
+x = Var("x", dtype=FLOATS)
+_views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze | op.Flatten
+
+
+@rule(scaled(through(layers.layer(x), _views, name="path", at_most=4)), numerics="rounding")
+def scale_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, step: Node) -> Any:
+    """layer(x, w, b) * s is layer(x, w * s, b * s), if s varies along the output channels only; also past views."""
+    return path.replay(Layer.of(layer, w, b).then(Affine.of(step), path).on(x))
+
+
+_with_bias = (op.Conv | op.ConvTranspose | op.Gemm)(x, Var("w"), Const("b", optional=True)).named("layer")
+
+
+@rule(shifted(_with_bias), numerics="rounding")
+def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, step: Node) -> Any:
+    """layer(x, w, b) + t is layer(x, w, b + t), if t varies along the output channels only."""
+    check_not_quantized(x, w)
+    shift = Affine.of(step).shift
+    assert shift is not None and x.dtype is not None
+    bias = per_channel(shift, layer.output, axis=1)
+    if b is not None:
+        if not np.isfinite(b).all():
+            raise Decline("the bias is not finite")
+        bias = bias + b.astype(np.float64) * layer.attribute("beta", 1)
+    return layer.with_inputs(x, w, convert(bias, x.dtype), beta=None)
+
+
+@rule(layers.layer(stepped(x)), numerics="rounding")
+def step_before_layer(x: Value, w: Array, b: Array | None, layer: Node, step: Node) -> Any:
+    """layer(x * s + t, w, b) is layer(x, w * s, b + w t); with a shift, only if the layer pads nothing."""
+    check_movable(step)
+    check_not_quantized(x)
+    affine = Affine.of(step)
+    if affine.shift is not None and layer.op == "MatMul" and b is None and x.rank != 2:
+        raise Decline("the MatMul has no bias to take the shift")
+    return Layer.of(layer, w, b).after(affine, x).on(x)
+
+
+_weight = Const("w", where=layers.fits_in_memory)
+_padded = (op.Conv | op.ConvTranspose)(shifted(scaled(x, "first"), "second"), _weight, Const("b", optional=True))
+
+
+@rule(_padded.named("layer"), numerics="rounding")
+def scale_past_shift(x: Value, w: Array, b: Array | None, layer: Node, first: Node, second: Node) -> Any:
+    """Conv(x * s + t, w) is Conv(x + t / s, w * s): where padding keeps the shift out, the scale still goes in."""
+    check_movable(first)
+    check_not_quantized(x)
+    old, affine = Layer.of(layer, w, b), Affine.of(first).then(Affine.of(second))
+    assert affine.scale is not None and affine.shift is not None
+    if old.takes_shift:
+        raise Decline("the layer can take the shift as well")
+    if not affine.scale.all():
+        raise Decline("the scale is zero")
+    if old.dtype.bits == 16:
+        raise Decline(f"the sum could overflow {old.dtype} before it is scaled")
+    new = old.after(Affine(affine.scale), x)
+    with np.errstate(over="ignore"):
+        shift = np.asarray(affine.shift / affine.scale)
+    check_range(shift, old.dtype)
+    return new.on(x + convert(shift, old.dtype))
+
+
+RULES = [scale_after_layer, shift_after_layer, step_before_layer, scale_past_shift]
