@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -18,6 +19,7 @@ from regraft.ir.types import Array, TensorType
 Episode: TypeAlias = Sequence[Feed]
 Outputs: TypeAlias = Mapping[str, Any]
 FRAMES = 8
+STATES_KEY = "regraft.states"
 _MOST_FRAMES = 256
 
 
@@ -25,6 +27,16 @@ class Runnable(Protocol):
     def run(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]: ...
 
     def reset(self) -> None: ...
+
+
+def states_of(model: Model, given: Mapping[str, str]) -> dict[str, str]:
+    """The state pairs that the user named or that the model's metadata records, as far as the model has them."""
+    try:
+        recorded = dict(json.loads(model.metadata.get(STATES_KEY, "{}")))
+    except (ValueError, TypeError):
+        recorded = {}
+    inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
+    return {name: out for name, out in {**given, **recorded}.items() if name in inputs and out in outputs}
 
 
 def is_stateful(model: Model, states: Mapping[str, str]) -> bool:

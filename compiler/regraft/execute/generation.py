@@ -334,6 +334,8 @@ class _Drawer:
         limit, size, varied = max(self.limit or 1, 1), math.prod(shape), self.recipe.style == "varied"
         if "offsets" in kinds:
             starts = np.sort(random.choice(limit, size, replace=size > limit))
+            if "bounds" in kinds and "extended" not in kinds:
+                starts[-1:] = limit
             starts[:1] = 0
             return starts.reshape(shape)
         if "segments" in kinds:

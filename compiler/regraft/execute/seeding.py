@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
+import zlib
 from collections.abc import Callable, Hashable
 from types import MappingProxyType
 
@@ -51,6 +53,23 @@ class Seeds:
                 if node not in places and free[identity(node)]:
                     places[node] = free[identity(node)].pop(0)
         return places
+
+
+def seeded(model: Model) -> Model:
+    """The model with seeds that depend only on names, so that pieces cut from it get the seeds of the whole."""
+    if not is_random(model):
+        return model
+    outer = [(node.position, node.output.name) for node in model.graph.nodes if node.outputs]
+    model = _prepared(model)
+    counts: collections.Counter[str] = collections.Counter()
+    for holder in model.graph.nodes:
+        for node in (holder, *(inner for body in holder.bodies for inner in body.walk())):
+            if node.facts.random:
+                _, name = outer[bisect.bisect_left(outer, (holder.position, ""))]  # inlined nodes lie just ahead
+                counts[name] += 1
+                _seed(node, 1 + zlib.crc32(f"{name} {counts[name]}".encode()) % 2**23)
+    model.update(metadata=model.metadata)
+    return model
 
 
 def is_random(model: Model) -> bool:

@@ -28,7 +28,10 @@ _ORDERINGS = {"Less", "LessOrEqual", "LessEqual", "Greater", "GreaterOrEqual", "
 
 @attrs.define
 class Usage:
-    """`kinds` holds any of: index, mask, length, offsets, segments, count, shape, setting."""
+    """`kinds` holds any of: index, mask, length, offsets, bounds, segments, count, shape, setting, extended.
+
+    Offsets start bags. Bounds are offsets that a loop slices with; unless the model extends them, they end the last too.
+    """
 
     kinds: set[str] = attrs.field(factory=set)
     limits: list[Dim] = attrs.field(factory=list)  # an index or offset is below each, a length at most each
@@ -45,6 +48,8 @@ def usage_of(source: Value) -> Usage:
     size = int(np.prod(source.shape)) if source.shape and all(type(dim) is int for dim in source.shape) else None
     if size is not None and size <= 8 and {_op(node) for node in source.consumers} == {"Gather"}:
         usage.note("setting")
+    if source.rank == 1 and any(_op(node) == "Concat" for node in _nearby_readers(source)):
+        usage.note("extended")
     pending, seen = [(source, 0)], {source}
     for value, shift in pending:
         for node, port in value.uses:
@@ -54,6 +59,13 @@ def usage_of(source: Value) -> Usage:
                     seen.add(follower)
                     pending.append((follower, shift + added))
     return usage
+
+
+def _nearby_readers(value: Value) -> Iterator[Node]:
+    for node in value.consumers:
+        yield node
+        if _op(node) in ("Cast", "Identity", "Reshape", "Slice") and node.graph is value.graph:
+            yield from node.output.consumers
 
 
 def _op(node: Node) -> str:
@@ -87,6 +99,7 @@ def _read(usage: Usage, source: Value, node: Node, port: int, shift: int) -> Non
         usage.note("segments" if port == 2 else "count")
     elif op in ("Slice", "Range") and port in ((1, 2) if op == "Slice" else (0, 1)) and _is_picked_from(source, node):
         usage.note("offsets", *(shape if op == "Slice" and len(shape) == 1 else ()))
+        usage.note("bounds")
     elif op in ("LSTM", "GRU", "RNN") and port == 4:
         usage.note("length", *shape[node.attribute("layout", 0) :][:1])
     elif op == "ReverseSequence" and port == 1:

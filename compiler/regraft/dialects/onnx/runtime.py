@@ -20,7 +20,7 @@ from regraft.dialects.onnx.types import DTYPES, code_of
 from regraft.errors import RegraftError
 from regraft.ir.dialect import Session
 from regraft.ir.model import Model
-from regraft.ir.summary import stored_tensors
+from regraft.ir.summary import stored_tensors, weight_bytes
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 
@@ -28,6 +28,7 @@ _SMALLEST_EXTERNAL = 4096  # shape inference reads small tensors, and only from 
 _INLINE_BYTES = 2**30
 _PAGE = 4096
 _MAX_THREADS = 4
+_THREADED_BYTES = 1 << 23  # a smaller model is done before a pool of threads has paid for itself
 _NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]e|int[24]\)")
 _SOURCE_PLACE = re.compile(r"(?:\S*/)?[\w.-]+\.(?:cc|h|cpp):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with .*?\])? |\w+ )?")
 
@@ -63,7 +64,8 @@ class _Session:
         options = runtime.SessionOptions()
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
-        options.intra_op_num_threads = min(os.cpu_count() or 1, _MAX_THREADS)
+        is_small = weight_bytes(model) < _THREADED_BYTES
+        options.intra_op_num_threads = 1 if is_small else min(os.cpu_count() or 1, _MAX_THREADS)
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
