@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -32,6 +33,9 @@ _ROUNDING_STEPS = 16
 def agreed_outputs(node: Node, inputs: Sequence[Array | None]) -> list[Array] | None:
     """ONNX Runtime's outputs for these `node.inputs`."""
     given = [array for array in inputs if array is not None]
+    # ONNX Runtime can abort the process on an empty tensor. To Resize, one stands for an operand that is left out.
+    if not all(array.size for array in (given[:1] if node.op == "Resize" else given)):
+        return None
     if node.op in _UNBOUNDED or not _is_affordable(node, [array.shape for array in given]):
         return None
     if any(value.shape and math.prod(_numbers(value.shape)) > MAX_REFERENCE_ELEMENTS for value in node.outputs):
@@ -94,6 +98,7 @@ def _typed_model(node: Node, inputs: Sequence[Array | None]) -> pb.ModelProto:
 
 
 def _run_runtime(model: pb.ModelProto) -> list[Array]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

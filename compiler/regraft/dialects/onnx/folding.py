@@ -9,6 +9,7 @@ import numpy as np
 from regraft.dialects.onnx.facts import op_problem
 from regraft.dialects.onnx.kernels import MAX_ELEMENTS, Refusal, run_kernel
 from regraft.dialects.onnx.kernels.base import afford, axis_of, require
+from regraft.dialects.onnx.wellformed import is_well_formed
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Array, ContainerType
@@ -39,7 +40,9 @@ def fold(node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
 
 
 def _is_foldable(node: Node) -> bool:
-    if node.domain or not node.facts.known or not node.facts.matchable or node.fault or op_problem(node):
+    if node.domain or not node.facts.known or not node.facts.matchable or node.fault:
+        return False
+    if not is_well_formed(node) or op_problem(node):
         return False
     return not any(value and isinstance(value.type, ContainerType) for value in (*node.inputs, *node.outputs))
 
@@ -143,7 +146,7 @@ class _Interpreter:
 
     def _scan(self, node: Node, given: list[Array], captures: Mapping[Value, Array]) -> list[Array]:
         scanned = node.attribute("num_scan_inputs")
-        require(isinstance(scanned, int) and 0 < scanned <= len(given), "there is nothing to scan")
+        require(0 < scanned <= len(given), "there is nothing to scan")
         count = len(given) - scanned
         states, collected = given[:count], len(node.bodies[0].outputs) - count
         sequences = [
@@ -165,9 +168,7 @@ class _Interpreter:
 def _walks(node: Node, side: str, count: int) -> list[tuple[int, int]]:
     """The axis and the step of each scanned input or output."""
     axes, backward = (node.attribute(f"scan_{side}_{name}", (0,) * count) for name in ("axes", "directions"))
-    for items in (axes, backward):
-        fits = isinstance(items, tuple) and len(items) == count and all(type(item) is int for item in items)
-        require(fits, "the attributes do not fit the scanned values")
+    require(len(axes) == len(backward) == count, "the attributes do not fit the scanned values")
     return [(axis, -1 if back else 1) for axis, back in zip(axes, backward, strict=True)]
 
 

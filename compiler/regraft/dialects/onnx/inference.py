@@ -5,54 +5,46 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from regraft.dialects.onnx.facts import signature
+from regraft.dialects.onnx import layer_shapes, window_shapes
+from regraft.dialects.onnx.facts import op_problem, signature
 from regraft.dialects.onnx.library import pb
 from regraft.dialects.onnx.shapes import RULES
 from regraft.dialects.onnx.sizes import taken_branch
 from regraft.dialects.onnx.tensors import write_tensor
-from regraft.dialects.onnx.types import DTYPES, read_type, without_shape, write_type
+from regraft.dialects.onnx.types import read_type, without_shape, write_type
+from regraft.dialects.onnx.wellformed import is_well_formed
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node
 from regraft.ir.sizes import Size
-from regraft.ir.types import UNKNOWN, DType, TensorType, Type, common_type
+from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type, common_type
 
+_REGISTERED = (layer_shapes, window_shapes)
 # Ops whose shapes onnx and ONNX Runtime compute differently in some corner; only their rank is taken from onnx.
-_DISPUTED = frozenset({"STFT", "DFT", "MaxUnpool", "SplitToSequence", "SequenceAt", "ConcatFromSequence", "Compress"})
+_DISPUTED = frozenset({"STFT", "DFT", "MaxUnpool"})
 
 
 def infer(node: Node) -> Sequence[Type]:
     facts = node.facts
     if not facts.known:
         return _infer_call(node)
-    if not facts.matchable:
+    if not facts.matchable or not is_well_formed(node):
         return ()
     if node.bodies:
         return _infer_holder(node)
     rule = None if facts.domain else RULES.get(facts.name)
     if rule is None:
         return _ask_onnx(node)
-    try:
-        result = rule(node, *node.operands)
-    except (TypeError, AttributeError, IndexError, ValueError, ZeroDivisionError):
-        if node.graph.model.dialect.op_problem(node) or not _attributes_fit(node):
-            return ()  # a malformed node, which the checks report
-        raise
-    if result is None:
-        return _ask_onnx(node)
-    return result if isinstance(result, list | tuple) else (result,)  # type: ignore[return-value]
-
-
-def _attributes_fit(node: Node) -> bool:
-    found = signature(node.op, node.domain, node.version)
-    given = node.source.attribute if node.source is not None else ()
-    return found is not None and all(found.attribute_kinds.get(item.name) == item.type for item in given)
+    if facts.implied_operands and op_problem(node):
+        return ()  # its attributes may not fit the type of its data
+    result = rule(node, *node.operands)
+    return (result,) if isinstance(result, TensorType | ContainerType) else result
 
 
 def body_input_types(node: Node, body: Graph) -> Sequence[Type]:
     declared = [read_type(value.source.type) if value.source else value.type for value in body.inputs]
     types = [without_shape(type) for type in declared]
     given = [value.type if value else UNKNOWN for value in node.inputs]
-    if node.domain or not node.facts.matchable:
+    if node.domain or not node.facts.matchable or not is_well_formed(node):
         return types
     if node.op == "Loop" and len(types) == len(given) >= 2:
         # The shape of a carried value may change from one trip to the next.
@@ -63,6 +55,8 @@ def body_input_types(node: Node, body: Graph) -> Sequence[Type]:
         return [counter, TensorType(DType.BOOL), *carried]
     if node.op == "Scan" and node.version >= 9 and len(types) == len(given):
         count = node.attribute("num_scan_inputs", 0)
+        if not 0 < count <= len(given):
+            return types
         axes = [None] * (len(given) - count) + list(node.attribute("scan_input_axes") or (0,) * count)
         return [
             _scanned(type, axis) if type != UNKNOWN else own
@@ -93,7 +87,7 @@ def _infer_holder(node: Node) -> Sequence[Type]:
     types = [without_shape(type) for type in results]
     if node.op == "Scan" and node.version >= 9:
         states = len(node.inputs) - node.attribute("num_scan_inputs", 0)
-        for index, type in enumerate(results[states:], states):
+        for index, type in enumerate(results[states:], states) if states >= 0 else ():
             if isinstance(type, TensorType) and type.shape is not None:
                 types[index] = TensorType(type.dtype, (None,) * (len(type.shape) + 1))
     return types
@@ -111,6 +105,8 @@ def _ask_onnx(node: Node) -> Sequence[Type]:
     from regraft.dialects.onnx.encoder import encode_node
 
     found = signature(node.op, node.domain, node.version)
+    if found is None:
+        return ()
     proto = encode_node(node)
     types: dict[str, pb.TypeProto] = {}
     data: dict[str, pb.TensorProto] = {}
@@ -129,7 +125,7 @@ def _ask_onnx(node: Node) -> Sequence[Type]:
             write_tensor(value.const, data.setdefault(value.name, pb.TensorProto()))
     imports = [pb.OperatorSetIdProto(domain=domain, version=version) for domain, version in node.graph.opsets.items()]
     try:
-        inferred = onnx.shape_inference.infer_node_outputs(found and found.schema, proto, types, data, None, imports)  # type: ignore[arg-type]
+        inferred = onnx.shape_inference.infer_node_outputs(found.schema, proto, types, data, None, imports)
     except Exception:  # onnx raises several unrelated classes, and is at times stricter than the runtimes
         return ()
     read = functools.partial(_read_inferred, node, named)
@@ -141,8 +137,6 @@ def _read_inferred(node: Node, named: dict[str, Size], proto: pb.TypeProto) -> T
     if not isinstance(type, TensorType) or type.shape is None:
         return type
     if node.op in _DISPUTED:
-        return TensorType(
-            DTYPES.get(proto.tensor_type.elem_type), None if "Sequence" in node.op else (None,) * len(type.shape)
-        )
+        return TensorType(type.dtype, (None,) * len(type.shape))
     dims = zip(proto.tensor_type.shape.dim, type.shape, strict=True)
     return TensorType(type.dtype, tuple(named.get(dim.dim_param, size) for dim, size in dims))

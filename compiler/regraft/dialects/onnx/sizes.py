@@ -8,6 +8,7 @@ import numpy as np
 
 from regraft.dialects.onnx.facts import REGROUPING
 from regraft.dialects.onnx.views import view
+from regraft.dialects.onnx.wellformed import is_well_formed
 from regraft.ir import shapes, sizes
 from regraft.ir.dialect import Sizes
 from regraft.ir.graph import Graph
@@ -20,6 +21,8 @@ def infer_sizes(node: Node) -> Sequence[Sizes | None]:
     if node.domain or not node.facts.matchable or not node.inputs or node.inputs[0] is None:
         return ()
     op, x = node.op, node.inputs[0]
+    if not is_well_formed(node):
+        return ()
     if op == "Shape":
         return [x.shape and x.shape[node.attribute("start", 0) : node.attribute("end")]]
     if op == "Size":
@@ -46,36 +49,48 @@ def infer_sizes(node: Node) -> Sequence[Sizes | None]:
 def taken_branch(node: Node) -> Graph | None:
     """The body that an If is known to run."""
     condition = numbers(node.inputs[0])
-    return (
-        node.attribute("then_branch" if condition[0] else "else_branch") if condition and len(condition) == 1 else None
-    )
+    if condition is None or len(condition) != 1:
+        return None
+    branch: Graph = node.attribute("then_branch" if condition[0] else "else_branch")
+    return branch
 
 
 def _moved(node: Node, x: Value) -> Sequence[Array]:
     result = node.output
-    if node.op == "ConstantOfShape":
-        return [np.full(result.shape, int(node.attribute("value").array.item()), object)]  # type: ignore[arg-type]
-    data = as_objects(x)
+    shape = _static(result)
+    if node.op == "ConstantOfShape" and shape is not None:
+        return [np.full(shape, int(node.attribute("value").array.item()), object)]
+    data = _objects(x)
     if data is None:
         return ()
     match node.op:
         case "Gather" if (indices := numbers(node.inputs[1])) is not None:
-            return [data.take(indices, node.attribute("axis"))]
+            return [data.take(np.array(indices, np.int64), node.attribute("axis"))]
         case "Slice" | "Transpose":
             moved = shapes.apply_view(view(node), data)
             return () if moved is None else [moved]
-        case "Expand":
-            return [np.broadcast_to(data, result.shape)]  # type: ignore[arg-type]
+        case "Expand" if shape is not None:
+            return [np.broadcast_to(data, shape)]
         case "Concat":
-            parts = [value and as_objects(value) for value in node.inputs]
-            return () if any(part is None for part in parts) else [np.concatenate(parts, node.attribute("axis"))]  # type: ignore[arg-type]
+            parts = [part for value in node.inputs if value and (part := _objects(value)) is not None]
+            return [np.concatenate(parts, node.attribute("axis"))] if len(parts) == len(node.inputs) else ()
         case "Split":
             axis = node.attribute("axis", 0)
-            lengths = [value.shape[axis] if value.shape else None for value in node.outputs]
-            return np.split(data, np.cumsum(lengths)[:-1], axis) if all(type(n) is int for n in lengths) else ()  # type: ignore[arg-type]
-        case "Range" if x.sizes and x.sizes[0] is not None and (step := numbers(node.inputs[2])):
-            return [np.array([x.sizes[0] + step[0] * i for i in range(result.shape[0])], object)]  # type: ignore[arg-type,index]
-        case "ReduceProd" | "ReduceSum" if shapes.element_count(result.shape) == 1 and None not in data:
+            lengths = [dims[axis] for value in node.outputs if (dims := _static(value))]
+            fits = len(lengths) == len(node.outputs) and sum(lengths) == data.shape[axis]
+            return np.split(data, np.cumsum(lengths)[:-1], axis) if fits else ()
+        case "Range" if shape and x.sizes and x.sizes[0] is not None and (step := numbers(node.inputs[2])):
+            return [np.array([x.sizes[0] + step[0] * i for i in range(shape[0])], object)]
+        case "ReduceProd" | "ReduceSum" if shapes.element_count(shape) == 1 and None not in data:
             total = sizes.product(data.flat) if node.op == "ReduceProd" else sum(data.flat)
             return [np.array([shapes.fitted(total, result.dtype)], object)]
     return ()
+
+
+def _static(value: Value) -> tuple[int, ...] | None:
+    dims = tuple(dim for dim in value.shape or () if isinstance(dim, int))
+    return dims if dims == value.shape else None
+
+
+def _objects(value: Value) -> Array | None:
+    return None if _static(value) is None else as_objects(value)

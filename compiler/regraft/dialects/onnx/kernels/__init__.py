@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from regraft.dialects.onnx.kernels import casts, elementwise, indexing, layout, linear, reductions
-from regraft.dialects.onnx.kernels.base import KERNELS, MAX_ELEMENTS, MAX_PRODUCTS, Refusal
+from regraft.dialects.onnx.kernels.base import KERNELS, MAX_ELEMENTS, MAX_PRODUCTS, Refusal, require
+from regraft.dialects.onnx.wellformed import is_well_formed
 from regraft.ir.nodes import Node
 from regraft.ir.types import Array
 
@@ -32,6 +33,7 @@ def run_kernel(node: Node, operands: Sequence[Array | None]) -> list[Array] | No
     kernel = KERNELS.get(node.op) if facts.known and facts.matchable and not facts.domain else None
     if kernel is None:
         return None
+    require(is_well_formed(node), "the node is malformed")
     try:
         with np.errstate(all="ignore"):
             result = kernel(node, *(None if item is None else np.asarray(item) for item in operands))

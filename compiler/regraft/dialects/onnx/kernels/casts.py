@@ -50,7 +50,8 @@ def _converted(x: Array, target: DType) -> Array | None:
 def _spread(node: Node, parameter: Array, x: Array) -> Array:
     """A scale or zero point, shaped so that it broadcasts against `x`."""
     block = node.attribute("block_size", 0)
-    if not block and parameter.size == 1 and parameter.ndim <= 1:
+    if parameter.size == 1 and parameter.ndim <= 1:
+        require(not block, "ONNX Runtime refuses blocks with a single scale")
         return parameter.reshape(())
     require(node.version >= 13, "this version has one scale for the whole tensor")
     axis = axis_of(node.attribute("axis"), x.ndim)

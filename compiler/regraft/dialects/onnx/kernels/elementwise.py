@@ -217,6 +217,7 @@ def _clip(node: Node, x: Array, low: Optional = None, high: Optional = None) -> 
         require(not np.isinf(result).any(), "the default limit depends on the type that the runtime computes in")
     lowest, highest = DType.of(x.dtype).limits
     floor, ceiling = lowest if low is None else low.item(), highest if high is None else high.item()
+    require(node.version >= 11 or floor <= ceiling, "the limits cross")
     result = np.where(result < floor, floor, result)
     return like(x, np.where(result > ceiling, ceiling, result))
 

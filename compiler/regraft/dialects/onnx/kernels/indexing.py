@@ -114,7 +114,7 @@ def _compress(node: Node, x: Array, condition: Array) -> Result:
 @computes("OneHot")
 def _one_hot(node: Node, indices: Array, depth: Array, values: Array) -> Result:
     count, axis = math.trunc(depth.item()), axis_of(node.attribute("axis"), indices.ndim + 1)
-    require(count > 0 and values.shape == (2,), "it needs a positive depth and two values")
+    require(indices.ndim and count > 0 and values.shape == (2,), "it needs an axis, a positive depth and two values")
     afford((*indices.shape, count))
     whole = indices.astype(np.int64)
     require(np.array_equal(whole, indices), "runtimes disagree on an index that is not whole")

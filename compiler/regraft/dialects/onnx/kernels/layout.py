@@ -52,7 +52,7 @@ def _reshape(node: Node, x: Array, shape: Array) -> Result:
 @computes("Flatten")
 def _flatten(node: Node, x: Array) -> Result:
     axis = node.attribute("axis")
-    require(-x.ndim <= axis <= x.ndim, "there is no such axis")
+    require((-x.ndim if node.version >= 11 else 0) <= axis <= x.ndim, "there is no such axis")
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
@@ -92,6 +92,7 @@ def _split(node: Node, x: Array, split: Optional = None) -> Result:
     if split is not None:
         lengths = integers(split)
     elif node.attribute("num_outputs") is None:
+        require(node.version < 18, "it needs lengths or their number")
         lengths = [total // count] * count
     else:
         part = -(-total // count)
@@ -204,14 +205,14 @@ def _depth_to_space(node: Node, x: Array) -> Result:
         "DCR": ((block, block, depth), (0, 3, 4, 1, 5, 2)),
         "CRD": ((depth, block, block), (0, 1, 4, 2, 5, 3)),
     }[node.attribute("mode", "DCR")]
-    require(block > 0, "the block size must be positive")
+    require(block > 0 and channels % block**2 == 0, "the channels do not divide into blocks")
     return x.reshape(batch, *split, height, width).transpose(perm).reshape(batch, depth, height * block, width * block)
 
 
 @computes("SpaceToDepth")
 def _space_to_depth(node: Node, x: Array) -> Result:
     (batch, channels, height, width), block = x.shape, node.attribute("blocksize")
-    require(block > 0, "the block size must be positive")
+    require(block > 0 and height % block == width % block == 0, "the image does not divide into blocks")
     perm = {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)}[node.attribute("mode", "DCR")]
     blocks = x.reshape(batch, channels, height // block, block, width // block, block)
     return blocks.transpose(perm).reshape(batch, channels * block**2, height // block, width // block)

@@ -55,6 +55,7 @@ def _gemm(node: Node, a: Array, b: Array, c: Optional = None) -> Result:
 @computes("Einsum")
 def _einsum(node: Node, *operands: Array) -> Result:
     same_type(*operands)
+    require(all(operand.size for operand in operands), "ONNX Runtime fails on some empty operands")
     equation = node.attribute("equation").replace(" ", "")
     require("->" in equation or equation == equation.lower(), "runtimes order upper-case letters differently")
     lengths: dict[str, int] = {}
