@@ -62,5 +62,6 @@ DEFAULT_PIPELINE = [
             ),
         ],
         "merge-indexing",
+        "merge-slices",
     ],
 ]

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import collections
+
 from regraft import Context, Decline, Graph, Model, Node, Pass, graph_pass, shapes
 from regraft.dialects.onnx import expand_call
+
+_MAX_READERS = 64
 
 _DECIDED = """
 g (float[n, 3] x) => (float[n, 3] y) <int64 one = {1}, int64 three = {3}> {
     shape = Shape(x)
     width = Gather(shape, one)
     fits = Equal(width, three)
-    y = If(fits) <then_branch = t () => (float[n, 3] a) { a = Relu(x) }, else_branch = e () => (float[n, 3] b) { b = Neg(x) }>
+    y = If(fits) <then_branch = t () => (float[n, 3] a) { a = Relu(x) },
+        else_branch = e () => (float[n, 3] b) { b = Neg(x) }>
 }"""
 _CALLING = """<ir_version: 10, opset_import: ["": 18, "local": 1]>
 g (float[n] x) => (float[n] y) { a = local.leaky<slope = 0.25>(x)  y = local.leaky<slope = 0.5>(a) }
@@ -20,7 +25,7 @@ leaky <slope> (x) => (y) { n = Neg(x)  y = LeakyRelu<alpha: float = @slope>(n) }
 
 @graph_pass(numerics="exact", formats=["onnx"], examples=[_DECIDED])
 def decided_if(model: Model, context: Context) -> None:
-    """An If becomes one of its branches when its condition is known, or the other branch can only fail."""
+    """An If becomes one of its branches when its condition is known, or the other one can only lead to failure."""
     for graph in (model.graph, *model.functions.values()):
         _inline_in(graph, context)
 
@@ -43,7 +48,40 @@ def _only_branch(node: Node) -> Graph | None:
     if condition is not None and len(condition) == 1:
         return branches[bool(condition[0])]
     working = [branch for branch in branches if not any(inner.fault for inner in branch)]
+    if len(working) == 2 and any(value.shape is None for value in node.outputs):
+        working = [branch for branch in working if not _dooms_a_reader(node, branch)]
     return working[0] if len(working) == 1 else None
+
+
+def _dooms_a_reader(node: Node, branch: Graph) -> bool:
+    """Whether a node after the If is sure to fail on what this branch returns, as on a tensor of the wrong rank."""
+    graph = node.graph
+    if any(value.shape is None for value in branch.outputs) or len(branch.outputs) != len(node.outputs):
+        return False
+    sound = [reader for reader in _readers_near(node) if not reader.fault]
+    graph.model.settle()
+    with graph.model.transaction() as trial:
+        for old, returned in zip(node.outputs, branch.outputs, strict=True):
+            stand_in = graph.add_input(graph.model.fresh_name("trial"), returned.type)
+            for reader, index in list(old.uses):
+                reader.graph.set_input(reader, index, stand_in)
+        graph.model.settle()
+        doomed = any(reader.fault for reader in sound)
+        trial.undo()
+    return doomed
+
+
+def _readers_near(node: Node) -> list[Node]:
+    found = {node: None}
+    pending = collections.deque([node])
+    while pending and len(found) < _MAX_READERS:
+        for reader in (reader for value in pending.popleft().outputs for reader in value.consumers):
+            while reader.graph is not node.graph and reader.graph.owner:
+                reader = reader.graph.owner
+            if reader not in found:
+                found[reader] = None
+                pending.append(reader)
+    return list(found)
 
 
 @graph_pass(numerics="exact", formats=["onnx"], examples=[_CALLING])

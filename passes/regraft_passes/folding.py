@@ -15,32 +15,8 @@ _SMALL_BYTES = 256
 _BYTES_PER_NODE = 64 * 1024
 # Ops, beside the generic ones, whose results are the same in every implementation.
 _EXACT_OPS = frozenset(
-    [
-        "Abs",
-        "Broadcast",
-        "CastLike",
-        "Ceil",
-        "Clip",
-        "ConstantOfShape",
-        "Flatten",
-        "Floor",
-        "GatherElements",
-        "GatherND",
-        "Pad",
-        "Reciprocal",
-        "ReduceMax",
-        "ReduceMin",
-        "Round",
-        "ScatterElements",
-        "ScatterND",
-        "Sign",
-        "Split",
-        "Sqrt",
-        "StridedSlice",
-        "Tile",
-        "Trilu",
-        "VariadicSplit",
-    ]
+    """Abs Broadcast CastLike Ceil Clip ConstantOfShape Floor GatherElements GatherND Pad Reciprocal ReduceMax ReduceMin
+    Round ScatterElements ScatterND Sign Split Sqrt StridedSlice Tile Trilu VariadicSplit""".split()
 )
 
 

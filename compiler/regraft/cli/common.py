@@ -5,11 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from regraft.errors import UsageError
 from regraft.ir.printer import printable
+
+if TYPE_CHECKING:
+    from regraft.pipeline.registry import Registry
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -25,6 +29,16 @@ state_option = click.option(
 input_shape_option = click.option(
     "--input-shape", "input_shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input's sizes."
 )
+
+
+def registry_for(plugins: Iterable[Path]) -> Registry:
+    """Load the plugins, which may define ops that a model uses, and report those that fail."""
+    from regraft.pipeline.registry import Registry
+
+    registry = Registry(plugins)
+    for problem in registry.problems:
+        warn(problem)
+    return registry
 
 
 def pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -14,12 +15,13 @@ import click
 from regraft.cli import common
 from regraft.cli.common import PATH
 from regraft.cli.summary import print_summary, print_timing
-from regraft.dialects import check_destination, load, save
+from regraft.dialects import check_destination, load, save, stored_bytes
 from regraft.dialects.files import replacing
-from regraft.errors import FileError, UsageError
+from regraft.errors import FileError, UsageError, VerificationError
 from regraft.ir.model import Model
 from regraft.pipeline.observers import DumpAfter, Observer
 from regraft.pipeline.optimize import collector_paused, optimize
+from regraft.pipeline.registry import Registry
 
 
 @click.command("optimize")
@@ -59,21 +61,46 @@ def command(
     given["skip"] = common.names(given["skip"])
     given["input_shapes"] = common.parse_shapes(given["input_shapes"])
     given["states"] = common.pairs("--state", given["states"], "IN=OUT")
-    _check_report_path(report_path)
+    _check_report_path(report_path, source, output)
     with collector_paused():
+        Registry(given["plugins"])  # a plugin may define ops that the model uses
         model = load(source)
         check_destination(model, output)
-        bytes_before = _stored_bytes(source, model)
+        bytes_before = stored_bytes(source, model)
         observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
-        with _progress() as shown:
-            report = optimize(model, observers=[*observers, *shown], **given)
+        try:
+            with _progress() as shown:
+                report = optimize(model, observers=[*observers, *shown], **given)
+        except VerificationError as error:
+            raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
         notes = save(model, output)
+        gc.freeze()  # collecting the graph at exit would take longer than writing it
+    sizes = (bytes_before, _written_bytes(output, notes))
     if report_path:
         with replacing(report_path) as file:
             file.write(json.dumps(report.to_dict(), indent=1).encode())
     if timing:
         print_timing(report)
-    print_summary(report, (bytes_before, _written_bytes(output, model)), notes, output)
+    print_summary(report, sizes, notes, output)
+
+
+def _reproducer(error: VerificationError, output: Path) -> str:
+    from regraft.pipeline.bisection import WrongRewrite
+
+    if not isinstance(error, WrongRewrite):
+        return ""
+    try:
+        model, feeds = error.write_reproducer(output.with_name(f"{output.stem}.reproducer"))
+    except FileError as failure:
+        return f"\nNo reproducer was saved: {failure}"
+    return f"\nA reproducer is in {model}, with its feeds in {feeds}."
+
+
+def _written_bytes(output: Path, notes: list[str]) -> int:
+    """With the side file: the `.bin` of an IR model, or the one that a note names."""
+    sides = [path for path in output.parent.iterdir() if path != output and any(str(path) in note for note in notes)]
+    sides += [output.with_suffix(".bin")] if output.suffix.lower() == ".xml" else []
+    return sum(path.stat().st_size for path in {output, *sides} if path.is_file())
 
 
 def _options(settings: tuple[str, ...]) -> dict[str, dict[str, str]]:
@@ -86,19 +113,13 @@ def _options(settings: tuple[str, ...]) -> dict[str, dict[str, str]]:
     return options
 
 
-def _check_report_path(path: Path | None) -> None:
+def _check_report_path(path: Path | None, *models: Path) -> None:
+    if path is not None and any(path.resolve() == model.resolve() for model in models):
+        raise UsageError(f"the report would overwrite the model {path}")
     if path is not None and path.suffix.lower() not in (".json", ".html"):
         raise UsageError(f"--report takes a .json or .html file, not {path}")
     if path is not None and not path.parent.is_dir():
         raise FileError(f"cannot write {path}: there is no folder {path.parent}")
-
-
-def _stored_bytes(path: Path, model: Model) -> int:
-    return path.stat().st_size
-
-
-def _written_bytes(path: Path, model: Model) -> int:
-    return path.stat().st_size
 
 
 @contextlib.contextmanager

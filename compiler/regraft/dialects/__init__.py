@@ -7,9 +7,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regraft.errors import FileError, UsageError, suggestion
+from regraft.dialects.files import FileTensor
+from regraft.errors import FileError, InvariantError, RegraftError, UsageError, suggestion
 from regraft.ir.dialect import Dialect
 from regraft.ir.model import Model
+from regraft.ir.summary import stored_tensors
 
 if TYPE_CHECKING:
     import onnx
@@ -37,6 +39,8 @@ def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
     path = Path(source)
     try:
         return dialect_for(path).read(path)
+    except InvariantError as error:
+        raise RegraftError(f"{path} is not a valid model: {error}") from error
     except OSError as error:
         raise FileError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
 
@@ -49,6 +53,12 @@ def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
         return model.dialect.write(model, path)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def stored_bytes(path: Path, model: Model) -> int:
+    """The size of the file that a model was read from, with its side files."""
+    files = {tensor.file for tensor in stored_tensors(model) if isinstance(tensor, FileTensor)}
+    return path.stat().st_size + sum(file.size for file in files)
 
 
 def check_destination(model: Model, path: Path) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -39,6 +38,23 @@ class WeightFile:
             if file.readinto(buffer) != length:  # type: ignore[attr-defined]
                 raise FileError(f"{self.path} has become shorter since the model was loaded")
         return buffer
+
+    def copy_to(self, target: BinaryIO, offset: int, length: int) -> None:
+        """Append a span to another file, inside the kernel where the system can do that."""
+        end = offset + length
+        if length >= CHUNK_BYTES and hasattr(os, "copy_file_range"):
+            target.flush()
+            with (
+                contextlib.nullcontext(self._held) if self._held else self._open() as file,
+                contextlib.suppress(OSError),
+            ):
+                while offset < end and (
+                    done := os.copy_file_range(file.fileno(), target.fileno(), end - offset, offset)
+                ):
+                    offset += done
+            target.seek(0, os.SEEK_END)
+        for start in range(offset, end, CHUNK_BYTES):  # what is left meets, and reports, any error that ended that
+            target.write(self.read(start, min(CHUNK_BYTES, end - start)).data)
 
     def _open(self) -> BinaryIO:
         try:
@@ -82,6 +98,9 @@ class FileTensor(Tensor):
         for start in range(0, self.length, CHUNK_BYTES):
             yield self.file.read(self.offset + start, min(CHUNK_BYTES, self.length - start)).data
 
+    def copy_to(self, target: BinaryIO) -> None:
+        self.file.copy_to(target, self.offset, self.length)
+
     def chunks(self) -> Iterator[bytes | memoryview]:
         return self.stored_chunks() if self.dtype.bits >= 8 else super().chunks()
 
@@ -109,10 +128,17 @@ def pack_bits(array: Array, bits: int) -> bytes:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete. A link at `path` is replaced, not followed."""
-    partial = path.with_name(f".regraft-{secrets.token_hex(6)}.partial")
+    if path.exists() and not path.is_file() and not path.is_symlink():
+        raise FileError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a regular file'}")
+    partial = path.with_name(f".regraft-{os.urandom(6).hex()}.partial")
     try:
         with partial.open("xb") as file:
             yield file
+        if path.is_file() and not path.is_symlink():
+            partial.chmod(path.stat().st_mode & 0o777)
         partial.replace(path)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()

@@ -141,7 +141,7 @@ class Graph:
         self.model.log.set(self, "inputs", tuple(other for other in self.inputs if other is not value))
 
     def set_input_types(self, types: Mapping[Value, Type]) -> None:
-        """Change the types of inputs. The model is inferred anew, and the outputs state the sizes that are fixed now."""
+        """Change the types of inputs. The model is inferred anew, and its outputs state the sizes that follow."""
         interface.retype_inputs(self, types)
 
     def freeze(self, inputs: Sequence[Value]) -> None:

@@ -88,11 +88,30 @@ def check_structure(model: Model) -> None:
 def check_model(model: Model) -> None:
     """Check every invariant on the whole model."""
     check_structure(model)
+    for graph in model.graphs():
+        named: dict[str, Node] = {}
+        for node in graph.nodes if model.dialect.captures else ():  # IR files need not have unique layer names
+            if node.name and named.setdefault(node.name, node) is not node:
+                raise InvariantError("unique names", f"two nodes are named '{node.name}'", node)
     for node in model.nodes():
         if problem := model.dialect.op_problem(node):
             raise InvariantError("ops exist in the opset", problem, node)
         if node.fault and node.graph is model.graph:
             raise InvariantError("types and shapes agree", node.fault, node)
+    _check_state(model)
+
+
+def check_known_ops(model: Model) -> None:
+    """Refuse nodes that rules could not even read. Unknown ops are let through, since runtimes add their own."""
+    fine = set()
+    for graph in model.graphs():
+        for node in graph._nodes:
+            types = [value and value.dtype for value in node.inputs[:8]]
+            kinds = [(name, type(item)) for name, item in node.attributes.items()]
+            key = (node.facts, len(node.inputs), len(node.outputs), None in node.inputs, *types, *kinds)
+            if key not in fine and node.facts.known and (problem := model.dialect.op_problem(node)):
+                raise InvariantError("ops exist in the opset", problem, node)
+            fine.add(key)
     _check_state(model)
 
 

@@ -179,6 +179,8 @@ def slice_span(length: Dim, start: Dim | None, end: Dim | None, step: int | None
     """The first index and the count of a slice of an axis, clamped as ONNX and OpenVINO clamp."""
     if start is None or end is None or not step:
         return None
+    if step == 1 and start == 0 and (end == length or (isinstance(end, int) and end >= MAX_SIZE)):
+        return 0, length
     low, high = (0, length) if step > 0 else (-1, length - 1)
     first, last = _clamped(start, length, 0, high), _clamped(end, length, low, high)
     if first is None or last is None:

@@ -131,14 +131,7 @@ class Manager:
                 apply_rules(model, [step for step in members if isinstance(step, Rule)], context, stage.options)
             for step in members:
                 if isinstance(step, GraphPass):
-                    self._run_function(step, stage, context)
-
-    def _run_function(self, step: GraphPass, stage: Stage, context: Context) -> None:
-        model = self._model
-        options = {name: stage.options[name] for name in step.options if name in stage.options}
-        context._rule, context._numerics = step.name, step.numerics
-        with context.whole_step(step.name):
-            step.function(*(model, context)[: len(step.parameters)], **options)
+                    context.run(step, stage.options)
 
     def _check(self, edits: Transaction, interface: Interface | None, snapshot: Snapshot | None, stage: Stage) -> None:
         model = self._model

@@ -8,13 +8,14 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from regraft.errors import UsageError, suggestion
+from regraft.errors import InvariantError, RegraftError, UsageError, suggestion
+from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.summary import estimated_bytes
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.observers import Observer
-from regraft.pipeline.plans import Item, make_plan, read_pipeline_file
+from regraft.pipeline.plans import Item, make_plan, read_pipeline_file, stages
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
 from regraft.rewrite.context import Journal
@@ -48,6 +49,10 @@ def optimize(
         raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
     if numerics not in (None, "exact", "rounding"):
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    try:
+        check_known_ops(model)
+    except InvariantError as error:
+        raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
     registry = Registry(plugins)
     preparations = {
         "freeze-initializers": {} if freeze_initializers else None,
@@ -67,13 +72,29 @@ def optimize(
             from regraft.pipeline.checked import run_and_verify
 
             verification = run_and_verify(model, plan, manager, inputs, demanded=verify is True)
+    journal.notes += _hints(model, plan, journal)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
     )
 
 
+def _hints(model: Model, plan: Sequence[Item], journal: Journal) -> Iterator[str]:
+    fired = {rewrite.pass_name for rewrite in journal.rewrites}
+    for name in dict.fromkeys(stage.pass_.name for stage in stages(plan) if not stage.by_default):
+        if name not in fired and name in journal.declines and not any(note.startswith(name) for note in journal.notes):
+            yield f"{name} changed nothing. At {journal.declines[name]} (`regraft explain` says more)."
+    if broken := next((node for node in model.graph.nodes if node.fault), None):
+        yield f"The model seems unable to run: at {broken}, {broken.fault}."
+    blocked = [value for value in model.graph.inputs if value.default is not None and value.uses]
+    if blocked and plan:
+        yield (
+            f"{len(blocked)} initializers are also inputs, so rewrites could not treat them as constants."
+            " If callers never feed them, add --freeze-initializers."
+        )
+
+
 def _listed(names: Any) -> Sequence[Any]:
-    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names  # type: ignore[no-any-return]
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 
 
 def _chosen_plan(

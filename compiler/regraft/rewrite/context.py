@@ -12,7 +12,7 @@ from regraft.ir.edits import Changes
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.summary import estimated_bytes
-from regraft.rewrite.rules import Numerics
+from regraft.rewrite.rules import GraphPass, Numerics
 
 
 @attrs.frozen
@@ -42,6 +42,8 @@ class Journal:
     listeners: list[Callable[[Rewrite, Changes], None]] = attrs.field(factory=list)
     rewrites: list[Rewrite] = attrs.field(factory=list)
     notes: list[str] = attrs.field(factory=list)
+    declines: dict[str, str] = attrs.field(factory=dict)  # for each pass, the first reason that it gave
+    attempts: list[RewriteScope] | None = None  # collects every rewrite that is tried, if it is a list
 
 
 class Context:
@@ -77,9 +79,12 @@ class Context:
         """
         return RewriteScope(self, rule, node, numerics or self._numerics)
 
-    def whole_step(self, rule: str) -> RewriteScope:
-        """For the manager: all that a step does counts as one rewrite, unless it numbers its own."""
-        return _WholeStep(self, rule, None, self._numerics)
+    def run(self, step: GraphPass, options: Mapping[str, Any]) -> None:
+        """Run a whole-graph pass. All that it does counts as one rewrite, unless it numbers its own."""
+        self._numerics = step.numerics
+        own = {name: options[name] for name in step.options if name in options}
+        with _WholeStep(self, step.name, None, step.numerics):
+            step.function(*(self._model, self)[: len(step.parameters)], **own)
 
     def refusal(self, numerics: Numerics, node: Node | None) -> str | None:
         """Why a rewrite of that class may not be made at the node."""
@@ -97,11 +102,22 @@ class Context:
 class RewriteScope:
     """After the `with` block, `done` says whether the rewrite was made, and `reason` why not."""
 
-    __slots__ = ("_edits", "_successors", "changes", "context", "done", "node", "numerics", "reason", "rule")
+    __slots__ = (
+        "_edits",
+        "_successors",
+        "changes",
+        "context",
+        "declined",
+        "done",
+        "node",
+        "numerics",
+        "reason",
+        "rule",
+    )
 
     def __init__(self, context: Context, rule: str, node: Node | None, numerics: Numerics) -> None:
         self.context, self.rule, self.node, self.numerics = context, rule, node, numerics
-        self.done = False
+        self.done = self.declined = False
         self.reason = "it changes nothing"
 
     def __enter__(self) -> RewriteScope:
@@ -126,7 +142,10 @@ class RewriteScope:
                 self._record(changes)
         edits.__exit__(type(error) if error else None, None, None)
         if isinstance(error, Decline):
-            self.reason = str(error)
+            self.declined, self.reason = True, str(error)
+            context._journal.declines.setdefault(context._pass_name, f"{self.node or self.rule}: {error}")
+        if context._journal.attempts is not None:
+            context._journal.attempts.append(self)
         if error is None or isinstance(error, Decline):
             del context._model._successors[self._successors :]
             context._node = None

@@ -9,17 +9,18 @@ import attrs
 
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
+from regraft.ir.summary import estimated_bytes
 from regraft.match.machine import Trace
-from regraft.rewrite.context import Context, Journal
+from regraft.rewrite.context import Context, Journal, RewriteScope
 from regraft.rewrite.driver import try_rule
-from regraft.rewrite.rules import Rule
+from regraft.rewrite.rules import GraphPass, Rule
 
 
 @attrs.frozen
 class Attempt:
     """The try at one root node that got furthest."""
 
-    node: Node
+    node: Node | None
     matched: tuple[Node, ...]
     complete: bool  # the whole pattern matched
     reason: str | None  # None: the rule fires
@@ -46,3 +47,14 @@ def explain(
             reason = trace.reason or "its siblings are matched from the first of them"
             attempts.append(Attempt(node, trace.nodes, trace.progress == float("inf"), reason))
     return attempts
+
+
+def explain_pass(model: Model, step: GraphPass, policy: str = "rounding") -> list[Attempt]:
+    """What a whole-graph pass tries. The model stays as it is."""
+    scopes: list[RewriteScope] = []
+    context = Context(model, Journal(estimated_bytes(model), attempts=scopes), step.name, policy)
+    with model.transaction() as edits:
+        context.run(step, {})
+        edits.undo()
+    tried = [scope for scope in scopes if scope.done or scope.declined]
+    return [Attempt(scope.node, (), True, None if scope.done else scope.reason) for scope in tried]

@@ -24,7 +24,8 @@ PASSES = [
     ),
     Pass(
         "merge-indexing",
-        [indexing.rolled, indexing.repeated, indexing.slices_to_split],
-        doc="Turn several nodes that pick or repeat indices along one axis into one Gather or Split.",
+        [indexing.rolled, indexing.repeated],
+        doc="Turn several nodes that pick or repeat indices along one axis into one Gather.",
     ),
+    Pass("merge-slices", [indexing.slices_to_split]),
 ]

@@ -28,7 +28,8 @@ def reduce_keepdims(x: Value, axes: Array, reduce: Node, node: Node) -> Any:
     return reduce.with_inputs(x, axes, keepdims=int(keep))
 
 
-_PICKED = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 2] z) <int64 i = {-1}, int64[1] one = {1}, int64[1] two = {2}> {
+_PICKED = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 2] z)
+    <int64 i = {-1}, int64[1] one = {1}, int64[1] two = {2}> {
     a = Gather<axis = 1>(x, i)  y = Unsqueeze(a, one)  b = Slice(x, one, two, one)  z = Squeeze(b, one) }"""
 
 

@@ -80,7 +80,8 @@ def transposes_around_elementwise(y: Value, last: Node) -> Any:
     return _replayed(nodes, moved)
 
 
-_RESHAPED = """g (float[n, 2, 3] x) => (float[n, 2, 3] z) <int64[2] flat = {-1, 3}, int64[3] back = {-1, 2, 3}, float[3] c = {1, -2, 3}> {
+_RESHAPED = """g (float[n, 2, 3] x) => (float[n, 2, 3] z)
+    <int64[2] flat = {-1, 3}, int64[3] back = {-1, 2, 3}, float[3] c = {1, -2, 3}> {
     a = Reshape(x, flat)  r = Relu(a)  m = Mul(r, c)  z = Reshape(m, back) }"""
 
 

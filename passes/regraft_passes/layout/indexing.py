@@ -5,13 +5,13 @@ These run last, because the patterns of fused ops are written over the forms tha
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, Value, Var, rule, shapes, siblings
+from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes, siblings
 from regraft.dialects.onnx import op
-from regraft_passes.layout.regrouping import REGROUPS
 from regraft_passes.layout.slices import joined_indices, taken_range
 
 x = Var("x")
@@ -25,7 +25,8 @@ def _check_blocks(x: Value, axis: int) -> None:
         raise Decline("a Gather of such small blocks would be slower")
 
 
-_ROLLED = """g (float[n, 5, 8] x) => (float[n, 5, 8] y) <int64[1] i0 = {0}, int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] i9 = {9}> {
+_ROLLED = """g (float[n, 5, 8] x) => (float[n, 5, 8] y) <int64[1] i0 = {0},
+    int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] i9 = {9}> {
     a = Slice(x, i2, i9, i1)  b = Slice(x, i0, i2, i1)  y = Concat<axis = 1>(a, b) }"""
 
 
@@ -39,27 +40,28 @@ def rolled(x: Value, concat: Node) -> Any:
     return op.Gather(x, np.array(indices, np.int64), axis=axis)
 
 
-_REPEATED = """g (float[n, 2, 8] x) => (float[n, 6, 8] y) <int64[1] two = {2}, int64[4] times = {1, 1, 3, 1}, int64[3] to = {0, 6, 8}> {
+_REPEATED = """g (float[n, 2, 8] x) => (float[n, 6, 8] y) <int64[1] two = {2},
+    int64[4] times = {1, 1, 3, 1}, int64[3] to = {0, 6, 8}> {
     a = Unsqueeze(x, two)  b = Expand(a, times)  y = Reshape(b, to) }"""
 
 
-@rule(
-    op.Reshape(op.Expand(REGROUPS(x, ...).named("first"), ...).named("wide"), ...).named("last"),
-    numerics="exact",
-    examples=[_REPEATED],
-)
-def repeated(x: Value, first: Node, wide: Node, last: Node) -> Any:
-    """Repeating each index of an axis through Unsqueeze, Expand and Reshape is a Gather."""
-    shape = x.shape or ()
-    for axis, length in enumerate(shape):
-        before, after = shape[: axis + 1], shape[axis + 1 :]
-        times = wide.output.shape[axis + 1] if wide.output.rank == len(shape) + 1 and wide.output.shape else None
-        if not isinstance(length, int) or not isinstance(times, int) or length * times > 512:
+@rule(op.Reshape(op.Expand(x, ...).named("wide"), ...).named("last"), numerics="exact", examples=[_REPEATED])
+def repeated(x: Value, wide: Node, last: Node) -> Any:
+    """Repeating each index of an axis through an added axis, Expand and Reshape is a Gather."""
+    if x.shape is None or x.producer is None or not isinstance(x.producer.view, Regroup | Permute) or len(x.uses) > 1:
+        raise Decline("no layout op before it could take over dropping the added axis")
+    for axis, (length, added) in enumerate(itertools.pairwise(x.shape)):
+        before, after = x.shape[:axis], x.shape[axis + 2 :]
+        times = wide.output.shape[axis + 1] if wide.output.shape and wide.output.rank == x.rank else None
+        if added != 1 or not isinstance(length, int) or not isinstance(times, int) or length * times > 512:
             continue
-        wanted = [(*before, 1, *after), (*before, times, *after), (*shape[:axis], length * times, *after)]
-        if [node.output.shape for node in (first, wide, last)] == wanted:
-            _check_blocks(x, axis)
-            return op.Gather(x, np.repeat(np.arange(length, dtype=np.int64), times), axis=axis)
+        if wide.output.shape == (*before, length, times, *after) and last.output.shape == (
+            *before,
+            length * times,
+            *after,
+        ):
+            _check_blocks(x, axis + 1)
+            return op.Gather(op.Squeeze(x, [axis + 1]), np.repeat(np.arange(length, dtype=np.int64), times), axis=axis)
     raise Decline("it does not repeat the indices of one axis of a fixed size")
 
 

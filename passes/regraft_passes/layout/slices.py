@@ -70,7 +70,8 @@ def slice_pair(x: Value, first: Node, second: Node) -> Any:
     return _sliced(x, cuts)
 
 
-_SLICED = """g (float[n, 2] a, float[n, 3] b) => (float[n, 3] y) <int64[1] s = {2}, int64[1] e = {5}, int64[1] k = {-1}> {
+_SLICED = """g (float[n, 2] a, float[n, 3] b) => (float[n, 3] y)
+    <int64[1] s = {2}, int64[1] e = {5}, int64[1] k = {-1}> {
     c = Concat<axis = 1>(a, b)  y = Slice(c, s, e, k) }"""
 
 

@@ -68,9 +68,9 @@ def _needed_sizes(graph: Graph) -> list[Value]:
 def _recompute(graph: Graph, values: list[Value], recipes: Recipes, context: Context) -> bool:
     with context.rewrite("recomputed_sizes", values[0].producer) as rewrite, graph.model.transaction() as edits:
         for value in values:
-            if value.uses and (fresh := recipes.build(value)) is not None and fresh is not value:
-                if not value.is_output or graph.can_return(fresh):
-                    graph.redirect(value, fresh)
+            fresh = recipes.build(value) if value.uses else None
+            if fresh is not None and (not value.is_output or graph.can_return(fresh)):
+                graph.redirect(value, fresh)
         graph.prune([*values, *edits.changes().added])
         changes = edits.changes()
         if _cost(changes.added) >= _cost(changes.removed):

@@ -16,8 +16,15 @@ from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
 
 Kind = pb.AttributeProto
-_ITEM_KINDS = {Kind.INTS: Kind.INT, Kind.FLOATS: Kind.FLOAT, Kind.STRINGS: Kind.STRING}
+_ITEM_KINDS: dict[int, int] = {Kind.INTS: Kind.INT, Kind.FLOATS: Kind.FLOAT, Kind.STRINGS: Kind.STRING}
 _ITEM_KINDS |= {Kind.TENSORS: Kind.TENSOR, Kind.GRAPHS: Kind.GRAPH}
+_READ_KINDS: dict[int, type] = {
+    Kind.INT: int,
+    Kind.FLOAT: float,
+    Kind.STRING: str,
+    Kind.TENSOR: Tensor,
+    Kind.GRAPH: Graph,
+}
 
 
 @attrs.frozen(repr=False)
@@ -79,6 +86,14 @@ def read_attribute(
     return Verbatim(proto.SerializeToString())
 
 
+def has_kind(value: Any, kind: int) -> bool:
+    if isinstance(value, Reference | Verbatim):
+        return isinstance(value, Reference) or value.proto().type == kind
+    if isinstance(value, tuple):
+        return kind in _ITEM_KINDS and (not value or has_kind(value[0], _ITEM_KINDS[kind]))
+    return isinstance(value, _READ_KINDS.get(kind, ()))
+
+
 def normalized(name: str, value: Any, kind: int | None) -> Any:
     """What an author gave, as `read_attribute` would return it after a round trip through a file."""
     if isinstance(value, Tensor) and kind not in (None, Kind.TENSOR):
@@ -93,7 +108,7 @@ def normalized(name: str, value: Any, kind: int | None) -> Any:
         value = value.tolist()
     if kind in _ITEM_KINDS or (kind is None and isinstance(value, list | tuple | range)):
         items = value if isinstance(value, list | tuple | range) else [value]
-        item_kind = _ITEM_KINDS.get(kind) if kind else Kind.FLOAT if any(isinstance(i, float) for i in items) else None  # type: ignore[call-overload]
+        item_kind = _ITEM_KINDS.get(kind) if kind else Kind.FLOAT if any(isinstance(i, float) for i in items) else None
         return tuple(normalized(name, item, item_kind) for item in items)
     if isinstance(value, list | tuple) and len(value) == 1:
         return normalized(name, value[0], kind)

@@ -8,8 +8,9 @@ from typing import Any
 
 import attrs
 
-from regraft.dialects.onnx.attributes import Reference, read_attribute
-from regraft.dialects.onnx.library import defs
+from regraft.dialects.onnx.attributes import Reference, has_kind, read_attribute
+from regraft.dialects.onnx.library import defs, pb
+from regraft.dialects.onnx.tensors import TensorReader
 from regraft.dialects.onnx.types import schema_name
 from regraft.errors import suggestion
 from regraft.ir.custom import defined_op
@@ -87,21 +88,21 @@ def signature(name: str, domain: str, version: int) -> Signature | None:
     """The schema of an op in an opset; None if it has none there."""
     try:
         schema = defs.get_schema(name, version, domain)
-    except (defs.SchemaError, TypeError):
+    except (defs.SchemaError, TypeError, OverflowError):
         return None
     if schema.since_version != version:
         return signature(name, domain, schema.since_version)
-    inputs, attributes = schema.inputs, schema.attributes
+    inputs, attributes, options = schema.inputs, schema.attributes, defs.OpSchema.FormalParameterOption
     return Signature(
         schema,
         tuple(item.name for item in inputs),
         tuple(item.type_str for item in inputs),
-        tuple(index for index, item in enumerate(inputs) if item.option.name == "Single"),
-        not inputs or inputs[-1].option.name != "Variadic" or inputs[-1].is_homogeneous,
+        tuple(index for index, item in enumerate(inputs) if item.option == options.Single),
+        not inputs or inputs[-1].option != options.Variadic or inputs[-1].is_homogeneous,
         range(schema.min_input, schema.max_input + 1),
         range(schema.min_output, schema.max_output + 1),
         {item.type_param_str: frozenset(item.allowed_type_strs) for item in schema.type_constraints},
-        {key: int(item.type.value) for key, item in attributes.items()},
+        {key: int(item.type) for key, item in attributes.items()},
         frozenset(key for key, item in attributes.items() if item.required),
     )
 
@@ -181,9 +182,6 @@ def _schema_facts(name: str, domain: str, version: int) -> OpFacts:
 
 
 def _default(data: bytes) -> Any:
-    from regraft.dialects.onnx.library import pb
-    from regraft.dialects.onnx.tensors import TensorReader
-
     return read_attribute(pb.AttributeProto.FromString(data), TensorReader(None).read, NotImplemented)
 
 
@@ -202,9 +200,12 @@ def op_problem(node: Node) -> str | None:
         return f"{facts.name} takes the inputs ({', '.join(found.input_names)}) in opset {opsets['']}"
     if len(node.outputs) not in found.output_counts:
         return f"{facts.name} cannot have {len(node.outputs)} outputs"
-    for name in node.attributes:
-        if name not in found.attribute_kinds and not name.startswith("__"):
-            return f"{facts.name} has no attribute '{name}' in opset {opsets['']}"
+    for name, value in node.attributes.items():
+        if name not in found.attribute_kinds:
+            if not str(name).startswith("__"):
+                return f"{facts.name} has no attribute '{name}' in opset {opsets['']}"
+        elif not has_kind(value, found.attribute_kinds[name]):
+            return f"the attribute '{name}' of {facts.name} cannot be {value!r}"
     for name in sorted(found.required_attributes - node.attributes.keys()):
         return f"{facts.name} needs the attribute '{name}'"
     return _type_problem(found, node.inputs)
@@ -225,7 +226,7 @@ def missing_op(name: str, opset: int) -> str:
 def _type_problem(found: Signature, inputs: Sequence[Value | None]) -> str | None:
     bound: dict[str, str] = {}
     for index, value in enumerate(inputs):
-        variable, actual = found.input_type(index), value and schema_name(value.type)
+        variable, actual = found.input_type(index), None if value is None else schema_name(value.type)
         if variable is None or actual is None:
             continue
         if actual not in found.allowed.get(variable, (variable,)):

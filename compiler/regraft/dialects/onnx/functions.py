@@ -16,9 +16,8 @@ from regraft.ir.dialect import OpFacts
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import UNKNOWN, Type
 
-# Inference looks into this many nested calls; the cost of going deeper can double with each level.
-_MAX_DEPTH = 3
-_depth = 0
+# Inference does not look into a call that would expand to more nodes than this.
+_MAX_TRIAL_NODES = 5000
 
 
 def expand_call(call: Node) -> list[Value | None]:
@@ -48,15 +47,23 @@ def _respell(call: Node, given: Mapping[str, Any], node: Node) -> tuple[OpFacts,
     return facts_for(node.op, node.domain, opsets, node.inputs, attributes), attributes, None
 
 
+def _expands_past(call: Node, limit: int) -> bool:
+    functions, nodes = call.graph.model.functions, [call]
+    for node in nodes:
+        for graph in (*node.bodies, *filter(None, [functions.get((node.domain, node.op))])):
+            nodes += graph._nodes
+        if len(nodes) > limit:
+            return True
+    return False
+
+
 def call_types(call: Node) -> Sequence[Type]:
     """The types of a call's outputs, found by expanding it on trial."""
-    global _depth
-    if _depth >= _MAX_DEPTH or call.bodies:
+    if call.bodies or _expands_past(call, _MAX_TRIAL_NODES):
         return ()
     model = call.graph.model
     counter, faults = model._name_counter, len(model._new_faults)
     model.log.depth += 1  # so that the end of the trial settles nothing
-    _depth += 1
     try:
         with model.transaction() as trial:
             types = [value.type if value else UNKNOWN for value in expand_call(call)]
@@ -64,7 +71,6 @@ def call_types(call: Node) -> Sequence[Type]:
     except Decline:
         return ()
     finally:
-        _depth -= 1
         model.log.depth -= 1
         model._name_counter = counter
         del model._new_faults[faults:]

@@ -13,7 +13,9 @@ from regraft.dialects.onnx.attributes import Kind, read_attribute
 from regraft.dialects.onnx.facts import OLDEST_OPSET, call_facts, facts_for
 from regraft.dialects.onnx.library import pb
 from regraft.dialects.onnx.tensors import ProtoTensor, SparseTensor, TensorReader
+from regraft.dialects.onnx.text import from_text
 from regraft.dialects.onnx.types import read_type, without_shape
+from regraft.dialects.sniffing import what_it_is
 from regraft.errors import FileError, InvariantError, UsageError
 from regraft.ir.dialect import OpFacts
 from regraft.ir.graph import Declaration, Graph
@@ -23,6 +25,10 @@ from regraft.ir.reading import GraphFiller
 from regraft.ir.sizes import Size, symbol
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, DType, TensorType, Type
+
+# Protobuf itself cannot read bodies that nest much deeper.
+MAX_NESTING = 30
+_TOO_DEEP = f"its bodies or function calls nest more than {MAX_NESTING} deep"
 
 _PLAIN_CONSTANTS = {
     "value_int": (DType.I64, pb.TensorProto.INT64, "int64_data", "i"),
@@ -50,17 +56,25 @@ def from_proto(proto: pb.ModelProto) -> Model:
 
 
 def _parse(path: Path) -> pb.ModelProto:
+    if path.is_file() and path.stat().st_size >= 2**31:
+        raise FileError(what_it_is(path) or "it is larger than 2 GiB, which no ONNX file can be without side files")
+    if path.exists() and not path.is_file():
+        raise FileError("it is a folder" if path.is_dir() else "it is not a regular file")
     if path.suffix.lower() == ".onnxtxt":
-        import onnx.parser
-
         try:
-            return onnx.parser.parse_model(path.read_text("utf-8-sig"))
-        except (onnx.parser.ParseError, UnicodeDecodeError) as error:
-            raise FileError(f"it is not in ONNX's text syntax: {error}") from error
+            return from_text(path.read_bytes())
+        except FileError as error:
+            kind = what_it_is(path)
+            raise FileError(kind if kind and "text syntax" not in kind else str(error)) from error
     try:
-        return pb.ModelProto.FromString(path.read_bytes())
-    except DecodeError as error:
-        raise FileError("it is not an ONNX model, or it is damaged") from error
+        proto = pb.ModelProto.FromString(path.read_bytes())
+    except (DecodeError, UnicodeDecodeError) as error:
+        if "depth" in str(error).lower():
+            raise FileError(what_it_is(path) or _TOO_DEEP) from error
+        raise FileError(what_it_is(path) or "it is cut short, damaged, or not an ONNX model") from error
+    if not proto.HasField("graph") and (kind := what_it_is(path)):
+        raise FileError(kind)
+    return proto
 
 
 def domain_name(domain: str) -> str:
@@ -91,8 +105,12 @@ class _Reader:
         self._function_protos = {(domain_name(f.domain), call_name(f.name, f.overload)): f for f in proto.functions}
         self._functions: dict[tuple[str, str], Graph] = {}
         self._call_facts: dict[tuple[str, str], OpFacts | None] = {}
+        self._depth = -1
         self._read_graph(proto.graph, model.graph)
         model.functions = MappingProxyType({key: self._function(key) for key in self._function_protos})
+        if not all(type(name) is str for name in (*model._names, *opsets, *model.metadata)):
+            raise FileError("it is damaged: a name in it is not UTF-8 text")
+        model.kept = _referenced_elsewhere(proto, model.graph)
         model.finish_reading()
 
     def _function(self, key: tuple[str, str]) -> Graph:
@@ -129,10 +147,13 @@ class _Reader:
         for name, tensor in stored:
             if name in overridable:
                 continue
-            if isinstance(tensor, SparseTensor):
+            if isinstance(tensor, SparseTensor) or self.model.source.training_info:  # training changes weights
                 filler.constant(name, None, TensorType(tensor.dtype, tensor.shape)).default = tensor
             else:
                 filler.constant(name, tensor).source = listed.get(name)
+        if len(defaults) < len(stored):
+            name = next(name for name, tensor in stored if defaults[name] is not tensor)
+            raise InvariantError("unique names", f"two initializers are named '{name}'")
         self._read_nodes(proto.node, proto.value_info, filler)
         outputs = [_defined(filler, info.name, None) for info in proto.output]
         declarations = [Declaration(read_type(info.type), info) for info in proto.output]
@@ -154,6 +175,9 @@ class _Reader:
     ) -> None:
         graph = filler.graph
         opsets = graph.opsets
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise FileError(_TOO_DEEP)
         bodies: list[tuple[pb.GraphProto, Graph]] = []
 
         def body(proto: pb.GraphProto) -> Graph:
@@ -164,6 +188,8 @@ class _Reader:
         read_tensor = self._tensors.read
         for position, proto in enumerate(protos):
             op, domain = proto.op_type, domain_name(proto.domain)
+            if type(op) is not str or type(domain) is not str or not op:
+                raise FileError(f"it is damaged: node {position} has no readable op")
             if op == "Constant" and not domain and (tensor := self._constant(proto, position)):
                 filler.constant(proto.output[0], tensor)
                 self.model._names.add(proto.name)
@@ -185,6 +211,7 @@ class _Reader:
                     value._set_type(without_shape(read_type(info.type)))
         for body_proto, body_graph in bodies:
             self._read_graph(body_proto, body_graph)
+        self._depth -= 1
 
     def _facts(
         self, op: str, domain: str, opsets: Mapping[str, int], inputs: list[str], attributes: Mapping[str, Any]
@@ -214,6 +241,15 @@ class _Reader:
         return ProtoTensor(dtype, tensor, (proto, position))
 
 
+def _referenced_elsewhere(proto: pb.ModelProto, graph: Graph) -> frozenset[Node | Value]:
+    """Constants that no node need read, since annotations or training refer to them."""
+    if proto.training_info:
+        return frozenset(graph.constants)
+    annotations = proto.graph.quantization_annotation
+    names = {entry.value for annotation in annotations for entry in annotation.quant_parameter_tensor_names}
+    return frozenset(value for value in graph.constants if value.name in names) if names else frozenset()
+
+
 def _defined(filler: GraphFiller, name: str, reader: Node | None) -> Value:
     value = filler.find(name)
     if value is None:
@@ -225,8 +261,10 @@ def _defined(filler: GraphFiller, name: str, reader: Node | None) -> Value:
 
 def _check_versions(proto: pb.ModelProto, opsets: Mapping[str, int]) -> None:
     if not proto.HasField("graph"):
-        raise FileError("it is not an ONNX model: it has no graph")
+        raise FileError("it is cut short, or not an ONNX model: it has no graph")
     if not 3 <= proto.ir_version <= pb.IR_VERSION:
         raise FileError(f"its IR version is {proto.ir_version}, and the installed onnx knows 3 to {pb.IR_VERSION}")
+    if not opsets:
+        raise FileError("it names no opset; it may be cut short")
     if opsets.get("", OLDEST_OPSET) < OLDEST_OPSET and any(not domain_name(node.domain) for node in proto.graph.node):
         raise FileError(f"its opset is {opsets['']}; convert it to {OLDEST_OPSET} or later with onnx.version_converter")

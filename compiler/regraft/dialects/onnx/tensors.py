@@ -96,6 +96,19 @@ def _from_fields(proto: pb.TensorProto, dtype: DType) -> Array:
     return decode(codes, dtype, tuple(proto.dims)) if dtype.bits in (2, 4) else codes.view(dtype.numpy)
 
 
+def _check_length(tensor: ProtoTensor) -> None:
+    proto, dtype = tensor.source, tensor.dtype
+    if proto.HasField("raw_data") and dtype is not DType.STRING:
+        held, needed, unit = len(proto.raw_data), tensor.nbytes, "bytes"
+    else:
+        held, unit = len(getattr(proto, _FIELDS.get(dtype, "int32_data"))), "numbers"
+        needed = tensor.nbytes if dtype.bits in (2, 4) else tensor.size * (2 if dtype.kind == "complex" else 1)
+    if held != needed and not proto.HasField("segment"):
+        raise FileError(
+            f"tensor '{proto.name}' is {dtype}{list(tensor.shape)}, so it needs {needed} {unit}, not {held}"
+        )
+
+
 def write_tensor(tensor: Tensor, proto: pb.TensorProto) -> None:
     """Fill `proto` with the data inline."""
     if isinstance(tensor, ProtoTensor):
@@ -135,7 +148,12 @@ class TensorReader:
         tensor = ProtoTensor(dtype, proto, holder)
         if any(dim < 0 for dim in tensor.shape):
             raise FileError(f"tensor '{proto.name}' has a negative size: {list(tensor.shape)}")
-        return self._external(tensor) if proto.data_location == pb.TensorProto.EXTERNAL else tensor
+        if len(tensor.shape) > 64 or (not tensor.size and math.prod(dim or 1 for dim in tensor.shape) > 2**56):
+            raise FileError(f"tensor '{proto.name}' has an impossible shape: {list(tensor.shape)[:8]}")
+        if proto.data_location == pb.TensorProto.EXTERNAL:
+            return self._external(tensor)
+        _check_length(tensor)
+        return tensor
 
     def _external(self, header: ProtoTensor) -> Tensor:
         proto = header.source
@@ -146,7 +164,7 @@ class TensorReader:
             offset, length = int(entries.get("offset", 0)), int(entries.get("length", needed))
         except ValueError:
             raise FileError(f"the offset or length of tensor '{proto.name}' is not a number") from None
-        if length != needed:
+        if length != needed or header.dtype is DType.STRING:
             raise FileError(f"tensor '{proto.name}' needs {needed} bytes, but its entry gives {length}")
         if offset < 0 or offset + length > file.size:
             raise FileError(
@@ -160,6 +178,8 @@ class TensorReader:
             return self._files[location]
         if self._path is None:
             raise FileError(f"tensor '{tensor}' is in the side file '{location}'; load the model by its path")
+        if not isinstance(location, str) or "\0" in location:
+            raise FileError(f"the name of the side file of tensor '{tensor}' is damaged")
         as_windows = PureWindowsPath(location)
         if not location or PurePosixPath(location).is_absolute() or as_windows.anchor or ".." in as_windows.parts:
             raise FileError(f"the side file '{location}' of tensor '{tensor}' must lie under the model's folder")
