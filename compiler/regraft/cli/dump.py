@@ -1,0 +1,30 @@
+"""`regraft dump`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regraft.cli import common
+from regraft.cli.running import Job, counted, filter_options, job_options
+from regraft.execute.dumps import Dump
+from regraft.ir.printer import printable
+
+
+@click.command("dump")
+@job_options
+@click.option("-o", "--output", required=True, type=common.PATH, metavar="DIR", help="A folder without an older dump.")
+@filter_options
+def command(output: Path, names: tuple[str, ...], ops: tuple[str, ...], **given: Any) -> None:
+    """Save every tensor that a model computes: DIR/tensors.json maps names to ids, for DIR/<sample>/<id>.npy."""
+    job = Job.of(**given)
+    with Dump(output, names=names, ops=common.names(ops)) as dump:
+        job.analyze(dump)
+        if (names or ops) and not dump.ids and not dump.skipped:
+            raise job.nothing_selected(names, common.names(ops))
+    if dump.skipped:
+        common.warn(f"left out {counted(len(dump.skipped), 'non-tensor value')}, such as '{next(iter(dump.skipped))}'")
+    content = f"{counted(len(dump.ids), 'tensor')} for {counted(dump.samples, 'sample')}"
+    click.echo(printable(f"Wrote {output}: {content}, {common.byte_size(dump.bytes)}"))
