@@ -77,7 +77,7 @@ def _spread_over(constant: Array, shape: tuple[int, ...], x: Value) -> Array:
 def layer_norm(x: Value, mean_axes: Array, axes: Array, epsilon: Array) -> Any:
     """(x - mean) / sqrt(variance + epsilon) over the last axes is LayerNormalization(x)."""
     shape = _normalized_shape(x, axes, mean_axes)
-    return op.LayerNormalization(x, np.ones(shape), axis=-len(shape), epsilon=_epsilon(epsilon))
+    return op.LayerNormalization(x, np.ones(shape, np.float32), axis=-len(shape), epsilon=_epsilon(epsilon))
 
 
 _factor = _over_spread(_centered, Const("gamma"))
@@ -101,7 +101,7 @@ def layer_norm_by_factor(
 def rms_norm(x: Value, axes: Array, epsilon: Array) -> Any:
     """x / sqrt(mean(x^2) + epsilon) over the last axes is RMSNormalization(x)."""
     shape = _normalized_shape(x, axes)
-    return op.RMSNormalization(x, np.ones(shape), axis=-len(shape), epsilon=_epsilon(epsilon))
+    return op.RMSNormalization(x, np.ones(shape, np.float32), axis=-len(shape), epsilon=_epsilon(epsilon))
 
 
 _any = Var("x", dtype=FLOATS)

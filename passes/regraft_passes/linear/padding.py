@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, rule
+from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 
 x = Var("x", dtype=FLOATS)
@@ -86,6 +86,10 @@ def _pool_pads(pool: Node, x: Value, pads: Array, axes: Array | None) -> list[in
     total = _total_pads(pool, x, pads, axes)
     if any(size >= window for size, window in zip(total, pool.attribute("kernel_shape") * 2, strict=True)):
         raise Decline("a window could lie in the padding alone")
+    if x.shape is None or any(
+        added and not shapes.at_least(size, 1) for size, added in zip(x.shape[2:] * 2, total, strict=True)
+    ):
+        raise Decline(f"{x} could be empty, and ONNX Runtime pools that only once it is padded")
     return total
 
 
