@@ -2,8 +2,32 @@
 
 from __future__ import annotations
 
-from regraft.dialects.openvino import opsets
-from regraft.ir.dialect import Dialect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.openvino import facts, inference, opsets, planning, reader, sizes, views, writer
+from regraft.dialects.openvino.sources import Net
+from regraft.ir.dialect import Dialect, Session
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.ir.tensors import Tensor
+from regraft.ir.types import Array, DType, Type
+
+
+class _Decompressed(Tensor):
+    """What a Convert makes of a 16-bit weight."""
+
+    __slots__ = ("_stored",)
+
+    def __init__(self, stored: Tensor, dtype: DType) -> None:
+        super().__init__(dtype, stored.shape)
+        self._stored = stored
+
+    def read(self) -> Array:
+        return np.asarray(self._stored.array.astype(self.dtype.numpy))
 
 
 class OpenVino(Dialect):
@@ -12,8 +36,59 @@ class OpenVino(Dialect):
     suffixes = (".xml",)
     captures = False
 
+    plan = staticmethod(planning.plan)
     op_names = staticmethod(opsets.op_names)
-    attribute_names = staticmethod(opsets.attribute_names)
+    op_problem = staticmethod(facts.op_problem)
+    state_problem = staticmethod(facts.state_problem)
+    view = staticmethod(views.view)
+    infer = staticmethod(inference.infer)
+    infer_sizes = staticmethod(sizes.infer_sizes)
+    body_input_types = staticmethod(inference.body_input_types)
+
+    def read(self, path: Path) -> Model:
+        return reader.read(self, path)
+
+    def write(self, model: Model, path: Path) -> list[str]:
+        return writer.write(model, path)
+
+    def new_model(self, opset: int | None = None) -> Model:
+        model = Model(self, {"": opset or opsets.NEWEST})
+        model.source = Net()
+        return model
+
+    def session(self, model: Model) -> Session:
+        from regraft.dialects.openvino.runtime import OpenVinoSession
+
+        return OpenVinoSession(model)
+
+    def problems(self, model: Model) -> list[str]:
+        from regraft.dialects.openvino.runtime import reader_problems
+
+        return reader_problems(model)
+
+    def retyped(self, source: Any, type: Type) -> Any:
+        """The writer takes types from the values, and sees from the source that they have changed."""
+        return source
+
+    def attribute_names(self, op: str) -> frozenset[str] | None:
+        return opsets.attribute_names(op)
+
+    def constant(self, value: Value) -> Tensor | None:
+        node = value.producer
+        if node is None or node.op != "Convert" or node.domain or value.dtype not in (DType.F32, DType.F64):
+            return None
+        stored = node.inputs[0].const if node.inputs and node.inputs[0] else None
+        return _Decompressed(stored, value.dtype) if stored and stored.dtype in (DType.F16, DType.BF16) else None
+
+    def evaluate(self, node: Node, operands: Sequence[Array | None]) -> Sequence[Array] | None:
+        from regraft.dialects.openvino.kernels import evaluate
+
+        return evaluate(node, operands)
+
+    def fold(self, node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
+        from regraft.dialects.openvino.kernels import fold
+
+        return fold(node, known)
 
 
 DIALECT = OpenVino()
