@@ -1,0 +1,92 @@
+"""Finds targets: the built-in one, those of installed packages, and those of plugin files."""
+
+from __future__ import annotations
+
+import importlib.metadata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from regraft.errors import FileError, UsageError, suggestion
+from regraft.ir.model import Model
+from regraft.pipeline.registry import describe_error, import_file
+from regraft.targets.openvino_target import OPENVINO
+from regraft.targets.target import Target
+
+ENTRY_POINTS = "regraft.targets"
+
+
+class _Known(dict[str, Target]):
+    """Targets by name. Asking for an unknown one lists the others, and the plugins that could not be imported."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.problems: list[str] = []
+
+    def __missing__(self, name: str) -> Target:
+        known = f"The targets are: {', '.join(sorted(self))}."
+        raise UsageError("\n".join([f"there is no target '{name}'.{suggestion(name, self)} {known}", *self.problems]))
+
+
+def find_targets(plugins: Iterable[Any] = (), *, skip_duplicates: bool = False) -> dict[str, Target]:
+    """The installed targets and those of `plugins` (paths of Python files, modules or targets), by name.
+
+    Two targets of one name are an error, unless `skip_duplicates` asks to keep the first.
+    """
+    known, origins = _Known(), {}
+    for origin, targets in _sources(plugins, known.problems):
+        for target in targets:
+            origins.setdefault(target.name, origin)
+            if known.setdefault(target.name, target) is not target and not skip_duplicates:
+                first = origins[target.name]
+                raise UsageError(f"two targets are named '{target.name}': one from {first}, one from {origin}")
+    return known
+
+
+def _sources(plugins: Iterable[Any], problems: list[str]) -> Iterator[tuple[str, list[Target]]]:
+    yield "regraft", [OPENVINO]
+    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda item: (item.name, item.value)):
+        origin = entry.dist.name if entry.dist else entry.value
+        try:
+            yield origin, _targets_in(entry.load())
+        except (Exception, SystemExit) as error:
+            problems.append(f"the plugin '{entry.name}' of {origin} cannot be imported: {describe_error(error)}")
+    for plugin in plugins:
+        is_file = isinstance(plugin, str | Path)
+        if is_file and not Path(plugin).is_file():
+            raise FileError(f"there is no plugin file {plugin}")
+        origin = str(plugin) if is_file else getattr(plugin, "__name__", "the caller")
+        try:
+            yield origin, _targets_in(import_file(Path(plugin)) if is_file else plugin)
+        except (Exception, SystemExit) as error:
+            problems.append(f"the plugin {origin} cannot be imported: {describe_error(error)}")
+
+
+def _targets_in(source: Any) -> list[Target]:
+    """A module's `TARGETS`; without that, all targets in it."""
+    if isinstance(source, ModuleType):
+        source = getattr(source, "TARGETS", [item for item in vars(source).values() if isinstance(item, Target)])
+    items = list(source) if isinstance(source, list | tuple) else [source]
+    for item in items:
+        if not isinstance(item, Target):
+            raise UsageError(f"{item!r} is not a target")
+    return items
+
+
+def resolve(model: Model, targets: Target | str | Iterable[Target | str]) -> tuple[Target, ...]:
+    """The targets that a caller means for a model, in order of preference."""
+    if not isinstance(model, Model):
+        raise UsageError(f"a model is what regraft.load returns, not a {type(model).__name__}")
+    given = [targets] if isinstance(targets, Target | str) else list(targets)
+    installed = find_targets() if any(isinstance(item, str) for item in given) else {}
+    chosen: dict[str, Target] = {}
+    for target in _targets_in([installed[item] if isinstance(item, str) else item for item in given]):
+        if chosen.setdefault(target.name, target) is not target:
+            raise UsageError(f"two targets are named '{target.name}'")
+        if target.formats is not None and model.dialect.name not in target.formats:
+            formats = " or ".join(target.formats)
+            raise UsageError(f"the target '{target.name}' takes {formats} models, and this is {model.dialect.name}")
+    if not chosen:
+        raise UsageError("give at least one target")
+    return tuple(chosen.values())
