@@ -1,0 +1,104 @@
+"""The mean of bags of embeddings becomes a sum and a division."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft import FLOATS, Model, Node, Pass, Spec, Value, Var, graph_pass, rule
+from regraft.dialects.onnx import op
+from regraft.dialects.openvino import op as ir
+from regraft_passes.embedding_mean import examples, lowering
+from regraft_passes.embedding_mean.segments import DOMAIN, EmbeddingSegmentsMean
+
+table, ids = Var("table", dtype=FLOATS), Var("ids")
+default, weights = Var("default", optional=True), Var("weights", optional=True)
+segment_operands = (table, ids, Var("segments"), Var("count"), default, weights)
+
+
+@rule(op.Loop(...).named("loop"), numerics="rounding", examples=[examples.STACKING_LOOP])
+def stacking_loop(loop: Node) -> Any:
+    """A Loop that stacks the mean of table[ids[offsets[i]:offsets[i+1]]] for each i is EmbeddingSegmentsMean.
+
+    The offsets must not be negative or decrease.
+    """
+    from regraft_passes.embedding_mean.loops import stacked_bags
+
+    return lowering.as_segments(stacked_bags(loop))
+
+
+@rule(
+    Spec([("loop", {"op": op.Loop}), ("join", {"op": op.ConcatFromSequence})], [("loop", "join")]),
+    numerics="rounding",
+    formats=["onnx"],
+    examples=[examples.APPENDING_LOOP],
+)
+def appending_loop(loop: Node, join: Node) -> Any:
+    """So is a Loop that appends those means to a sequence, which is then joined."""
+    from regraft_passes.embedding_mean.loops import appended_bags
+
+    return lowering.as_segments(appended_bags(loop, join))
+
+
+@rule(EmbeddingSegmentsMean(*segment_operands), numerics="rounding", examples=[examples.SEGMENTS])
+def segments_mean(
+    table: Value, ids: Value, segments: Value, count: Value, default: Value | None, weights: Value | None
+) -> Any:
+    """EmbeddingSegmentsMean is each segment's sum, divided by its length or by 1 if it is empty."""
+    lowering.check_unweighted(weights)
+    return lowering.onnx_segments(table, ids, segments, count, default)
+
+
+@graph_pass(numerics="exact", formats=["onnx"], examples=[examples.UNUSED_IMPORT])
+def unused_domain(model: Model) -> None:
+    """Drop the import of regraft's own domain once no node is of it."""
+    if DOMAIN not in model.opsets or any(node.domain == DOMAIN for node in model.nodes()):
+        return
+    model.update(opsets={domain: version for domain, version in model.opsets.items() if domain != DOMAIN})
+    for function in model.functions.values():
+        if DOMAIN in function.opsets:
+            own = {domain: version for domain, version in function.opsets.items() if domain != DOMAIN}
+            model.log.set(function, "own_opsets", own)
+
+
+@rule(ir.EmbeddingSegmentsMean(*segment_operands), numerics="rounding", examples=[examples.ir_segments])
+def ir_segments_mean(
+    table: Value, ids: Value, segments: Value, count: Value, default: Value | None, weights: Value | None
+) -> Any:
+    """EmbeddingSegmentsMean is EmbeddingSegmentsSum, divided by each segment's length or by 1 if it is empty."""
+    lowering.check_unweighted(weights)
+    return lowering.ir_segments(table, ids, segments, count, default)
+
+
+@rule(
+    ir.EmbeddingBagOffsets(table, ids, Var("offsets"), default, weights, reduction="mean"),
+    numerics="rounding",
+    examples=[examples.ir_offsets],
+)
+def ir_offsets_mean(table: Value, ids: Value, offsets: Value, default: Value | None, weights: Value | None) -> Any:
+    """EmbeddingBagOffsets with mean is EmbeddingBagOffsetsSum, divided by max(next offset - offset, 1)."""
+    lowering.check_unweighted(weights)
+    return lowering.ir_offsets(table, ids, offsets, default)
+
+
+@rule(ir.EmbeddingBagPacked(table, ids, weights, reduction="mean"), numerics="rounding", examples=[examples.ir_packed])
+def ir_packed_mean(table: Value, ids: Value, weights: Value | None) -> Any:
+    """EmbeddingBagPacked with mean is EmbeddingBagPackedSum, divided by the width of a bag."""
+    lowering.check_unweighted(weights)
+    return lowering.ir_packed(table, ids)
+
+
+PASSES = [
+    Pass(
+        "decompose-embedding-mean",
+        [
+            stacking_loop,
+            appending_loop,
+            segments_mean,
+            ir_segments_mean,
+            ir_offsets_mean,
+            ir_packed_mean,
+            unused_domain,
+        ],
+        doc="Turn the mean of bags of embeddings, and the loops that PyTorch exports for it, into a sum and a division.",
+    )
+]

@@ -1,0 +1,209 @@
+"""Reads a loop's body as formulas in the trip number, so that what it computes can be proven whatever its spelling."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import attrs
+
+from regraft import Crop, Decline, DType, Node, Value, shapes
+
+
+class Entry(NamedTuple):
+    """vector[trip + shift]"""
+
+    vector: Value
+    shift: int
+
+
+@attrs.frozen
+class Number:
+    """A tensor of one integer: `rest`, plus multiples of entries and of the trip number (whose key is None)."""
+
+    rest: shapes.Dim = 0
+    multiples: frozenset[tuple[Entry | None, int]] = frozenset()
+    rank: int = attrs.field(default=0, eq=False)
+
+    def plus(self, other: Number, sign: int = 1) -> Number:
+        total = Counter(dict(self.multiples))
+        total.update({key: sign * factor for key, factor in other.multiples})
+        multiples = frozenset(item for item in total.items() if item[1])
+        return Number(self.rest + sign * other.rest, multiples, max(self.rank, other.rank))
+
+    def minus(self, other: Number) -> Number:
+        return self.plus(other, -1)
+
+    @property
+    def entry(self) -> Entry | None:
+        """The entry that it is, if that is all there is to it."""
+        return next((key for key, _ in self.multiples if self == Number(0, frozenset({(key, 1)}))), None)
+
+
+TRIP = Number(0, frozenset({(None, 1)}))
+
+
+class Test(NamedTuple):
+    """Whether `number` is above 0, or without `above` whether it is 0."""
+
+    number: Number
+    above: bool
+
+
+class Rows(NamedTuple):
+    """source[start:end], or with a table, table[source[start:end]]."""
+
+    source: Value
+    start: Number
+    end: Number
+    table: Value | None = None
+
+
+class Reduced(NamedTuple):
+    """The sum or the mean of rows; the sum may then be divided."""
+
+    rows: Rows
+    mean: bool
+    keeps_axis: bool
+    divisor: Number | None = None
+
+
+Facts: TypeAlias = dict[Test, bool]
+
+
+def origin(value: Value) -> Value:
+    """The value itself, without the nodes in front of it that provably pass it on."""
+    while (node := value.producer) is not None and not node.domain and node.facts.matchable:
+        first = node.inputs[0] if node.inputs else None
+        if node.op == "If" and (condition := shapes.numbers(first)):
+            value = node.attribute("then_branch" if condition[0] else "else_branch").outputs[value.index]
+        elif first is not None and (
+            node.op == "Identity"
+            or (node.op in ("Cast", "CastLike") and first.dtype is not None and first.dtype is value.dtype)
+            or (node.op == "Reshape" and first.rank == value.rank == 1)
+        ):
+            value = first
+        else:
+            break
+    return value
+
+
+def made_by(value: Value | None, *ops: str) -> tuple[Node, list[Value]] | None:
+    """The standard node among `ops` that makes the value, with its operands up to the first that is left out."""
+    node = origin(value).producer if value else None
+    if node is None or node.domain or node.op not in ops or not node.facts.matchable:
+        return None
+    operands = list(node.operands)
+    given = [operand for operand in operands if operand is not None]
+    return (node, given) if all(operand is not None for operand in operands[: len(given)]) else None
+
+
+def is_filled_with(value: Value, number: int) -> bool:
+    while found := made_by(value, "Cast", "CastLike", "Expand", "Reshape", "Unsqueeze"):
+        value = found[1][0]
+    if found := made_by(value, "ConstantOfShape"):
+        fill = found[0].attribute("value")
+        return bool(number == (fill.array.item() if fill else 0))
+    weight = origin(value).weight
+    return weight is not None and bool((weight.array == number).all())
+
+
+def described(value: Value) -> str:
+    return str(origin(value).producer or origin(value))
+
+
+class Reader:
+    """Each method gives what a value of the body is on any one trip, or declines."""
+
+    def __init__(self, loop: Node, counters: list[Value]) -> None:
+        self._loop, self._counters = loop, counters
+
+    def outer(self, value: Value) -> Value:
+        """A value that is the same on every trip, as the graph around the loop has it."""
+        for candidate in (origin(value), value):
+            if self._loop.graph.sees(candidate):
+                return candidate
+        raise Decline(f"{described(value)} lies inside the loop")
+
+    def number(self, value: Value) -> Number:
+        value = origin(value)
+        if value in self._counters:
+            return TRIP
+        if value.sizes and len(value.sizes) == 1 and value.sizes[0] is not None:
+            return Number(value.sizes[0], rank=value.rank or 0)
+        if found := made_by(value, "Add", "Sub"):
+            node, (a, b) = found
+            if value.dtype is DType.I64:
+                return self.number(a).plus(self.number(b), 1 if node.op == "Add" else -1)
+        if (found := made_by(value, "Cast", "CastLike")) and value.dtype is DType.I64:
+            return self.number(found[1][0])
+        if (found := made_by(value, "Reshape", "Unsqueeze")) and (given := shapes.numbers(found[1][1])) is not None:
+            inner = self.number(found[1][0])
+            return attrs.evolve(inner, rank=len(given) + inner.rank * (found[0].op == "Unsqueeze"))
+        if found := made_by(value, "Gather"):
+            return self._entry(found[1][0], self.number(found[1][1]))
+        if made_by(value, "Slice"):
+            vector, start, end = self._slice(value)
+            if end.minus(start) == Number(1):
+                return self._entry(vector, attrs.evolve(start, rank=1))
+        raise Decline(f"{described(value)} is not a trip number, an offset or a size")
+
+    def _entry(self, vector: Value, index: Number) -> Number:
+        vector, distance = self.outer(vector), index.minus(TRIP)
+        shift = distance.rest
+        if vector.rank != 1 or not (vector.dtype and vector.dtype.is_integer):
+            raise Decline(f"{vector} is {vector.type}, not a vector of offsets")
+        if distance.multiples or not isinstance(shift, int) or shift < 0:
+            raise Decline(f"{vector} is not read at the trip number")
+        # The loop fails unless the entry exists, so the end of a slice does not matter.
+        while (found := made_by(vector, "Slice")) and isinstance(view := found[0].view, Crop) and 0 in view.cuts:
+            start, _, step = view.cuts[0]
+            if step != 1 or not isinstance(start, int) or start < 0:
+                break
+            vector, shift = self.outer(found[1][0]), shift + start
+        return Number(0, frozenset({(Entry(vector, shift), 1)}), index.rank)
+
+    def _slice(self, value: Value) -> tuple[Value, Number, Number]:
+        found = made_by(value, "Slice")
+        if found is None:
+            raise Decline(f"{described(value)} is not a slice between two offsets")
+        data, start, end, *rest = found[1]
+        if [shapes.numbers(operand) for operand in rest] != [(0,), (1,)][: len(rest)]:
+            raise Decline(f"{found[0]} does not take consecutive rows")
+        return data, self.number(start), self.number(end)
+
+    def test(self, value: Value) -> Test:
+        found = made_by(value, "Equal", "Less", "Greater")
+        if found is None:
+            raise Decline(f"the condition {described(value)} is not a comparison")
+        node, (a, b) = found[0], map(self.number, found[1])
+        return Test(b.minus(a) if node.op == "Less" else a.minus(b), node.op != "Equal")
+
+    def outcomes(self, value: Value, facts: Facts) -> Iterator[tuple[Value, Facts]]:
+        """What each way through the Ifs returns, with the conditions on that way."""
+        value = origin(value)
+        if found := made_by(value, "If"):
+            node, test = found[0], self.test(found[1][0])
+            for branch, holds in (("then_branch", True), ("else_branch", False)):
+                yield from self.outcomes(node.attribute(branch).outputs[value.index], {**facts, test: holds})
+        else:
+            yield value, facts
+
+    def reduced(self, value: Value) -> Reduced:
+        if (found := made_by(value, "Div")) and (cast := made_by(found[1][1], "Cast", "CastLike")):
+            total, divisor = self.reduced(found[1][0]), self.number(cast[1][0])
+            if not total.mean and total.divisor is None and divisor.rank <= 1:
+                return total._replace(divisor=divisor)
+        if found := made_by(value, "ReduceMean", "ReduceSum"):
+            node, (data, *axes) = found
+            if [shapes.numbers(operand) for operand in axes] == [(0,)]:
+                return Reduced(self._rows(data), node.op == "ReduceMean", bool(node.attribute("keepdims")))
+        raise Decline(f"a bag's result comes from {described(value)}, which is not a mean of its rows")
+
+    def _rows(self, value: Value) -> Rows:
+        table = None
+        if (found := made_by(value, "Gather")) and found[0].attribute("axis") == 0:
+            table, value = self.outer(found[1][0]), found[1][1]
+        source, start, end = self._slice(value)
+        return Rows(self.outer(source), start, end, table)

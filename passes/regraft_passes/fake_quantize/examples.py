@@ -1,0 +1,40 @@
+"""Models for the generated tests: these patterns are too special to be drawn at random."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regraft import DType, Model, TensorType
+from regraft.dialects.openvino import op as ir
+
+_WEIGHT = "float[2, 3] w = {-1.3, -0.26, 0.0, 0.11, 0.62, 1.7}"
+
+QUANTIZE_LINEAR = f"""<ir_version: 10, opset_import: ["": 18]>
+weights (float[2, 3] x) => (float[2, 3] y) <{_WEIGHT}, float[2] scale = {{0.01, 0.25}}, int8[2] zero = {{0, 3}}> {{
+    codes = QuantizeLinear <axis = 0> (w, scale, zero)
+    rounded = DequantizeLinear <axis = 0> (codes, scale, zero)
+    y = Add(x, rounded)
+}}"""
+
+FAKE_QUANTIZE = f"""<ir_version: 10, opset_import: ["": 18, "org.openvinotoolkit": 1]>
+weights (float[2, 3] x) => (float[2, 3] y) <{_WEIGHT}, float low = {{-1.0}}, float high = {{1.0}}> {{
+    rounded = org.openvinotoolkit.FakeQuantize <levels = 255> (w, low, high, low, high)
+    y = Add(x, rounded)
+}}"""
+
+QUANT = f"""<ir_version: 10, opset_import: ["": 18, "qonnx.custom_op.general": 1]>
+weights (float[2, 3] x) => (float[2, 3] y) <{_WEIGHT}, float scale = {{0.2}}, float zero = {{0}}, float bits = {{4}}> {{
+    rounded = qonnx.custom_op.general.Quant <signed = 1, narrow = 1> (w, scale, zero, bits)
+    y = Add(x, rounded)
+}}"""
+
+
+def ir_fake_quantize() -> Model:
+    from regraft.dialects.openvino import new_model
+
+    model = new_model()
+    x = model.graph.add_input("x", TensorType(DType.F32, (2, 3)))
+    weight = np.array([[-1.3, -0.26, 0.0], [0.11, 0.62, 1.7]], np.float32)
+    low, high = np.array([[-1.0], [-0.3]], np.float32), np.array([[0.9], [1.5]], np.float32)
+    model.graph.set_outputs([model.graph.add(x + ir.FakeQuantize(weight, low, high, low, high, levels=256), name="y")])
+    return model

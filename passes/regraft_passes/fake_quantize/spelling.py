@@ -1,0 +1,44 @@
+"""The nodes that turn integer weights back into floats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regraft import Array, DType, Tensor, generic
+from regraft.dialects.onnx import op
+from regraft_passes.fake_quantize.arithmetic import Quantized
+
+# The first opsets in which DequantizeLinear takes these types.
+_CODES_SINCE = {DType.I8: 10, DType.U8: 10, DType.I32: 10, DType.I4: 21, DType.U4: 21, DType.I16: 21, DType.U16: 21}
+_SCALES_SINCE = {DType.F32: 10, DType.F16: 19}
+_AXIS_SINCE, _NIBBLES_SINCE = 13, 21
+
+
+def as_arithmetic(weight: Quantized) -> Any:
+    floats = generic.Cast(Tensor.of(weight.codes, weight.storage), to=DType.of(weight.scale.dtype))
+    if weight.zero.any():
+        floats = floats - _scalar_if_single(weight.zero)
+    return floats * _scalar_if_single(weight.scale)
+
+
+def in_onnx(weight: Quantized, opset: int) -> Any:
+    """DequantizeLinear where it can say the same; otherwise Cast, Sub and Mul."""
+    if opset < _NIBBLES_SINCE:
+        weight = weight._replace(storage={DType.I4: DType.I8, DType.U4: DType.U8}.get(weight.storage, weight.storage))
+    codes, zero, scale, storage = weight
+    zero, scale = np.broadcast_arrays(zero, scale)
+    axes = [axis for axis, size in enumerate(scale.shape) if size != 1]
+    lowest, highest = (0, 0) if storage is DType.I32 else storage.limits
+    whole = zero.astype(np.float64)
+    needed = max(_CODES_SINCE[storage], _SCALES_SINCE.get(DType.of(scale.dtype), opset + 1), _AXIS_SINCE * len(axes))
+    if opset < needed or len(axes) > 1 or not np.array_equal(whole, np.clip(np.rint(whole), lowest, highest)):
+        return as_arithmetic(weight)
+    shape = (-1,) if axes else ()
+    operands = Tensor.of(codes, storage), Tensor.of(scale.reshape(shape)), Tensor.of(whole.reshape(shape), storage)
+    return op.DequantizeLinear(*operands, axis=axes[0] if axes else None)
+
+
+def _scalar_if_single(array: Array) -> Array:
+    return array.reshape(()) if array.size == 1 else array

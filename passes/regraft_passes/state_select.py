@@ -1,3 +1,0 @@
-from regraft import Pass
-
-PASSES: list[Pass] = []
