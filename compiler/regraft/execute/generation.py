@@ -61,18 +61,21 @@ class Found:
     blank: Sequence[str]
 
 
-def blank_outputs(model: Model, outputs: Mapping[str, Any]) -> list[str]:
-    """The outputs without one finite number, unless they can never have one."""
+def blank_outputs(model: Model, outputs: Mapping[str, Any], or_infinite: bool = False) -> list[str]:
+    """The outputs that are empty or all NaN, unless no feed could change that."""
     fixed = {value.name for value in model.graph.outputs if value.const is not None or 0 in (value.shape or ())}
-    return [name for name, item in outputs.items() if model.graph.inputs and name not in fixed and _is_blank(item)]
+    varying = [name for name in outputs if name not in fixed] if model.graph.inputs else []
+    return [name for name in varying if _is_blank(outputs[name], or_infinite)]
 
 
-def _is_blank(item: Any) -> bool:
+def _is_blank(item: Any, or_infinite: bool) -> bool:
     if isinstance(item, list):
-        return all(map(_is_blank, item))
+        return all(_is_blank(element, or_infinite) for element in item)
     if not isinstance(item, np.ndarray):
         return False
-    return not item.size or (DType.of(item.dtype).is_float and not np.isfinite(item).any())
+    if not DType.of(item.dtype).is_float:
+        return not item.size
+    return bool((~np.isfinite(item) if or_infinite else np.isnan(item)).all())
 
 
 class Generator:
@@ -87,6 +90,7 @@ class Generator:
         self._overridable = [value for name, value in own.items() if value.default is not None and name in others]
         self._usages = {name: usage_of(value) for name, value in self._inputs.items()}
         self._dims = {name: _tensor_type(value.type).shape for name, value in self._inputs.items()}
+        self._has_image = any("image" in usage.kinds for usage in self._usages.values())
         self._fixed: dict[Atom, int] = {}
         for name in self._inputs.keys() & others.keys():
             self._narrow(name, _tensor_type(others[name].type).shape)
@@ -169,16 +173,19 @@ class Generator:
         first = 3 if number % 3 == 1 and all(self._axes[atom][1] for atom in leading) else batch
         distinct = {atom: first + place % 8 for place, atom in enumerate(leading)}
         distinct |= {atom: small + 2 * (place % 8) for place, atom in enumerate(inner)}
-        yield distinct, 2
         batches = dict.fromkeys(self._axes, batch)
+        large = [pair[number % 2] for pair in _LARGE_SIZES] + [pair[1 - number % 2] for pair in _LARGE_SIZES]
+        if number % 2 and self._has_image:  # a few pixels would leave the deep layers nothing but padding
+            yield distinct | {atom: 64 + 32 * (place % 2) for place, atom in enumerate(inner)}, 2
+        yield distinct, 2
         yield distinct | dict.fromkeys(leading, batch), 2
         yield batches | dict.fromkeys(inner, small), 2
         yield batches | dict.fromkeys(last, small), 2
+        yield batches | dict.fromkeys(inner or leading, large[0]), 2
         for size in (small, 4 + 4 * number, 12 + 12 * number):
             yield dict.fromkeys(self._axes, size), 2
         for atom, size in itertools.product(inner[:4] if len(inner) > 1 else (), (small, 1)):
             yield batches | dict.fromkeys(inner, size) | {atom: 2 * size}, 2  # a past length plus a new one
-        large = [pair[number % 2] for pair in _LARGE_SIZES] + [pair[1 - number % 2] for pair in _LARGE_SIZES]
         for size in large:
             few = batches if size <= 96 else dict.fromkeys(self._axes, 1)
             yield few | dict.fromkeys(inner or leading, size), 2
@@ -216,7 +223,7 @@ class Generator:
         except RegraftError as error:
             self._first_error = self._first_error or error
             return None
-        return Found(recipe, feed, outputs, blank_outputs(self._model, outputs))
+        return Found(recipe, feed, outputs, blank_outputs(self._model, outputs, or_infinite=True))
 
     def _guessed_limit(self, name: str, shapes: Shapes) -> int | None:
         """Lengths and offsets that do not say what they measure belong to some other input."""

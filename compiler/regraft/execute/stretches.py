@@ -10,6 +10,7 @@ import numpy as np
 
 from regraft.errors import RegraftError, ShapeError
 from regraft.execute.executor import open_model
+from regraft.execute.seeding import seeded
 from regraft.ir import sizes
 from regraft.ir.copying import extract
 from regraft.ir.dialect import Session
@@ -63,14 +64,13 @@ class Stretch:
     def _model(self, types: Mapping[Value, Type], fixed: Mapping[Value, Any]) -> Model:
         part = extract(self.nodes[0].graph.model, self.nodes, self.outputs)
         graph = part.graph
-        for value, type in types.items():
-            if type != UNKNOWN:
-                graph.set_input_type(graph.value(value.name), type)
+        if stated := {graph.value(value.name): type for value, type in types.items() if type != UNKNOWN}:
+            graph.set_input_types(stated)
         for value, data in fixed.items():
             twin = graph.value(value.name)
             graph.redirect(twin, graph.add_constant(data))
             graph.remove_input(twin)
-        return part
+        return seeded(part)  # or else the random ops of different stretches would draw the same numbers
 
 
 def type_of(data: Any) -> Type:

@@ -22,15 +22,16 @@ _MOVES_FIRST = {
 _MOVES_ANY = {"Concat", "Where", "Min", "Max", "Add", "Sub"}
 _INDEXES_AN_AXIS = {"Gather", "GatherElements", "Scatter", "ScatterElements", "GatherBlockQuantized"}
 _INDEXES_ROWS = {"GatherND", "ScatterND", "ScatterNDUpdate"}
+_CONVOLUTIONS = {"Conv", "Convolution", "GroupConvolution"}
 _LOSSES = {"SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss"}
 _ORDERINGS = {"Less", "LessOrEqual", "LessEqual", "Greater", "GreaterOrEqual", "GreaterEqual"}
 
 
 @attrs.define
 class Usage:
-    """`kinds` holds any of: index, mask, length, offsets, bounds, segments, count, shape, setting, extended.
+    """`kinds` holds any of: index, mask, length, offsets, bounds, segments, count, shape, setting, image, extended.
 
-    Offsets start bags. Bounds are offsets that a loop slices with; unless the model extends them, they end the last too.
+    Offsets start bags. Bounds are offsets that a loop slices with; unless extended, they also end the last bag.
     """
 
     kinds: set[str] = attrs.field(factory=set)
@@ -104,6 +105,8 @@ def _read(usage: Usage, source: Value, node: Node, port: int, shift: int) -> Non
         usage.note("length", *shape[node.attribute("layout", 0) :][:1])
     elif op == "ReverseSequence" and port == 1:
         usage.note("length", *shape[node.attribute("time_axis", 0) :][:1])
+    elif op in _CONVOLUTIONS and port == 0 and source.rank == 4 and source.shape == shape:
+        usage.note("image")
     elif op == "Reshape" and port == 1 and node.inputs[1] is source:
         usage.note("shape")
     elif op in ("Equal", "NotEqual") or op in _ORDERINGS:

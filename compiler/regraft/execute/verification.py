@@ -127,7 +127,7 @@ class Comparison:
         names = [value.name for value in self.before.graph.outputs]
         blank = [name for name in names if name in (self._blank or ())]
         if self.feeds is None and blank and len(blank) == len(names):
-            return unverified(f"every output is empty, NaN or infinite on generated feeds{advice}")
+            return unverified(f"every output is empty or all NaN on generated feeds{advice}")
         if isinstance(self.after, Model) and not {value.name for value in self.after.graph.outputs} & set(names):
             return unverified("the two models have no output in common")
         if len(unstable) == count:
@@ -144,7 +144,7 @@ class Comparison:
         if unstable:
             parts.append(f"on {len(unstable)} more, rounding alone changes output '{next(iter(unstable.values()))}'")
         if blank:
-            parts.append(f"output '{blank[0]}'{' and others' * (len(blank) > 1)} held no finite number")
+            parts.append(f"output '{blank[0]}'{' and others' * (len(blank) > 1)} stayed empty or all NaN")
         return Verification("passed", "; ".join(parts), largest=largest)
 
     def _references(self) -> Iterator[Reference]:

@@ -27,7 +27,7 @@ MAX_REFERENCE_WORK = 2**24
 _SELECTING = frozenset({"Unique", "NonMaxSuppression", "StringNormalizer", "StringSplit", "NonZero"})
 # The work depends on the data, and has no bound in the shapes.
 _UNBOUNDED = frozenset({"RoiAlign", "MaxRoiPool", "ImageDecoder", "RegexFullMatch"})
-_ROUNDING_STEPS = 16
+_TOLERANCES = {DType.F64: 1e-6, DType.F32: 1e-4, DType.F16: DType.F16.eps, DType.BF16: 2**-7}
 
 
 def agreed_outputs(node: Node, inputs: Sequence[Array | None]) -> list[Array] | None:
@@ -132,8 +132,6 @@ def _agree(result: Array, reference: Array) -> bool:
         return False
     if not dtype.is_float:
         return bool(result.tolist() == reference.tolist())
-    a, b = result.astype(np.float64), reference.astype(np.float64)
-    # Attributes are float32, and so are some steps of both implementations; the narrowest types are codes.
-    tolerance = 0 if dtype.bits <= 8 else 2 * dtype.eps if dtype.bits == 16 else _ROUNDING_STEPS * DType.F32.eps
-    scale = np.abs(b).max(initial=0, where=np.isfinite(b))
-    return bool(np.allclose(a, b, rtol=tolerance, atol=tolerance * scale, equal_nan=True))
+    # Element by element: a sum that cancels to noise in one of the two is not folded.
+    tolerance = _TOLERANCES.get(dtype, 0.0)
+    return bool(np.allclose(result.astype(np.float64), reference.astype(np.float64), tolerance, 0, equal_nan=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 from regraft.dialects.inspection import Inspection, Lookup, Quantization, WeightedSum
 from regraft.dialects.onnx.encoder import encode_node, ir_version_for
-from regraft.dialects.onnx.facts import RANDOM, REGROUPING, facts_for, signature
+from regraft.dialects.onnx.facts import RANDOM, REDUCTIONS, REGROUPING, facts_for, signature
 from regraft.dialects.onnx.functions import expand_call
 from regraft.dialects.onnx.library import pb
 from regraft.dialects.onnx.reader import from_proto
@@ -51,10 +51,14 @@ _SUMS: Mapping[str, tuple[int | None, ...]] = {
     "QLinearMatMul": (0, 2, 3, 5, None),
 }
 # ONNX gives these a function body too, but nobody thinks of them as fused.
-_PLAIN = RANDOM | {
-    *("Relu", "LeakyRelu", "PRelu", "ThresholdedRelu", "Elu", "Selu", "Celu", "Clip", "Shrink", "HardSigmoid"),
-    *("Softplus", "Softsign", "Softmax", "LogSoftmax", "CastLike", "Range", "GreaterOrEqual", "LessOrEqual"),
-}
+_PLAIN = (
+    RANDOM
+    | REDUCTIONS
+    | {
+        *("Relu", "LeakyRelu", "PRelu", "ThresholdedRelu", "Elu", "Selu", "Celu", "Clip", "Shrink", "HardSigmoid"),
+        *("Softplus", "Softsign", "Softmax", "LogSoftmax", "CastLike", "Range", "GreaterOrEqual", "LessOrEqual"),
+    }
+)
 _DEFINITIONS = "regraft.definition"
 
 
@@ -106,9 +110,8 @@ class OnnxInspection(Inspection):
         model = node.graph.model
         if (node.domain, node.op) in model.functions:
             part = extract(model, [node], [value for value in node.outputs if value.name])
-            for value, type in types.items():
-                if value.producer is not None or value.is_input:
-                    part.graph.set_input_type(part.graph.value(value.name), type)
+            by_name = {value.name: type for value, type in types.items()}
+            part.graph.set_input_types({value: by_name[value.name] for value in part.graph.inputs})
         elif (proto := _calling_its_definition(node, types)) is not None:
             part = from_proto(proto)
         else:
@@ -220,8 +223,10 @@ def _open_call(model: Model) -> None:
         for copy, original in zip(graph.nodes, function.nodes, strict=True):
             model.log.set(copy, "name", original.name)
             for twin, value in zip(copy.outputs, original.outputs, strict=True):
-                if value.name and value.name not in graph._values:
-                    graph.rename(twin, value.name)
+                # A random op is seeded by its output's name, and each call must draw numbers of its own.
+                name = f"{call.label}:{value.name}" if copy.facts.random else value.name
+                if value.name and name not in graph._values:
+                    graph.rename(twin, name)
 
 
 INSPECTION = OnnxInspection()

@@ -348,7 +348,7 @@ def _one_hot(node: Node, indices: Value, depth: Value, values: Value) -> Result:
         return shaped(values, None)
     axis = axis_from_start(node.attribute("axis"), len(indices.shape) + 1)
     count = depth.sizes[0] if depth.sizes else None
-    return shaped(values, asas_lengths((*indices.shape[:axis], count, *indices.shape[axis:])))
+    return shaped(values, as_lengths((*indices.shape[:axis], count, *indices.shape[axis:])))
 
 
 @infers("SequenceConstruct", "SplitToSequence")

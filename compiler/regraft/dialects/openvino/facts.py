@@ -43,9 +43,19 @@ OPS_BY_ROLE = {
     **{
         name: name for name in _names("Add Relu Equal Identity Transpose Reshape Squeeze Unsqueeze Slice Concat Gather")
     },
-    "Sub": "Subtract", "Mul": "Multiply", "Div": "Divide", "Pow": "Power", "Neg": "Negative", "Mod": "FloorMod",
-    "Min": "Minimum", "Max": "Maximum", "Where": "Select", "Not": "LogicalNot", "Cast": "Convert",
-    "Expand": "Broadcast", "Shape": "ShapeOf",
+    "Sub": "Subtract",
+    "Mul": "Multiply",
+    "Div": "Divide",
+    "Pow": "Power",
+    "Neg": "Negative",
+    "Mod": "FloorMod",
+    "Min": "Minimum",
+    "Max": "Maximum",
+    "Where": "Select",
+    "Not": "LogicalNot",
+    "Cast": "Convert",
+    "Expand": "Broadcast",
+    "Shape": "ShapeOf",
 }
 _ROLES = {name: role for role, name in OPS_BY_ROLE.items()}
 # Model Optimizer kept this op to itself, so no opset has it.

@@ -15,9 +15,20 @@ from regraft.ir.shapes import as_objects, elements, numbers
 
 _FUNCTIONS = {
     **{name: name for name in ("Add", "Abs", "Relu", "Equal", "Less", "Greater")},
-    "Subtract": "Sub", "Multiply": "Mul", "Negative": "Neg", "FloorMod": "Mod", "Mod": "Remainder",
-    "Minimum": "Min", "Maximum": "Max", "LessEqual": "LessOrEqual", "GreaterEqual": "GreaterOrEqual",
-    "LogicalNot": "Not", "LogicalAnd": "And", "LogicalOr": "Or", "LogicalXor": "Xor", "Select": "Where",
+    "Subtract": "Sub",
+    "Multiply": "Mul",
+    "Negative": "Neg",
+    "FloorMod": "Mod",
+    "Mod": "Remainder",
+    "Minimum": "Min",
+    "Maximum": "Max",
+    "LessEqual": "LessOrEqual",
+    "GreaterEqual": "GreaterOrEqual",
+    "LogicalNot": "Not",
+    "LogicalAnd": "And",
+    "LogicalOr": "Or",
+    "LogicalXor": "Xor",
+    "Select": "Where",
 }
 
 

@@ -79,6 +79,7 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {
 _COMBINING: dict[str, Callable[[Array, Array], Any]] = {
     "Add": np.add,
     "Sum": np.add,
+    "Mean": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,
     "Min": np.minimum,
@@ -122,12 +123,10 @@ def _float_function(node: Node, x: Array) -> Result:
 
 @computes(*_COMBINING)
 def _combine(node: Node, *operands: Array) -> Result:
-    return like(operands[0], functools.reduce(_COMBINING[node.op], _peers(*operands)))
-
-
-@computes("Mean")
-def _mean(node: Node, *operands: Array) -> Result:
-    return like(operands[0], functools.reduce(np.add, _peers(*operands)) / len(operands))
+    if node.op in ("Min", "Max", "Sum", "Mean") and node.version < 8:
+        require(all(operand.shape == operands[0].shape for operand in operands), "this version does not broadcast")
+    result = functools.reduce(_COMBINING[node.op], _peers(*operands))
+    return like(operands[0], result / len(operands) if node.op == "Mean" else result)
 
 
 @computes(*_COMPARING)

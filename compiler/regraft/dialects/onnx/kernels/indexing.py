@@ -107,7 +107,7 @@ def _non_zero(node: Node, x: Array) -> Result:
 
 @computes("Compress")
 def _compress(node: Node, x: Array, condition: Array) -> Result:
-    require(x.ndim, "a scalar cannot be compressed")
+    require(x.ndim and x.size, "runtimes differ on a scalar and on an empty tensor")
     return np.compress(condition, x, node.attribute("axis"))
 
 
@@ -126,7 +126,7 @@ def _one_hot(node: Node, indices: Array, depth: Array, values: Array) -> Result:
 @computes("TopK")
 def _top_k(node: Node, x: Array, k: Array) -> Result:
     axis, (count,) = axis_of(node.attribute("axis"), x.ndim), integers(k)
-    require(0 <= count <= x.shape[axis], "k is out of range")
+    require((node.version < 10) <= count <= x.shape[axis], "k is out of range")
     require(node.attribute("sorted", 1) or count <= 1, "the order is not defined")
     without_nan(x)
     keys: Any = widened(x)

@@ -46,6 +46,7 @@ _REDUCERS: dict[str, Callable[..., Any]] = {
     "ReduceLogSum": lambda x, **where: np.log(x.sum(**where)),
     "ReduceLogSumExp": _log_sum_exp,
 }
+_WITH_A_NEUTRAL_ELEMENT = frozenset({"ReduceSum", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceSumSquare"})
 
 
 @computes(*_REDUCERS)
@@ -57,9 +58,9 @@ def _reduce(node: Node, x: Array, axes: Optional = None) -> Result:
     where = {"axis": gone, "keepdims": bool(node.attribute("keepdims"))}
     reducer = _REDUCERS[node.op]
     if not x.size:
-        require(min(listed, default=0) >= 0, "ONNX Runtime ignores a negative axis of an empty tensor")
         afford(dim for axis, dim in enumerate(x.shape) if axis not in gone)
-        return None
+        require(node.op in _WITH_A_NEUTRAL_ELEMENT, "runtimes differ on an empty tensor")
+        return like(x, reducer(widened(x), **where))
     if node.op in ("ReduceMax", "ReduceMin"):
         without_nan(x)
         return like(x, reducer(widened(x), **where))
