@@ -1,0 +1,106 @@
+"""The source of every decision that a generator makes. In each choice, the first option is the simplest."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, TypeAlias, TypeVar
+
+T = TypeVar("T")
+# The place of a choice: a scope, and its number there. So changing one choice leaves those of other scopes alone.
+Key: TypeAlias = tuple[str, int]
+Record: TypeAlias = Mapping[Key, int]
+
+_SHRINK_TRIES = 600
+
+
+class Source(Protocol):
+    def choose(self, key: Key, count: int, weights: Sequence[float] | None) -> int: ...
+
+
+class Tape:
+    """Repeats the choices of `base`, except those in `changed`. Others are random, or the simplest without `rng`."""
+
+    def __init__(self, rng: random.Random | None, base: Record | None = None, changed: Sequence[Key] = ()) -> None:
+        self._rng, self._base, self._changed = rng, base or {}, changed
+        # Some cases take the rare options often; others hardly ever, which lets a deep pattern come out whole.
+        self._boldness = rng.choice((0.3, 1.0, 1.0, 2.0)) if rng else 1.0
+        self.record: dict[Key, int] = {}
+
+    @staticmethod
+    def near(base: Record, rng: random.Random) -> Tape:
+        """A near miss: `base` with a few choices made differently."""
+        count = rng.choice((1, 2, 3, 2 + len(base) // 10, 3 + len(base) // 4))
+        return Tape(rng, base, rng.sample(list(base), min(count, len(base))))
+
+    def choose(self, key: Key, count: int, weights: Sequence[float] | None) -> int:
+        index, rng = self.record.get(key, self._base.get(key)), self._rng
+        if rng is not None and key not in self.record:
+            if index is None and weights is not None:
+                index = rng.choices(range(count), [weights[0] / self._boldness, *weights[1:]])[0]
+            elif index is None or key in self._changed:
+                index = rng.randrange(count)
+        index = (index or 0) % count
+        self.record.setdefault(key, index)
+        return index
+
+
+class Choices:
+    """Draws within one scope. Two objects with the same scope make the same choices."""
+
+    def __init__(self, source: Source, scope: str = "") -> None:
+        self._source, self._scope, self._count = source, scope, 0
+
+    def at(self, name: object) -> Choices:
+        return Choices(self._source, f"{self._scope}/{name}")
+
+    def below(self, count: int, weights: Sequence[float] | None = None) -> int:
+        self._count += 1
+        return self._source.choose((self._scope, self._count), count, weights) if count > 1 else 0
+
+    def between(self, low: int, high: int) -> int:
+        return low + self.below(high - low + 1)
+
+    def chance(self, probability: float) -> bool:
+        return self.below(2, (1 - probability, probability)) == 1
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.below(len(options))]
+
+    def weighted(self, weights: Mapping[T, float]) -> T:
+        return list(weights)[self.below(len(weights), list(weights.values()))]
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        rest = list(items)
+        return [rest.pop(self.below(len(rest))) for _ in items]
+
+    def some(self, items: Sequence[T]) -> list[T]:
+        """One or more of the items, usually in order."""
+        count = 1 + self.below(len(items), [3] + [1] * (len(items) - 1))
+        chosen = self.shuffled(range(len(items)))[:count]
+        return [items[index] for index in (chosen if self.chance(0.25) else sorted(chosen))]
+
+
+def shrink(record: Record, still_fails: Callable[[Tape], bool]) -> None:
+    """Try ever simpler choices. The last tape for which `still_fails` returns True is the simplest that was found."""
+    tries = 0
+
+    def attempt(changes: Record) -> bool:
+        nonlocal record, tries
+        tries += 1
+        tape = Tape(None, {**record, **changes})
+        if tries > _SHRINK_TRIES or not still_fails(tape):
+            return False
+        record = tape.record
+        return True
+
+    for _ in range(3):
+        before = record
+        for scope in dict.fromkeys(scope for scope, _ in before):
+            keys = [key for key, index in record.items() if index and f"{key[0]}/".startswith(f"{scope}/")]
+            if len(keys) > 1:
+                attempt(dict.fromkeys(keys, 0))
+        for key in list(record):
+            any(attempt({key: index}) for index in range(min(record.get(key, 0), 3)))
+        if record is before:
+            return

@@ -1,0 +1,3 @@
+from regraft.testing.sites import Samplers
+
+SAMPLERS = Samplers()
