@@ -1,0 +1,1 @@
+"""Generated tests for rules and passes."""
