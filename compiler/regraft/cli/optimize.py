@@ -14,6 +14,8 @@ import click
 
 from regraft.cli import common
 from regraft.cli.common import PATH
+from regraft.cli.pages.examples import Examples
+from regraft.cli.pages.optimization import optimization_page
 from regraft.cli.summary import print_summary, print_timing
 from regraft.dialects import check_destination, load, save, stored_bytes
 from regraft.dialects.files import replacing
@@ -62,12 +64,14 @@ def command(
     given["input_shapes"] = common.parse_shapes(given["input_shapes"])
     given["states"] = common.pairs("--state", given["states"], "IN=OUT")
     _check_report_path(report_path, source, output)
+    examples = Examples() if report_path and report_path.suffix.lower() == ".html" else None
     with collector_paused():
         Registry(given["plugins"])  # a plugin may define ops that the model uses
         model = load(source)
         check_destination(model, output)
         bytes_before = stored_bytes(source, model)
         observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
+        observers += [examples] if examples else []
         try:
             with _progress() as shown:
                 report = optimize(model, observers=[*observers, *shown], **given)
@@ -77,8 +81,9 @@ def command(
         gc.freeze()  # collecting the graph at exit would take longer than writing it
     sizes = (bytes_before, _written_bytes(output, notes))
     if report_path:
+        page = examples and optimization_page(report, examples, sizes, source.name)
         with replacing(report_path) as file:
-            file.write(json.dumps(report.to_dict(), indent=1).encode())
+            file.write((page or json.dumps(report.to_dict(), indent=1)).encode())
     if timing:
         print_timing(report)
     print_summary(report, sizes, notes, output)
