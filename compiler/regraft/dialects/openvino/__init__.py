@@ -1,4 +1,4 @@
-"""OpenVINO IR: its ops, for patterns and replacements."""
+"""OpenVINO IR: its ops for patterns and replacements, and an empty model to build in."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from typing import Any
 from regraft.dialects.openvino import opsets
 from regraft.errors import PatternError, suggestion
 from regraft.ir.expr import Op
+from regraft.ir.model import Model
 
-__all__ = ["op"]
+__all__ = ["new_model", "op"]
 
 _NOT_NODES = {
     "Const": "constants are values, not nodes: match one with Const, and make one from an array",
@@ -46,3 +47,10 @@ class _Ops:
 
 
 op = _Ops()
+
+
+def new_model() -> Model:
+    """An empty IR model, to fill through `model.graph`. IR has no text syntax to write small models in."""
+    from regraft.dialects.openvino.dialect import DIALECT
+
+    return DIALECT.new_model()
