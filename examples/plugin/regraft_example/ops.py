@@ -1,0 +1,16 @@
+"""An op of an imagined chip. With a type rule and a kernel, models that use it can be inferred, run and verified."""
+
+import numpy as np
+
+from regraft import define_op
+
+
+def _type(x, alpha):
+    return x
+
+
+def _kernel(x, alpha):
+    return x.dtype.type(alpha) * np.tanh(x)
+
+
+ScaledTanh = define_op("ScaledTanh", domain="com.example", type_rule=_type, kernel=_kernel)
