@@ -47,7 +47,7 @@ def _equal_constants(graph: Graph) -> list[list[Value]]:
         split: dict[Hashable, list[Value]] = {}
         for number, group in enumerate(groups):
             for value in group:
-                split.setdefault((number, test(value.const)), []).append(value)  # type: ignore[no-untyped-call]
+                split.setdefault((number, test(value.const)), []).append(value)
         groups = [group for group in split.values() if len(group) > 1]
     return groups
 
@@ -110,7 +110,7 @@ def _attribute_key(item: Any, local: dict[Value, int]) -> Hashable:
             local[value] = len(local)
         nodes = tuple(_key(node, local) for node in item.nodes)
         return len(item.inputs), nodes, tuple(_operand_key(value, local) for value in item.outputs)
-    return item.digest if isinstance(item, Tensor) else item  # type: ignore[no-any-return]
+    return item.digest if isinstance(item, Tensor) else item
 
 
 PASSES = [

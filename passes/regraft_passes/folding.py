@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -48,12 +48,11 @@ class _Folder:
             self._store_held(group)
 
     def _fold_sizes(self, node: Node) -> bool:
+        arrays = []
         for value in node.outputs:
-            if value.sizes is None or shapes.numbers(value) is None or value.dtype is None:
+            if value.sizes is None or shapes.numbers(value) is None or value.dtype is None or value.shape is None:
                 return False
-        arrays = [
-            np.array(value.sizes, value.dtype and value.dtype.numpy).reshape(value.shape) for value in node.outputs
-        ]  # type: ignore[arg-type]
+            arrays.append(np.array(value.sizes, value.dtype.numpy).reshape(cast("tuple[int, ...]", value.shape)))
         with self._context.rewrite("known_sizes", node, "exact") as rewrite:
             self._graph.replace(node, arrays)
         return rewrite.done

@@ -117,7 +117,8 @@ def inline(
     )
     for number, node in enumerate(body.nodes, 1):
         facts, attributes, source = respell(node)
-        attributes = _with_empty_bodies(attributes, graph, bodies := [])
+        bodies: list[tuple[Graph, Graph]] = []
+        attributes = _with_empty_bodies(attributes, graph, bodies)
         for old, new in bodies:
             _fill(new, old, twins, respell)
         inputs = [twins.get(value, value) for value in node.inputs]

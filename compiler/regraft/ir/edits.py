@@ -79,8 +79,8 @@ class Log:
         self.version += 1
         self.record(_detach, node, node.graph)
         _attach(node, node.graph, None)
-        for value in node.dependencies() if node.bodies else node.inputs:
-            self._check_order(node, value)
+        for operand in node.dependencies() if node.bodies else node.inputs:
+            self._check_order(node, operand)
 
     def remove_node(self, node: Node) -> None:
         self.version += 1
@@ -104,7 +104,7 @@ class Log:
             raise InvariantError("unique names", f"a value named '{value.name}' exists already", node)
 
     def _check_order(self, reader: Node, value: Value | None) -> None:
-        producer = value and value.producer
+        producer = value.producer if value else None
         if producer is None or not producer.graph._in_order:
             return
         at: Node | None = reader
@@ -117,7 +117,7 @@ class Log:
 class Changes:
     """What the edits since a mark amount to."""
 
-    __slots__ = ("added", "new_constants", "released", "removed", "renamed", "restored", "retyped", "rewired")
+    __slots__ = ("added", "assigned", "new_constants", "released", "removed", "renamed", "retyped", "rewired")
 
     def __init__(self, log: Log, mark: int) -> None:
         added: dict[Node, None] = {}
@@ -126,12 +126,12 @@ class Changes:
         self.retyped: list[tuple[Value, Type]] = []  # with the type that it had
         self.renamed: dict[Value, str] = {}  # to the name that it had
         self.released: list[Value | None] = []  # values that lost a reader, or were removed
-        self.restored: set[Value] = set()  # constants that are stored in another way
+        self.assigned: set[tuple[Node | Value, str]] = set()  # names of nodes, and data of constants
         self.new_constants: list[Value] = []
         for undo, subject, a, b in log.entries[mark:]:
             if undo is setattr:
-                if a == "const":
-                    self.restored.add(subject)
+                if a == "const" or a == "name":
+                    self.assigned.add((subject, a))
             elif undo is _set_input or undo is _set_inputs:
                 self.rewired[subject] = None
                 self.released += [b] if undo is _set_input else a

@@ -195,8 +195,8 @@ class Graph:
         """Add one node exactly as given; `outputs` is their number or their names. `add` is the usual way."""
         model = self.model
         node = Node(self, facts, dict(attributes), model.fresh_name(facts.name) if name is None else name)
-        if name and name in model._names and any(other.name == name for other in self._nodes):
-            raise InvariantError("unique names", f"a node named '{name}' exists already", node)
+        if name:
+            self._claim_node_name(node, name)
         node.inputs, node.source = list(inputs), source
         if isinstance(outputs, int):
             outputs = [model.fresh_name(facts.name.lower()) for _ in range(outputs)]
@@ -293,8 +293,13 @@ class Graph:
                 pending += item.dependencies()
                 log.remove_node(item)
 
-    def rename(self, value: Value, name: str) -> None:
-        self.model.log.rename(value, name)
+    def rename(self, item: Value | Node, name: str) -> None:
+        if isinstance(item, Value):
+            self.model.log.rename(item, name)
+        elif name != item.name:
+            item.graph._claim_node_name(item, name)
+            self.model.log.set(item, "name", name)
+            self.model._names.add(name)
 
     def to_networkx(self) -> networkx.MultiDiGraph[Node]:
         """The nodes of this graph, with an edge (`value`, `out`, `in`) for each use; a capture has `in` None."""
@@ -306,6 +311,10 @@ class Graph:
         from regraft.ir.printer import format_graph
 
         return format_graph(self)
+
+    def _claim_node_name(self, node: Node, name: str) -> None:
+        if name and name in self.model._names and any(other.name == name for other in self._nodes):
+            raise InvariantError("unique names", f"a node named '{name}' exists already", node)
 
     def _edited(self, node: Node, forget: bool) -> None:
         inference.mark_stale(node, forget)

@@ -67,7 +67,8 @@ def _infer_graph(graph: Graph) -> None:
 
 
 def _callers_first(model: Model) -> list[Graph]:
-    model._calls = calls = {key: [] for key in model.functions}
+    model._calls = {key: [] for key in model.functions}
+    calls = model._calls
     for node in model.nodes() if calls else ():
         calls.get((node.domain, node.op), []).append(node)
     done, pending = {model.graph: None}, dict(model.functions)
@@ -102,6 +103,8 @@ def infer_node(node: Node, forget: bool = False, spread: bool = True) -> None:
         else:
             _infer_graph(body)
     graph._stale.pop(node, None)
+    if forget and spread:
+        model._suspects.append(node)
     fault = None
     try:
         definition = node.facts.definition
@@ -164,7 +167,7 @@ def _bind(graph: Graph, types: Sequence[Type], forget: bool) -> None:
 
 def _is_short(value: Value) -> bool:
     shape = value.shape
-    return shape is not None and all(type(dim) is int for dim in shape) and math.prod(shape) <= MAX_SIZES  # type: ignore[arg-type]
+    return shape is not None and all(type(dim) is int for dim in shape) and math.prod(shape) <= MAX_SIZES  # type: ignore[operator]
 
 
 def _update(value: Value, new: Type, forget: bool) -> None:
@@ -173,8 +176,8 @@ def _update(value: Value, new: Type, forget: bool) -> None:
         if new.shape is not None or new.dtype is None or not forget:
             new = _completed(new, UNKNOWN if forget or contradicts(old, new) else old)
         # Nothing says what an unknown op returns but the file, or the value that it replaced.
-        if new.dtype is None and value.producer and not value.producer.facts.known and value.dtype:
-            new = TensorType(value.dtype, new.shape) if isinstance(new, TensorType) else new
+        if value.producer and not value.producer.facts.known and isinstance(new, TensorType) and new.dtype is None:
+            new = TensorType(value.dtype, new.shape)
     if new != old or (forget and value._sizes is not None):
         keeps_sizes = not forget and value._sizes is not None and not contradicts(old, new)
         value.graph.model.log.set_type(value, new, value._sizes if keeps_sizes else None)

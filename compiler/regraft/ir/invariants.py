@@ -65,6 +65,10 @@ def check_changes(model: Model, changes: Changes) -> None:
     for node in changes.added:
         if node.source is None and (problem := model.dialect.op_problem(node)):
             raise InvariantError("ops exist in the opset", problem, node)
+    for node in dict.fromkeys(model._suspects):
+        if not node.removed and node.facts.known and (problem := model.dialect.op_problem(node)):
+            raise InvariantError("types and shapes agree", problem, node)
+    model._suspects.clear()
     _check_state(model)
 
 
@@ -157,9 +161,11 @@ class Snapshot:
 
     def check(self, changes: Changes) -> None:
         advice = "was assigned directly; edit through the methods of Graph"
-        for node, op, facts, attributes, _, inputs, _ in self._nodes:
+        for node, op, facts, attributes, name, inputs, _ in self._nodes:
             if node.op != op or node.facts is not facts or node.attributes is not attributes:
                 raise InvariantError("edits are logged", f"its op or attributes {advice}", node)
+            if node.name != name and (node, "name") not in changes.assigned:
+                raise InvariantError("unique names", f"its name {advice}", node)
             if node.inputs != inputs and node not in changes.rewired:
                 raise InvariantError("use lists agree", f"an input {advice}", node)
         retyped = {value for value, _ in changes.retyped}
@@ -168,7 +174,7 @@ class Snapshot:
                 raise InvariantError("unique names", f"the name of '{name}' {advice}", value.producer)
             if value.type is not type and value not in retyped:
                 raise InvariantError("types and shapes agree", f"the type of {value} {advice}", value.producer)
-            if value.const is not const and value not in changes.restored:
+            if value.const is not const and (value, "const") not in changes.assigned:
                 raise InvariantError("edits are logged", f"the data of {value} {advice}", value.producer)
 
     def restore(self) -> None:

@@ -33,6 +33,7 @@ class Model:
         self._learned = False
         self._calls: dict[tuple[str, str], list[Node]] = {}
         self._new_faults: list[tuple[Node, bool]] = []
+        self._suspects: list[Node] = []  # nodes with an operand that has become something else
         self._successors: list[tuple[Value, Value]] = []
         self.graph = Graph(self, "main")
 
@@ -176,3 +177,4 @@ class Transaction:
                 log.entries.clear()
                 model._successors.clear()
                 model._new_faults.clear()
+                model._suspects.clear()

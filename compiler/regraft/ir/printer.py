@@ -80,7 +80,8 @@ def to_dot(
 ) -> str:
     """Graphviz source. `style` gives further attributes of a node, such as `fillcolor`."""
     shown = list(graph.nodes if nodes is None else nodes)
-    ids: dict[Node | Value, str] = {item: f"n{number}" for number, item in enumerate([*graph.inputs, *shown])}
+    items: list[Node | Value] = [*graph.inputs, *shown]
+    ids = {item: f"n{number}" for number, item in enumerate(items)}
     lines = ["digraph {", '  node [shape=box, style="rounded,filled", fillcolor=white, fontname="sans-serif"];']
     lines += [f"  {ids[value]} [shape=ellipse, label={_quoted(_typed(value))}];" for value in graph.inputs]
     for node in shown:

@@ -31,7 +31,7 @@ def numbers(value: Value | None) -> tuple[int, ...] | None:
 def elements(value: Value | None) -> Sizes | None:
     """The elements of a short integer tensor as far as they are known; None if not even their number is."""
     if value is None or value.sizes is not None:
-        return value and value.sizes
+        return value.sizes if value else None
     count = None if value.shape is None else sizes.product(value.shape)
     return (None,) * count if isinstance(count, int) and count <= 64 else None
 

@@ -73,10 +73,11 @@ class DType(enum.Enum):
         if self.kind == "code":
             return np.dtype(np.uint8)
         if self.value == "object" or hasattr(np, self.value):
-            return np.dtype(self.value)
+            return np.dtype(str(self.value))
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, self.value))
+        narrow: type[np.generic] = getattr(ml_dtypes, self.value)
+        return np.dtype(narrow)
 
     @property
     def is_float(self) -> bool:
@@ -105,7 +106,7 @@ class DType(enum.Enum):
             return np.finfo(self.numpy)
         import ml_dtypes
 
-        return ml_dtypes.finfo(self.numpy)
+        return ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
         return "string" if self is DType.STRING else str(self.value)

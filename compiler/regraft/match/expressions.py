@@ -118,7 +118,7 @@ class _Compiler:
             anchor = next((item for item in found if item is not None), None)
             starts = anchor.outputs if isinstance(anchor, Node) else [anchor] if anchor else []
             own = [anchor] if isinstance(anchor, Node) else []
-            for node in itertools.chain(own, _below(starts, reach, keys)):
+            for node in [*own, *_below(starts, reach, keys)]:  # a list, since an undone rewrite reorders the uses
                 if node.graph is state.root.graph and at_node(state, node):
                     return True
             if state.trace:

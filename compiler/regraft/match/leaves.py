@@ -36,7 +36,7 @@ def var_mismatch(var: Var, value: Value | None) -> Reason:
 
 
 def literal_mismatch(literal: Any, value: Value | None) -> Reason:
-    weight = value and value.weight
+    weight = value.weight if value else None
     if value is None or weight is None:
         return lambda: f"{_not_constant(value) if value else 'an input is left out'}, and {literal!r} is needed"
     if isinstance(literal, Approx | int | float | np.generic):

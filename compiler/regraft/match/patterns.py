@@ -14,7 +14,7 @@ from regraft.ir.nodes import Value
 from regraft.match.conditions import dtype_condition, is_predicate
 
 
-def _label(_: object, __: object, name: object) -> None:
+def _label(_: object, __: object, name: Any) -> None:
     if not isinstance(name, str) or not name:
         raise PatternError(f"a label is a non-empty text, not {name!r}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -132,7 +133,7 @@ class Spec:
             return None
         if not all(isinstance(choice, Op | str) for choice in choices):
             raise PatternError(f"the op of '{label}' must be a name, several names or a predicate, not {op!r}")
-        return frozenset(choice.key if isinstance(choice, Op) else op_key(choice, domain) for choice in choices)
+        return frozenset(choice.key if isinstance(choice, Op) else op_key(str(choice), domain) for choice in choices)
 
     def check_names(self, dialect: Dialect, present: Sequence[str] = ()) -> None:
         """Refuse standard ops and attributes that the format does not have; `present` ops are let through."""
@@ -207,19 +208,19 @@ def _edge_step(spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge
 
     def links(state: State) -> Iterator[tuple[Value, Any, int | None]]:
         """Each value that the edge could carry, with what it would reach and at which port."""
-        target, source = state.bound.get(edge.target), state.bound.get(edge.source)
+        target = state.bound.get(edge.target)
         if target is not None and to_data:
             yield target, target, None
         elif target is not None:
             yield from ((value, target, port) for port, value in enumerate(target.inputs) if value is not None)
         else:
-            for value in [source] if from_data else source.outputs:  # type: ignore[union-attr]
-                uses = sorted(value.uses, key=lambda use: (use[0].position, use[0].serial, use[1]))
-                yield from (
-                    [(value, value, None)]
-                    if to_data
-                    else ((value, *use) for use in uses if use[0].facts is not RESULTS)
-                )
+            source = state.bound[edge.source]
+            for value in [source] if from_data else source.outputs:
+                if to_data:
+                    yield value, value, None
+                else:
+                    uses = sorted(value.uses, key=lambda use: (use[0].position, use[0].serial, use[1]))
+                    yield from ((value, reader, port) for reader, port in uses if reader.facts is not RESULTS)
 
     def step(state: State) -> bool:
         for value, target, port in links(state):
@@ -231,12 +232,12 @@ def _edge_step(spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge
                 (edge.into is not None and not holds(edge.into, port)) or (target, port) in state.ports
             ):
                 continue
-            state.ports |= {(target, port)} if port is not None else set()
-            if _bind(
-                state, spec, keys, edge.source, source, lambda s, t=target: _bind(s, spec, keys, edge.target, t, rest)
-            ):  # type: ignore[misc]
+            taken = set() if port is None else {(target, port)}
+            state.ports |= taken
+            bind_target = functools.partial(_bind, spec=spec, keys=keys, label=edge.target, item=target, rest=rest)
+            if _bind(state, spec, keys, edge.source, source, bind_target):
                 return True
-            state.ports.discard((target, port))  # type: ignore[arg-type]
+            state.ports -= taken
         if state.trace:
             state.trace.fail(state, f"no edge from '{edge.source}' to '{edge.target}' has fitting ends and ports")
         return False

@@ -76,13 +76,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any]) -> None:
     for old, new in zip(olds, news, strict=True):
         if new is not None and old.name:
             guards.check_type(old, new, match.nodes, made)
-            if (
-                new in old.producer.inputs
-                and old.producer.facts.role == "Identity"
-                and old.is_output
-                and not graph.can_return(new)
-            ):  # type: ignore[union-attr]
-                raise Decline(f"the output {old} needs a node to give it its name")
+            guards.check_output_name(old, new)
     guards.check_readers(olds, news, match.nodes, made)
     substitute(olds, news, builder)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.

@@ -58,6 +58,19 @@ def _is_guess(dim: Dim, inherited: set[Atom]) -> bool:
     return any(atom.name is None and atom not in inherited for atom in symbols(dim))
 
 
+def check_output_name(old: Value, new: Value) -> None:
+    """An Identity that only gives an output its name would be put back at once."""
+    node = old.producer
+    if (
+        node
+        and node.facts.role == "Identity"
+        and new in node.inputs
+        and old.is_output
+        and not old.graph.can_return(new)
+    ):
+        raise Decline(f"the output {old} needs a node to give it its name")
+
+
 def check_readers(
     olds: Sequence[Value], news: Sequence[Value | None], matched: Sequence[Node], made: Collection[Node]
 ) -> None:

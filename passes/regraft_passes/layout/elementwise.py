@@ -25,7 +25,7 @@ def _region(top: Value) -> tuple[list[Node], list[Value]]:
     nodes = [top.producer] if top.producer else []
     for node in nodes:
         for value in node.inputs:
-            inner = value and value.producer
+            inner = value.producer if value else None
             if value is None or inner is None or inner in nodes or len(nodes) >= _MAX_REGION:
                 continue
             is_inner = inner.facts.elementwise and inner.facts.matchable and inner.graph is node.graph
@@ -119,7 +119,7 @@ def _realigned(array: Any, old: tuple[shapes.Dim, ...], new: tuple[shapes.Dim, .
         for end in range(len(new), 0, -1):
             for start in range(end - 1, -1, -1):
                 if shapes.product(new[end:]) == stride and shapes.product(new[start:end]) == array.size:
-                    return np.reshape(array, (*new[start:end], *(1,) * (len(new) - end)))  # type: ignore[arg-type]
+                    return np.reshape(array, (*new[start:end], *(1,) * (len(new) - end)))
     raise Decline("the Reshape cuts or joins an axis along which a constant runs")
 
 

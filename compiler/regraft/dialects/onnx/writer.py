@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import mmap
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +16,7 @@ from regraft.dialects.onnx.encoder import encode_model, to_proto
 from regraft.dialects.onnx.library import pb
 from regraft.dialects.onnx.tensors import decode, encode, write_header, write_tensor
 from regraft.dialects.onnx.text import to_text
+from regraft.errors import FileError
 from regraft.ir.model import Model
 from regraft.ir.summary import estimated_bytes, stored_tensors
 from regraft.ir.tensors import Tensor
@@ -23,6 +26,7 @@ from regraft.ir.types import DType
 INLINE_LIMIT = 2**31 - 2**26
 _SMALLEST_EXTERNAL = 1024
 _PAGE = 4096
+_CHEAP_TO_REWRITE = 2**28
 
 
 def write(model: Model, path: Path) -> list[str]:
@@ -41,32 +45,39 @@ def write(model: Model, path: Path) -> list[str]:
 
 
 def _write_with_side_file(model: Model, path: Path, sources: set[WeightFile]) -> Path:
-    usual = path.with_name(f"{path.name}.data")
-    names = itertools.chain([usual], (path.with_name(f"{path.name}.{number}.data") for number in itertools.count(1)))
-    side = next(name for name in names if not os.path.lexists(name))
-    reclaim = side != usual and _belongs_only_to(usual, path, model)
+    """The new side file takes a free name, the model is renamed into place, and only then does the old side file go."""
+    usual, spare = first_names = list(itertools.islice(_side_names(path), 2))
+    old_sides = [side for side in first_names if side.exists() and _belongs_only_to(side, path, model)]
+    side = _write_beside(model, path)
+    with contextlib.suppress(OSError, FileError):  # the new model is in place, and the rest is tidying
+        for old in old_sides:
+            for source in sources:
+                if source.path == old.resolve():
+                    source.hold()
+            old.unlink()
+        if side == spare and usual in old_sides and side.stat().st_size <= _CHEAP_TO_REWRITE:
+            side = _write_beside(model, path)  # under the usual name, so that the same run gives the same files
+            spare.unlink()
+    return side
+
+
+def _side_names(path: Path) -> Iterator[Path]:
+    yield path.with_name(f"{path.name}.data")
+    yield from (path.with_name(f"{path.name}.{number}.data") for number in itertools.count(1))
+
+
+def _write_beside(model: Model, path: Path) -> Path:
+    side = next(name for name in _side_names(path) if not os.path.lexists(name))
     before = _identity(path)
     try:
         with replacing(side) as file:
-            weights = _SideFile(file)
-            proto = encode_model(model, weights.write)
-        weights.commit(proto, path, side)
+            proto = encode_model(model, functools.partial(_write_external, file, side.name))
+        with replacing(path) as file:
+            file.write(proto.SerializeToString())
     except BaseException:
         if _identity(path) == before:
             side.unlink(missing_ok=True)
         raise
-    if not reclaim:
-        return side
-    # The new model is in place. Move its weights to the usual name, so that the same run gives the same files.
-    for source in sources:
-        if source.path == usual.resolve():
-            source.hold()
-    with contextlib.suppress(OSError):
-        usual.unlink()
-        usual.hardlink_to(side)
-        weights.commit(proto, path, usual)
-        side.unlink()
-        return usual
     return side
 
 
@@ -89,30 +100,17 @@ def _mentions(path: Path, name: str) -> bool:
         return content.find(os.fsencode(name)) >= 0
 
 
-class _SideFile:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._locations: list[pb.StringStringEntryProto] = []
-
-    def write(self, tensor: Tensor, proto: pb.TensorProto) -> None:
-        if tensor.dtype is DType.STRING or tensor.nbytes < _SMALLEST_EXTERNAL:
-            write_tensor(tensor, proto)
-            return
-        file = self._file
-        if tensor.nbytes >= 256 * _PAGE:
-            file.write(bytes(-file.tell() % _PAGE))  # so that a runtime can map it
-        write_header(tensor, proto)
-        proto.data_location = pb.TensorProto.EXTERNAL
-        self._locations.append(proto.external_data.add(key="location"))
-        proto.external_data.add(key="offset", value=str(file.tell()))
-        proto.external_data.add(key="length", value=str(tensor.nbytes))
-        if isinstance(tensor, FileTensor) and tensor.decode is decode:
-            tensor.copy_to(file)
-        else:
-            file.write(encode(tensor))
-
-    def commit(self, proto: pb.ModelProto, path: Path, side: Path) -> None:
-        for entry in self._locations:
-            entry.value = side.name
-        with replacing(path) as file:
-            file.write(proto.SerializeToString())
+def _write_external(file: BinaryIO, location: str, tensor: Tensor, proto: pb.TensorProto) -> None:
+    if tensor.dtype is DType.STRING or tensor.nbytes < _SMALLEST_EXTERNAL:
+        write_tensor(tensor, proto)
+        return
+    if tensor.nbytes >= 256 * _PAGE:
+        file.write(bytes(-file.tell() % _PAGE))  # so that a runtime can map it
+    write_header(tensor, proto)
+    proto.data_location = pb.TensorProto.EXTERNAL
+    for key, content in (("location", location), ("offset", file.tell()), ("length", tensor.nbytes)):
+        proto.external_data.add(key=key, value=str(content))
+    if isinstance(tensor, FileTensor) and tensor.decode is decode:
+        tensor.copy_to(file)
+    else:
+        file.write(encode(tensor))

@@ -1,0 +1,120 @@
+"""Whatever stops a write, the path holds the old model or the new one, with its weights."""
+
+import errno
+import itertools
+import os
+import pathlib
+import resource
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import onnx
+import regraft
+from support import cli, normal, parse, run
+
+FEED = {"x": normal(1, 64)}
+MODEL = parse(
+    "g (float[1, 64] x) => (float[1, 64] y) { a = MatMul(x, w)  b = Mul(a, c)  y = MatMul(b, v) }",
+    w=normal(64, 64),
+    v=normal(64, 64, seed=1),
+    c=np.float32(2),
+)
+
+
+@pytest.fixture(params=[False, True], ids=["one file", "side file"])
+def path(tmp_path, request):
+    proto = onnx.ModelProto.FromString(MODEL.SerializeToString())
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=request.param, location="m.onnx.data")
+    return tmp_path / "m.onnx"
+
+
+def assert_usable(path):
+    np.testing.assert_allclose(run(onnx.load(path), FEED), run(MODEL, FEED), rtol=1e-4, atol=1e-3)
+
+
+def contents(folder):
+    return {item.name: item.read_bytes() for item in folder.iterdir()}
+
+
+def test_out_may_be_in_and_leaves_no_stray_files(path):
+    before = contents(path.parent)
+    assert cli("optimize", path, "-o", path).exit_code == 0
+    assert contents(path.parent).keys() == before.keys() and contents(path.parent) != before
+    assert_usable(path)
+
+
+def test_a_model_stays_usable_after_it_has_replaced_its_own_files(path):
+    model = regraft.load(path)
+    regraft.optimize(model, verify=False)
+    regraft.save(model, path)
+    regraft.save(model, path.with_name("again.onnx"))
+    assert_usable(path.with_name("again.onnx"))
+
+
+def test_an_interruption_at_each_step(path, monkeypatch):
+    """The folder is also judged just before each step, which is what a kill there would leave."""
+    original = contents(path.parent)
+    steps = {name: getattr(pathlib.Path, name) for name in ("replace", "unlink")}
+    for fatal, error in itertools.product(range(14), (KeyboardInterrupt(), OSError(errno.EIO, "I/O error"))):
+        for name in contents(path.parent):
+            (path.parent / name).unlink()
+        for name, data in original.items():
+            (path.parent / name).write_bytes(data)
+        count = itertools.count()
+
+        def guarded(step, count=count, fatal=fatal, error=error):
+            def call(*arguments, **keywords):
+                assert_usable(path)
+                if next(count) == fatal:
+                    raise error
+                return step(*arguments, **keywords)
+
+            return call
+
+        with monkeypatch.context() as patches:
+            for name, step in steps.items():
+                patches.setattr(pathlib.Path, name, guarded(step))
+            result = cli("optimize", path, "-o", path, "--no-verify")
+        assert result.exit_code in (0, 2, 130), result.output
+        assert_usable(path)
+    assert next(count) < 14
+
+
+def test_a_full_disk(path):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+
+    before = contents(path.parent)
+    command = [sys.executable, "-B", "-m", "regraft", "optimize", path, "-o", path, "--no-verify"]
+    done = subprocess.run(command, preexec_fn=limit_file_size, capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.startswith("error: cannot write")
+    assert contents(path.parent) == before
+
+
+def test_a_read_only_folder(path, monkeypatch):
+    opened = pathlib.Path.open
+
+    def refuse_writing(self, mode="r", *arguments, **keywords):  # permission bits would not stop root
+        if "r" not in mode:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return opened(self, mode, *arguments, **keywords)
+
+    before = contents(path.parent)
+    monkeypatch.setattr(pathlib.Path, "open", refuse_writing)
+    result = cli("optimize", path, "-o", path, "--no-verify")
+    assert result.exit_code == 2 and "Permission denied" in result.output
+    assert contents(path.parent) == before
+
+
+def test_nothing_is_written_through_a_link(path):
+    (other := path.with_name("other")).write_bytes(b"precious")
+    for name in ("out.onnx", "out.onnx.data"):
+        path.with_name(name).symlink_to(other)
+    assert cli("optimize", path, "-o", path.with_name("out.onnx")).exit_code == 0
+    assert other.read_bytes() == b"precious"
+    assert_usable(path.with_name("out.onnx"))
