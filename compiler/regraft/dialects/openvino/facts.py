@@ -114,6 +114,8 @@ def refined(facts: OpFacts, attributes: Mapping[str, Any], dtype: DType | None, 
     match facts.name:
         case "Convert":
             target = given.get("destination_type")
+            if dtype is not None and target is dtype:
+                return identity_convert()
             return _variant(facts, dequantizes=True) if const and _expands(const, target) else facts
         case "Reshape":
             return _with_default(facts, "allowzero", int(not given["special_zero"]))

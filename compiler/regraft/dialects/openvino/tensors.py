@@ -17,6 +17,7 @@ from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 
 _MAX_RANK = 64  # NumPy's
+_SHORT = 128  # bytes
 
 
 def find_weights(model: Path) -> WeightFile:
@@ -94,12 +95,21 @@ class _Block:
     def chunks(self) -> Iterable[bytes | memoryview]:
         return self.content.stored_chunks() if isinstance(self.content, FileTensor) else [self.content]
 
-    def ends(self) -> bytes:
-        content, length = self.content, min(self.length, 128)
-        starts = (0, self.length - length)
+    def take(self, other: _Block, start: int) -> None:
+        """Hold the tensors of a block whose bytes are found here, at `start`."""
+        self.members += [(tensor, start + distance) for tensor, distance in other.members]
+        other.members = []
+
+    def holds_integers(self) -> bool:
+        dtypes = {tensor.dtype for tensor, _ in self.members}
+        return DType.STRING not in dtypes and not dtypes.isdisjoint((DType.I32, DType.I64))
+
+    def sample(self) -> bytes:
+        """Its first bytes: all of them, if it is short."""
+        content, length = self.content, min(self.length, _SHORT)
         if isinstance(content, FileTensor):
-            return b"".join(content.file.read(content.offset + start, length).tobytes() for start in starts)
-        return b"".join(content[start : start + length] for start in starts)
+            return content.file.read(content.offset, length).tobytes()
+        return bytes(content[:length])
 
     def digest(self) -> bytes:
         state = hashlib.sha256()
@@ -110,26 +120,49 @@ class _Block:
 
 def write_weights(tensors: Iterable[Tensor], file: BinaryIO) -> dict[Tensor, tuple[int, int]]:
     """Write equal bytes once. Returns the offset and size of each tensor."""
-    blocks = list(_blocks(dict.fromkeys(tensors)))
+    blocks = _with_guests(_without_twins(list(_blocks(dict.fromkeys(tensors)))))
+    places: dict[Tensor, tuple[int, int]] = {}
+    for block in blocks:
+        start = file.tell()
+        if isinstance(block.content, FileTensor):
+            block.content.copy_to(file)
+        else:
+            file.write(block.content)
+        for tensor, distance in block.members:
+            places[tensor] = start + distance, block.length if tensor.dtype is DType.STRING else tensor.nbytes
+    return places
+
+
+def _without_twins(blocks: list[_Block]) -> list[_Block]:
     groups = [blocks]
     # Each test is dearer than the one before, and is only made where that found a tie.
-    for test in (lambda block: block.length, _Block.ends, _Block.digest):
+    for test in (lambda block: block.length, _Block.sample, _Block.digest):
         split: dict[Hashable, list[_Block]] = {}
         for number, group in enumerate(groups):
             for block in group:
                 split.setdefault((number, test(block)), []).append(block)
         groups = [group for group in split.values() if len(group) > 1]
-    firsts = {block: group[0] for group in groups for block in group}
-    starts: dict[_Block, int] = {}
-    places: dict[Tensor, tuple[int, int]] = {}
-    for block in blocks:
-        first = firsts.get(block, block)
-        if first is block:
-            starts[block] = file.tell()
-            file.writelines(block.chunks())
-        for tensor, distance in block.members:
-            places[tensor] = starts[first] + distance, block.length if tensor.dtype is DType.STRING else tensor.nbytes
-    return places
+    for first, *others in groups:
+        for block in others:
+            first.take(block, 0)
+    return [block for block in blocks if block.members]
+
+
+def _with_guests(blocks: list[_Block]) -> list[_Block]:
+    """A short integer constant that occurs inside another is stored there.
+
+    That pays for the shapes that rewrites add. Plugins key caches by offset, so no two sizes share one.
+    """
+    short = {block.sample(): block for block in blocks if block.length <= _SHORT and block.holds_integers()}
+    guests = {data: block for data, block in short.items() if not any(at for _, at in block.members)}
+    lengths = sorted({len(data) for data in guests if data}, reverse=True)
+    for data, host in sorted(short.items(), key=lambda item: (-len(item[0]), item[0])):
+        taken = {distance for _, distance in host.members}
+        for length, start in itertools.product(lengths, range(4, len(data), 4)) if host.members else ():
+            if start not in taken and start + length <= len(data) and data[start : start + length] in guests:
+                host.take(guests.pop(data[start : start + length]), start)
+                taken.add(start)
+    return [block for block in blocks if block.members]
 
 
 def _blocks(tensors: Iterable[Tensor]) -> Iterator[_Block]:
