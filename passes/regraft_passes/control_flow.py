@@ -61,10 +61,9 @@ def _dooms_a_reader(node: Node, branch: Graph) -> bool:
     sound = [reader for reader in _readers_near(node) if not reader.fault]
     graph.model.settle()
     with graph.model.transaction() as trial:
-        for old, returned in zip(node.outputs, branch.outputs, strict=True):
-            stand_in = graph.add_input(graph.model.fresh_name("trial"), returned.type)
+        for old, returned in zip(node.outputs, graph.inline(branch, [], node), strict=True):
             for reader, index in list(old.uses):
-                reader.graph.set_input(reader, index, stand_in)
+                reader.graph.set_input(reader, index, returned)
         graph.model.settle()
         doomed = any(reader.fault for reader in sound)
         trial.undo()

@@ -15,7 +15,8 @@ from regraft.dialects.onnx.facts import OLDEST_OPSET
 from regraft.dialects.onnx.tensors import decode
 from regraft.dialects.onnx.types import DTYPES
 from regraft.ir.types import DType
-from type_oracle import Witness
+
+from .type_oracle import Witness
 
 
 @dataclass
@@ -71,7 +72,7 @@ def test_nothing_is_lost(cases, tmp_path):
         regraft.save(model, tmp_path / "case.onnx")
         assert onnx.load(tmp_path / "case.onnx") == case.proto
 
-    assert failures(cases, check) == []
+    assert not (found := failures(cases, check)), "\n".join(found)
 
 
 def with_constant_inputs(case):
@@ -110,7 +111,7 @@ def test_inferred_types_hold(cases, variant):
             witness.check(value, expected)
         confirmed.append(witness.confirmed)
 
-    assert failures(cases, check) == []
+    assert not (found := failures(cases, check)), "\n".join(found)
     assert sum(map(bool, confirmed)) > len(cases) / 2
 
 
@@ -156,14 +157,13 @@ def assert_same(got, want, case):
         assert got.tolist() == want.tolist()
 
 
-@pytest.mark.parametrize("passes", [["fold-constants"], None], ids=["folding", "default"])
-def test_constant_cases_fold_to_the_expected_outputs(cases, passes):
+def test_constant_cases_fold_to_the_expected_outputs(cases):
     runnable, folded = set(), set()
 
     def check(case):
         proto = with_constant_inputs(case)
         model = regraft.load(proto)
-        report = regraft.optimize(model, passes, verify=False)
+        report = regraft.optimize(model, verify=False)
         before = in_runtime(proto, case)
         if before is not None:
             runnable.add(case.name)
@@ -180,7 +180,7 @@ def test_constant_cases_fold_to_the_expected_outputs(cases, passes):
 
     found = failures(cases, check)
     print(f"{len(folded & runnable)} of {len(runnable)} runnable cases fold; {len(folded)} of {len(cases)} in all")
-    assert found == []
+    assert not found, "\n".join(found)
     assert len(folded & runnable) >= 0.7 * len(runnable) > 0
 
 

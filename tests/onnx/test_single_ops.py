@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 import onnx
 import regraft
 from regraft.dialects.onnx.kernels.base import KERNELS
-from single_ops import MAKERS, Dice, make_case, make_model
 from support import run
-from type_oracle import Witness
+
+from .single_ops import MAKERS, Dice, make_case, make_model
+from .type_oracle import Witness
 
 SEEDS = st.integers(0, 2**32)
 

@@ -10,6 +10,8 @@ from regraft.ir.shapes import Dims
 from regraft.ir.sizes import Dim
 from regraft.ir.types import DType, TensorType
 
+_GEMM_TAKES_ANY_RANK = 29
+
 
 @infers("MatMul")
 def _matmul(node: Node, a: Value, b: Value) -> Result:
@@ -29,9 +31,14 @@ def _quantized_matmul(node: Node, *operands: Value) -> Result:
 
 @infers("Gemm")
 def _gemm(node: Node, a: Value, b: Value, c: Optional = None) -> Result:
-    if a.rank not in (None, 2) or b.rank not in (None, 2) or (c is not None and (c.rank or 0) > 2):
-        raise ShapeError("Gemm takes matrices")
-    left = dims_of(a, 2)[:: -1 if node.attribute("transA") else 1]
+    left: Dims | None = a.shape
+    if node.version < _GEMM_TAKES_ANY_RANK:
+        # Where it could not see the rank on loading, ONNX Runtime takes a vector for a matrix of one row.
+        left = (1, *left) if left and len(left) == 1 else dims_of(a, 2)
+        if c is not None and (c.rank or 0) > 2:
+            raise ShapeError("Gemm takes matrices")
+    if left is not None and node.attribute("transA"):
+        left = (*left[:-2], *left[-2:][::-1])
     right = dims_of(b, 2)[:: -1 if node.attribute("transB") else 1]
     return TensorType(a.dtype or b.dtype, shapes.multiplied(left, right))
 

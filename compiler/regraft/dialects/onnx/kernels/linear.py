@@ -41,7 +41,7 @@ def _matmul(node: Node, a: Array, b: Array) -> Result:
 
 @computes("Gemm")
 def _gemm(node: Node, a: Array, b: Array, c: Optional = None) -> Result:
-    require(a.ndim == b.ndim == 2, "Gemm takes matrices")
+    require(a.ndim == b.ndim == 2, "not every runtime takes other ranks")
     if not is_float(a) or not a.size or not b.size:
         return None
     alpha, beta = node.attribute("alpha"), node.attribute("beta")

@@ -65,6 +65,8 @@ def _reduce(node: Node, x: Array, axes: Optional = None) -> Result:
         without_nan(x)
         return like(x, reducer(widened(x), **where))
     if is_float(x):
+        if node.op == "ReduceSum":
+            require(not _swallows_terms(x, gone), "what is left of the small terms depends on the runtime's precision")
         return like(x, reducer(widened(x), **where))
     if node.op in ("ReduceL2", "ReduceLogSum", "ReduceLogSumExp"):
         return None
@@ -81,6 +83,13 @@ def _reduce(node: Node, x: Array, axes: Optional = None) -> Result:
         math.prod(x.shape[a] for a in gone),
     )
     return like(x, (total - np.fmod(total, count)) // count)
+
+
+def _swallows_terms(x: Array, axes: tuple[int, ...]) -> bool:
+    """Whether a sum rounds to its largest term. The Log after it, in a spelled-out LogSoftmax, then gives 0."""
+    sizes = np.abs(widened(x))
+    peak = sizes.max(axes)
+    return bool(((like(x, sizes.sum(axes)) == peak) & np.isfinite(peak) & ((sizes > 0).sum(axes) > 1)).any())
 
 
 @computes("ArgMax", "ArgMin")
@@ -115,13 +124,16 @@ def _softmax(node: Node, x: Array) -> Result:
         data, axis = data.reshape(math.prod(x.shape[:axis]), -1), 1
     peak = data.max(axis, keepdims=True)
     require(np.isfinite(peak).all(), "runtimes differ on a row without a finite maximum")
+    first, powers = data.argmax(axis, keepdims=True), np.exp(data - peak)
     if node.op == "Hardmax":
         result = np.zeros_like(data)
-        np.put_along_axis(result, data.argmax(axis, keepdims=True), 1, axis)
+        np.put_along_axis(result, first, 1, axis)
+    elif node.op == "Softmax":
+        require(x.itemsize >= 4, "runtimes round the steps of a 16-bit Softmax at different points")
+        result = powers / powers.sum(axis, keepdims=True)
     else:
-        powers = np.exp(data - peak)
-        total = powers.sum(axis, keepdims=True)
-        result = powers / total if node.op == "Softmax" else data - peak - np.log(total)
+        np.put_along_axis(powers, first, 0, axis)  # its 1 would swallow the small terms
+        result = data - peak - np.log1p(powers.sum(axis, keepdims=True))
     return like(x, result.reshape(x.shape))
 
 
