@@ -10,6 +10,7 @@ from regraft_passes import (
     folding,
     fusions,
     identities,
+    indices,
     interface,
     layout,
     linear,
@@ -25,6 +26,7 @@ _SUBJECTS = (
     control_flow,
     sizes,
     layout,
+    indices,
     algebra,
     fusions,
     conv_bias,
@@ -63,5 +65,6 @@ DEFAULT_PIPELINE = [
         ],
         "merge-indexing",
         "merge-slices",
+        "narrow-indices",
     ],
 ]

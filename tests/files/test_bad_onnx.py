@@ -155,9 +155,11 @@ def test_feeds_are_never_unpickled(tmp_path):
 
 def test_huge_constant_work_is_left_alone():
     model = load(
-        """g (float x) => (float y, float z) <int64[2] shape = {1000000, 1000000}, int64 trips = {1000000000}, bool go = {1}> {
+        """g (float x) => (float y, float z)
+        <int64[2] shape = {1000000, 1000000}, int64 trips = {1000000000}, bool go = {1}> {
         fill = ConstantOfShape(shape)  y = ReduceSum<keepdims = 0>(fill)
-        z = Loop(trips, go, start) <body = b (int64 i, bool c, float s) => (bool d, float t) { d = Identity(c)  t = Sin(s) }> }""",
+        z = Loop(trips, go, start)
+            <body = b (int64 i, bool c, float s) => (bool d, float t) { d = Identity(c)  t = Sin(s) }> }""",
         start=np.float32(1),
     )
     regraft.optimize(model, verify=False)

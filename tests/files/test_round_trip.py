@@ -13,12 +13,14 @@ from support import cli, normal, ops, parse, rewritten, run
 def annotated():
     """A model with a doc string and metadata on everything that can have them, and each unusual kind of data."""
     proto = parse(
-        """g (float[n, 2] x, seq(float[2]) s, optional(float[2]) o, bool c) => (float[n, 2] y, int64 k, bool h, string[2] t)
+        """g (float[n, 2] x, seq(float[2]) s, optional(float[2]) o, bool c)
+        => (float[n, 2] y, int64 k, bool h, string[2] t)
         <string[2] words = {"a", "größe"}, float[n, 2] a> {
             copy = Identity(x)
             a = local.twice<gain = 2.0>(copy)
             v = vendor.Mix<mode = "fast">(a, packed, sparse)
-            y = If(c) <then_branch = t () => (float[n, 2] p) { p = Relu(v) }, else_branch = e () => (float[n, 2] q) { q = Neg(a) }>
+            y = If(c) <then_branch = t () => (float[n, 2] p) { p = Relu(v) },
+                       else_branch = e () => (float[n, 2] q) { q = Neg(a) }>
             k = SequenceLength(s)  h = OptionalHasElement(o)  t = StringConcat(words, words)
         }
         <domain: "local", opset_import: ["": 21]>
@@ -54,6 +56,11 @@ def test_an_edit_loses_nothing_else():
     for proto in (result, expected):
         proto.graph.value_info.sort(key=lambda info: info.name)
     assert result == expected
+
+
+def test_a_doc_string_that_is_not_utf8_is_kept():
+    data = annotated().SerializeToString().replace(b"doc 0", b"do\xe7 0").replace(b"doc 2", b"do\xe7 2")
+    assert to_proto(regraft.load(onnx.ModelProto.FromString(data))).SerializeToString() == data
 
 
 def test_text_files(tmp_path):

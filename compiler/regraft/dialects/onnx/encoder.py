@@ -69,7 +69,10 @@ def _copy_except(source: Message, target: Message, *skipped: str) -> None:
             continue
         if isinstance(content, Message):
             getattr(target, field.name).CopyFrom(content)
-        elif isinstance(content, str | bytes | int | float):
+        elif isinstance(content, bytes):  # text that is not UTF-8, which protobuf reads but will not assign
+            payload = pb.TensorProto(raw_data=content).SerializeToString()[1:]
+            target.MergeFromString(bytes([field.number << 3 | 2]) + payload)
+        elif isinstance(content, str | int | float):
             setattr(target, field.name, content)
         else:
             getattr(target, field.name).extend(content)

@@ -127,12 +127,13 @@ def facts_for(
     name: str, domain: str, opsets: Mapping[str, int], inputs: Sequence[object], attributes: Mapping[str, Any]
 ) -> OpFacts:
     """The facts of a node. `inputs` need only be true where an input is given."""
-    if domain and (defined := defined_op("onnx", domain, name)):
-        return defined
-    facts = _schema_facts(name, domain, opsets.get(domain, 0))
+    facts = defined_op("onnx", domain, name) if domain else None
+    facts = facts or _schema_facts(name, domain, opsets.get(domain, 0))
     for value in attributes.values():
         if type(value) is Reference:
-            return _variant(facts, matchable=False, role=None, random=facts.random or name == "Dropout")
+            return _variant(
+                facts, matchable=False, role=None, definition=None, random=facts.random or name == "Dropout"
+            )
     if name == "Dropout" and len(inputs) > 2 and inputs[2]:
         return _variant(facts, random=True)  # unless a rule shows that it is not in training mode
     if name == "Mod" and attributes.get("fmod"):

@@ -40,10 +40,12 @@ def _respell(call: Node, given: Mapping[str, Any], node: Node) -> tuple[OpFacts,
     found = signature(node.op, node.domain, opsets.get(node.domain, 0)) if node.facts.known else None
     if found is not None and found.schema.since_version != node.version:
         raise Decline(f"the function uses version {node.version} of {node.op}, which its caller's opset does not have")
-    if node.facts.matchable:
+    if not any(isinstance(value, Reference) for value in node.attributes.values()):
         return node.facts, node.attributes, node.source
     attributes = {key: given.get(v.name) if isinstance(v, Reference) else v for key, v in node.attributes.items()}
     attributes = {key: value for key, value in attributes.items() if value is not None}
+    if (node.domain, node.op) in call.graph.model.functions:
+        return node.facts, attributes, None
     return facts_for(node.op, node.domain, opsets, node.inputs, attributes), attributes, None
 
 
