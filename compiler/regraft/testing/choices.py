@@ -11,8 +11,6 @@ T = TypeVar("T")
 Key: TypeAlias = tuple[str, int]
 Record: TypeAlias = Mapping[Key, int]
 
-_SHRINK_TRIES = 600
-
 
 class Source(Protocol):
     def choose(self, key: Key, count: int, weights: Sequence[float] | None) -> int: ...
@@ -81,7 +79,7 @@ class Choices:
         return [items[index] for index in (chosen if self.chance(0.25) else sorted(chosen))]
 
 
-def shrink(record: Record, still_fails: Callable[[Tape], bool]) -> None:
+def shrink(record: Record, still_fails: Callable[[Tape], bool], most_tries: int) -> None:
     """Try ever simpler choices. The last tape for which `still_fails` returns True is the simplest that was found."""
     tries = 0
 
@@ -89,7 +87,7 @@ def shrink(record: Record, still_fails: Callable[[Tape], bool]) -> None:
         nonlocal record, tries
         tries += 1
         tape = Tape(None, {**record, **changes})
-        if tries > _SHRINK_TRIES or not still_fails(tape):
+        if tries > most_tries or not still_fails(tape):
             return False
         record = tape.record
         return True

@@ -26,13 +26,18 @@ _TINY = (1e-3, 1e-5, 1e-7, 1e-9, -1e-9, 1e-12, 1e-30)
 
 
 class Palette:
-    """What the sizes and constants of one case have in common. `notable` numbers are those that the rule mentions."""
+    """What the sizes and constants of one case have in common. `notable` numbers are those that the rule mentions.
 
-    def __init__(self, draw: Choices, notable: Sequence[float] = (), gentle: bool = False) -> None:
+    With `gentle`, few constants are special. With `rounds`, none lies at the ends of its type's range.
+    """
+
+    def __init__(
+        self, draw: Choices, notable: Sequence[float] = (), gentle: bool = False, rounds: bool = False
+    ) -> None:
         self._sizes = _SIZES[
             draw.weighted({"mixed": 10, "equal": 4, "ones": 3, "even": 2, "zeros": 0.1 if gentle else 1})
         ]
-        self.notable, self._gentle = notable, gentle
+        self.notable, self._gentle, self._rounds = notable, gentle, rounds
         self._earlier: list[Array] = []
 
     def size(self, draw: Choices) -> int:
@@ -64,16 +69,17 @@ class Palette:
             data = np.broadcast_to(np.eye(*shape[-2:]), shape)
         elif kind != "plain":
             mask = {"first": np.arange(data.size).reshape(shape) == 0, "some": rng.random(shape) < 0.5}.get(kind, True)
-            data = np.where(mask, self.number(draw, dtype), data.astype(np.float64) if dtype.is_float else data)
+            data = np.where(mask, self.number(draw, dtype, style), data.astype(np.float64) if dtype.is_float else data)
         if style == "positive" and dtype is not DType.BOOL:
             data = np.where((data == 0) | ~np.isfinite(data), 1, np.abs(data))
         self._earlier.append(result := cast(data, dtype))
         return result
 
-    def number(self, draw: Choices, dtype: DType) -> Any:
+    def number(self, draw: Choices, dtype: DType, style: str = "any") -> Any:
         """A number that some rule may treat as special, or wrongly take for such a one."""
         kinds = {"one": 5, "zero": 5, "simple": 6, "near one": 2, "tiny": 2, "huge": 1.5, "not finite": 0.7}
-        kind = draw.weighted({"one": 1.0, "zero": 1, "simple": 1} if self._gentle else kinds)
+        is_tame = self._gentle or (self._rounds and style != "any")
+        kind = draw.weighted({"one": 1.0, "zero": 1, "simple": 1} if is_tame else kinds)
         if self.notable and draw.chance(0.3):
             number = draw.pick(self.notable) * draw.weighted({1: 6, 1 + 2**-11: 1, 1 + 2**-18: 1, 0.5: 1, -1: 0.5})
         elif kind in ("one", "zero"):
@@ -83,6 +89,9 @@ class Palette:
         elif not dtype.is_float:
             high = min(int(dtype.limits[1]), 2**31 - 1)
             number = draw.pick((7, -3, 100, high // 2 + 2, high))
+        elif self._rounds and kind != "near one":
+            # Regrouping moves overflow and underflow about. That is a fault only where ordinary numbers suffer it.
+            number = draw.pick((100, 300, -300) if kind == "huge" else _TINY[: 1 if dtype.bits < 32 else -1])
         elif kind == "huge":
             number = draw.pick((300, 1000, -300, 6e4) if dtype.bits < 32 else (100, 1e4, -1e4, 1e8, 1e20, 3e38))
         else:

@@ -16,18 +16,24 @@ from regraft.testing.sites import Site, Wish, dims, only
 
 # The types that a runtime can be fed, the most usual first.
 USUAL_TYPES = {
-    DType.F32: 16, DType.I32: 2.5, DType.I64: 2, DType.F16: 2.5, DType.F64: 1.5,
-    DType.I8: 0.6, DType.U8: 0.8, DType.BOOL: 0.4,
+    DType.F32: 16,
+    DType.I32: 2.5,
+    DType.I64: 2,
+    DType.F16: 2.5,
+    DType.F64: 1.5,
+    DType.I8: 0.6,
+    DType.U8: 0.8,
+    DType.BOOL: 0.4,
 }
 _NAMES = {dtype: schema_name(TensorType(dtype)) for dtype in USUAL_TYPES}
 
 
 @functools.cache
 def _kernels() -> dict[str, list[Any]]:
-    from regraft.dialects.onnx.runtime import onnxruntime_module
+    from regraft.dialects.onnx.runtime import _import_runtime
 
     found: dict[str, list[Any]] = {}
-    for kernel in onnxruntime_module().capi.onnxruntime_pybind11_state.get_all_opkernel_def():
+    for kernel in _import_runtime().capi.onnxruntime_pybind11_state.get_all_opkernel_def():
         if not kernel.domain and kernel.provider == "CPUExecutionProvider":
             found.setdefault(kernel.op_name, []).append(kernel)
     return found
@@ -45,6 +51,16 @@ def runnable_types(name: str, opset: int, index: int) -> frozenset[DType] | None
     if served := {type for kernel in kernels for type in kernel.type_constraints.get(variable, ())}:
         allowed &= served | ({"tensor(float16)"} if "tensor(float)" in served else set())
     return frozenset(dtype for dtype, text in _NAMES.items() if text in allowed) or None
+
+
+def is_runnable(name: str, opset: int) -> bool:
+    """Whether the opset has the op, and ONNX Runtime a kernel for that version or a function to expand it to."""
+    found = signature(name, "", opset)
+    if found is None or found.schema.deprecated:
+        return False
+    kernels, version = _kernels().get(name, ()), found.schema.since_version
+    expands = found.schema.has_function or found.schema.has_context_dependent_function
+    return bool(expands) or any(k.version_range[0] <= version <= k.version_range[1] for k in kernels)
 
 
 def vary_attributes(site: Site) -> None:

@@ -1,0 +1,292 @@
+"""The generated test of one rule or whole-graph pass: look for a case that is neither declined nor equal."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from regraft.dialects import NAMES
+from regraft.errors import PassError, RegraftError, VerificationError
+from regraft.execute.episodes import states_of
+from regraft.execute.trial import Trial
+from regraft.ir.model import Model
+from regraft.ir.summary import estimated_bytes
+from regraft.pipeline.manager import Manager
+from regraft.pipeline.optimize import optimize
+from regraft.pipeline.passes import Pass
+from regraft.pipeline.plans import Stage
+from regraft.pipeline.registry import describe_error
+from regraft.rewrite.context import Journal
+from regraft.rewrite.rules import GraphPass, Rewriter, Rule
+from regraft.testing.cases import Case, from_example
+from regraft.testing.choices import Choices, Record, Tape, shrink
+from regraft.testing.counterexample import Counterexample
+from regraft.testing.equivalence import NotJudged, compare, compare_as_verification, open_safely
+from regraft.testing.matches import draw_match
+from regraft.testing.sites import Unfit
+from regraft.testing.whole import draw_small_model
+
+CASES = 200
+_DRAWS_PER_CASE = 10
+_DRAWS_TO_FIRE = {Rule: 2500, GraphPass: 400}  # before giving up on a step that has not fired at all
+_SLOWER = {"onnx": 1, "openvino": 4}  # a slower runtime gets fewer cases
+_SHRINK_TRIES = 600
+_SPARE_REWRITES = 100
+_PARTICULARS = re.compile(r"'[^']*'|\[.*?\]|[-\d.]+|\b\w*(float|int|bool)\w*")
+
+
+@attrs.define
+class Outcome:
+    """What the generated test of one step found."""
+
+    name: str  # PASS/STEP
+    drawn: int = 0
+    fired: int = 0  # the cases in which it fired, and its result was judged
+    counterexample: Counterexample | None = None
+    untested: str | None = None  # why there was nothing to judge
+    skipped: bool = False  # its format's runtime is not installed
+    notes: list[str] = attrs.field(factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return self.counterexample is not None or self.untested is not None
+
+
+def examine(item: Pass, step: Rewriter, cases: int = CASES, seed: int = 0) -> Outcome:
+    """Run the step on its examples, on its strategy, and on drawn models until it has fired in `cases` of them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, about the edge values that it is given
+        return _Search(item, step, seed).run(cases)
+
+
+class _Search:
+    def __init__(self, item: Pass, step: Rewriter, seed: int) -> None:
+        self._step, self._seed = step, seed
+        self._pass = Pass(item.name, [step])
+        self._outcome = Outcome(f"{item.name}/{step.name}")
+        self._obstacles: dict[str, str] = {}  # the latest reason at each stage that a case can end at
+
+    def run(self, cases: int) -> Outcome:
+        step, outcome = self._step, self._outcome
+        formats = [name for name in NAMES if step.runs_on(name) and _is_installed(name)]
+        if lacking := [name for name in NAMES if step.runs_on(name) and name not in formats]:
+            outcome.skipped = not formats
+            outcome.notes.append(f"not tested on {lacking[0]} models: pip install 'regraft[{lacking[0]}]'")
+        for number, example in enumerate(step.examples, 1):
+            self._try_example(number, example, formats)
+        if step.strategy is not None and not outcome.failed:
+            self._try_strategy(cases)
+        for format in formats:
+            if not outcome.failed:
+                self._explore(format, max(cases // _SLOWER[format], 1))
+        if formats and not outcome.fired and not outcome.failed:
+            outcome.untested = self._why_untested()
+        if step.numerics == "changes" and step.check is None:
+            outcome.notes.append("it changes results and has no `check`, so it was only seen to give models that run")
+        return outcome
+
+    def _try_example(self, number: int, example: Any, formats: Sequence[str]) -> None:
+        outcome = self._outcome
+        try:
+            case = from_example(example)
+        except Exception as error:
+            outcome.untested = f"its example {number} cannot be read: {describe_error(error)}"
+            return
+        if not outcome.failed and case.model.dialect.name in formats:
+            outcome.counterexample = self._counted(case)[1]
+
+    def _try_strategy(self, cases: int) -> None:
+        import hypothesis
+
+        @hypothesis.seed(self._seed)
+        @hypothesis.settings(
+            max_examples=cases,
+            database=None,
+            deadline=None,
+            report_multiple_bugs=False,
+            verbosity=hypothesis.Verbosity.quiet,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        @hypothesis.given(self._step.strategy)
+        def holds(example: Any) -> None:
+            if found := self._counted(from_example(example))[1]:
+                self._outcome.counterexample = found  # the last one is the smallest
+                raise AssertionError
+
+        try:
+            holds()
+        except Exception as error:
+            if self._outcome.counterexample is None:
+                self._outcome.untested = f"its strategy failed: {describe_error(error)}"
+
+    def _explore(self, format: str, cases: int) -> None:
+        """Draw anew, or vary an earlier case: one that fired, or one that was declined for a reason not seen before."""
+        outcome, rng = self._outcome, random.Random(f"{self._seed} {self._step.name} {format}")
+        firing: list[Record] = []
+        declined: dict[str, Record] = {}
+        seen: set[str] = set()
+        patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
+        budget = cases * (_DRAWS_PER_CASE if isinstance(self._step, Rule) else 1)
+        for number in range(max(budget, patience)):
+            if len(firing) >= cases or (number >= budget and outcome.fired):
+                return
+            kind = rng.choices(("new", "firing", "declined"), (3, 6 * bool(firing), 2 * bool(declined)))[0]
+            base = None if kind == "new" else rng.choice(firing if kind == "firing" else list(declined.values()))
+            tape = Tape(rng) if base is None else Tape.near(base, rng)
+            case = self._drawn(format, tape)
+            if case is None or (text := _fingerprint(case)) in seen:
+                continue
+            seen.add(text)
+            reason, found = self._counted(case)
+            if found:
+                outcome.counterexample = self._shrunk(format, tape.record, found)
+                return
+            if reason is None:
+                firing.append(tape.record)
+            elif reason:
+                declined[_PARTICULARS.sub("", reason)] = tape.record
+
+    def _drawn(self, format: str, tape: Tape) -> Case | None:
+        step = self._step
+        try:
+            if isinstance(step, Rule):
+                return draw_match(step, format, Choices(tape))
+            return draw_small_model(format, Choices(tape))
+        except Unfit as reason:
+            self._obstacles["unfit"] = str(reason)
+            return None
+
+    def _shrunk(self, format: str, record: Record, found: Counterexample) -> Counterexample:
+        def still_fails(tape: Tape) -> bool:
+            nonlocal found
+            case = self._drawn(format, tape)
+            if case is None or (text := _fingerprint(case)) in passing:
+                return False
+            if text not in failing:
+                simpler = self._tried(case)[1]
+                if simpler is None or _size(simpler.before) > _size(found.before):
+                    passing.add(text)
+                    return False
+                failing[text] = simpler
+            found = failing[text]
+            return True
+
+        passing: set[str] = set()
+        failing: dict[str, Counterexample] = {}
+        shrink(record, still_fails, _SHRINK_TRIES // _SLOWER[format])
+        return found
+
+    def _counted(self, case: Case) -> tuple[str | None, Counterexample | None]:
+        reason, found = self._tried(case)
+        self._outcome.drawn += 1
+        self._outcome.fired += reason is None
+        return reason, found
+
+    def _tried(self, case: Case) -> tuple[str | None, Counterexample | None]:
+        """Why the case tells nothing, or else None; and the counterexample, if it is one."""
+        try:
+            after, reason = self._applied(case)
+        except RegraftError as error:
+            if not isinstance(error, PassError) and not case._arguments:
+                raise
+            if not _runs(case):
+                return "", None
+            return None, Counterexample(re.sub(r"^pass '.*?', rule '.*?'[,:] ", "it failed ", str(error)), case.model)
+        if after is None:
+            self._obstacles["declined" if reason else "unmatched"] = reason
+            return reason, None
+        try:
+            return None, self._judged(case, after)
+        except NotJudged as reason:
+            self._obstacles["unjudged"] = str(reason)
+            if reason.lacks_kernel and not self._outcome.notes:
+                self._outcome.notes.append(f"some results are valid, but {reason}")
+            return "", None
+
+    def _applied(self, case: Case) -> tuple[Model | None, str]:
+        """The rewritten model; or None, with the reason for declining if there was a match."""
+        model, name = case.model.copy(), self._pass.name
+        if case._arguments:
+            report = optimize(model, [self._pass], **{"numerics": "rounding", **case._arguments, "verify": False})
+            return model if any(rewrite.pass_name == name for rewrite in report.rewrites) else None, ""
+        limit = _SPARE_REWRITES + 10 * len(model.graph.nodes) if isinstance(self._step, Rule) else None
+        journal = Journal(estimated_bytes(model), stop_after=limit)
+        Manager(model, journal, "rounding").run([Stage(self._pass, trusted=limit is not None)])
+        if len(journal.rewrites) == limit:
+            raise PassError(f"it never stops firing: after {limit} rewrites it still matches what it has made")
+        return model if journal.rewrites else None, journal.declines.get(name, "").partition(": ")[2]
+
+    def _judged(self, case: Case, after: Model) -> Counterexample | None:
+        step, before = self._step, case.model
+        states = states_of(before, case._arguments.get("states") or {})
+        if step.check is not None or step.numerics == "changes":
+            found = self._checked(case, after, step.check or _still_runs, states)
+        elif states or self._pass.changes_interface:
+            found = compare_as_verification(before, after, None, step.numerics, states)
+        else:
+            found = compare(before, after, case.feeds, step.numerics)
+        if found is None and before.dialect.name == "onnx":
+            problems = after.dialect.problems(after)
+            if problems and not before.dialect.problems(before):
+                return Counterexample(f"ONNX's checker refuses the result: {problems[0]}", before, after)
+        return found
+
+    def _checked(self, case: Case, after: Model, check: Callable[..., Any], states: Any) -> Counterexample | None:
+        given = case._arguments.get("options", {}).get(self._pass.name, {})
+        options = {name: option.default for name, option in self._pass.options.items()}
+        feeds = None if states or self._pass.changes_interface else case.feeds[:3]
+        trial = Trial(case.model, options=options | self._pass.parse_options(given), states=states, inputs=feeds)
+        try:
+            check(case.model.copy(), after.copy(), trial)
+        except Exception as error:
+            is_verdict = isinstance(error, AssertionError | VerificationError)
+            if not is_verdict and not _runs(case):
+                raise NotJudged(f"the original does not run: {error}") from None
+            text = (str(error).strip() if is_verdict else "") or describe_error(error)
+            return Counterexample(f"its own check fails: {text}", case.model, after, case.feeds[0])
+        return None
+
+    def _why_untested(self) -> str:
+        obstacles, tried = self._obstacles, f"it never fired in {self._outcome.drawn:,} cases"
+        advice = "If it is right, give it a model in which it fires: examples=[...]"
+        if "unjudged" in obstacles:
+            advice = "An op that the runtime lacks needs a kernel: see regraft.define_op."
+            return f"it fired, but no result could be judged: {obstacles['unjudged']}\n{advice}"
+        if "declined" in obstacles:
+            return f"{tried}. The last match was declined: {obstacles['declined']}\n{advice}"
+        if "unmatched" not in obstacles:
+            return f"no model could be drawn for it: {obstacles.get('unfit')}\n{advice}"
+        return f"{tried}.\n{advice}"
+
+
+def _still_runs(before: Model, after: Model, trial: Trial) -> None:
+    trial.open(after).run(trial.feeds(after, 1)[0])
+
+
+def _runs(case: Case) -> bool:
+    with contextlib.suppress(RegraftError):
+        open_safely(case.model).run(case.feeds[0])
+        return True
+    return False
+
+
+def _is_installed(format: str) -> bool:
+    import importlib.util
+
+    return format == "onnx" or importlib.util.find_spec(format) is not None
+
+
+def _fingerprint(case: Case) -> str:
+    weights = [value.const.digest for value in case.model.graph.constants if value.const]
+    data = [item.tobytes()[:16] for feed in case.feeds[:2] for item in feed.values()]
+    return f"{case.model.opsets} {case.model} {weights} {data}"
+
+
+def _size(model: Model) -> int:
+    return sum(1 for _ in model.nodes())
