@@ -1,0 +1,53 @@
+"""Peak memory and time on gigabytes of external weights, against copying the files plus regraft's start-up."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import statistics
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from heavy_ir import write_heavy_ir
+
+from measuring import Command, Cost, cost, optimize, print_table, succeeded
+from synthetic import write_heavy
+
+EXAMPLE = Path(__file__).parent.parent / "examples/model.onnx"
+
+
+def cost_in_empty(folder: Path, command: Command) -> Cost:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return succeeded({str(command[0]): cost(command)})[str(command[0])]
+
+
+def measure(name: str, write: Callable[[Path, int], object], gib: int, runs: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        source, out = Path(scratch, name), Path(scratch, "out")
+        write(source, gib)
+        commands = [
+            optimize(source, out / name, "--no-verify"),
+            ["cp", *Path(scratch).iterdir(), out],
+            optimize(EXAMPLE, out / EXAMPLE.name, "--no-verify"),
+        ]
+        rounds = [[cost_in_empty(out, command) for command in commands] for _ in range(runs)]
+        verified = cost_in_empty(out, optimize(source, out / name, "--verify"))
+    ours, copying, start_up = (statistics.median(each.seconds for each in tries) for tries in zip(*rounds, strict=True))
+    peak = max(each[0].mib for each in rounds)
+    return [f"{gib} GiB {name}", f"{peak:.0f}", f"{ours / (copying + start_up):.2f}", f"{verified.mib:.0f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gib", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="take the median of this many runs")
+    arguments = parser.parse_args()
+    writers = {"model.onnx": write_heavy, "model.xml": write_heavy_ir}
+    header = ["Model", "peak MiB", "time, to copying plus start-up", "peak MiB with verification"]
+    print_table(header, (measure(name, write, arguments.gib, arguments.runs) for name, write in writers.items()))
+
+
+if __name__ == "__main__":
+    main()
