@@ -102,7 +102,8 @@ def test_a_large_step_on_the_way_to_a_small_result_is_folded():
 
 @pytest.mark.parametrize(("axis", "expected"), [(1, ["Relu"]), (0, ["Shape", "Equal", "If", "Relu", "Neg"])])
 def test_an_if_is_inlined_once_sizes_decide_it(axis, expected):
-    body = f"s = Shape<start = {axis}, end = {axis + 1}>(x)  c = Equal(s, three)  y = If(c) {branches('p = Relu(x)', 'q = Neg(x)')}"
+    body = f"s = Shape<start = {axis}, end = {axis + 1}>(x)  c = Equal(s, three)"
+    body += f"  y = If(c) {branches('p = Relu(x)', 'q = Neg(x)')}"
     assert left(None, case(body, three=[3])) == expected
 
 

@@ -23,7 +23,10 @@ def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection
         return
     if old.shape is None or new.shape is None:
         source = _shape_source(new, made)
-        if source.producer in made or _shape_source(old, matched) is _shape_source(source, matched):
+        is_opaque = old.shape is None and old.producer is not None and not old.producer.facts.known
+        if (new if is_opaque else source).producer in made or _shape_source(old, matched) is _shape_source(
+            source, matched
+        ):
             return
     elif old.shape == new.shape:
         return

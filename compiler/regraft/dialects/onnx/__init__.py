@@ -7,10 +7,11 @@ from typing import Any
 from regraft.dialects.onnx import facts, planning
 from regraft.dialects.onnx.encoder import to_proto
 from regraft.dialects.onnx.functions import expand_call
+from regraft.dialects.onnx.raising import raise_opset
 from regraft.errors import PatternError, suggestion
 from regraft.ir.expr import Op
 
-__all__ = ["expand_call", "op", "to_proto"]
+__all__ = ["expand_call", "op", "raise_opset", "to_proto"]
 
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:

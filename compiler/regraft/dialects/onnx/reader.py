@@ -105,10 +105,11 @@ class _Reader:
         self._function_protos = {(domain_name(f.domain), call_name(f.name, f.overload)): f for f in proto.functions}
         self._functions: dict[tuple[str, str], Graph] = {}
         self._call_facts: dict[tuple[str, str], OpFacts | None] = {}
+        self._attribute_names: set[str] = set()
         self._depth = -1
         self._read_graph(proto.graph, model.graph)
         model.functions = MappingProxyType({key: self._function(key) for key in self._function_protos})
-        if not all(type(name) is str for name in (*model._names, *opsets, *model.metadata)):
+        if not all(type(name) is str for name in (*model._names, *self._attribute_names, *opsets, *model.metadata)):
             raise FileError("it is damaged: a name in it is not UTF-8 text")
         model.kept = _referenced_elsewhere(proto, model.graph)
         model.finish_reading()
@@ -195,6 +196,7 @@ class _Reader:
                 self.model._names.add(proto.name)
                 continue
             attributes = {item.name: read_attribute(item, read_tensor, body) for item in proto.attribute}
+            self._attribute_names.update(attributes)
             inputs = proto.input[:]
             facts = self._facts(call_name(op, proto.overload), domain, opsets, inputs, attributes)
             node = filler.node(facts, proto.name, attributes, proto.output[:], position)
