@@ -124,6 +124,19 @@ def test_a_broken_invariant_is_named_and_the_pass_undone(invariant, damage):
     check_model(model)
 
 
+def test_a_rule_may_not_edit_what_it_is_handed():
+    @rule(op.Add(Var("x"), Var("y")).named("add"), numerics="exact")
+    def meddling(x, add):
+        add.inputs[1] = x
+        raise regraft.Decline("done already")
+
+    model = load(MODEL)
+    before = to_proto(model)
+    with pytest.raises(RegraftError, match="rule 'meddling': invariant \"use lists agree\" is broken at Add 'add'"):
+        regraft.optimize(model, [meddling], verify=False)
+    assert to_proto(model) == before
+
+
 def test_a_state_read_needs_its_write():
     @graph_pass(numerics="exact")
     def drop_writes(model):

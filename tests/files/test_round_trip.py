@@ -1,11 +1,11 @@
 """ONNX files come back whole, and ordinary oddities just work."""
 
 import numpy as np
-import pytest
-
 import onnx
-import regraft
+import pytest
 from onnx import TensorProto, helper, numpy_helper
+
+import regraft
 from regraft.dialects.onnx import to_proto, writer
 from support import cli, normal, ops, parse, rewritten, run
 
@@ -82,6 +82,11 @@ def test_the_proto_that_was_loaded_is_left_alone():
 def test_weights_before_ir_version_4_are_constants_and_stay_listed():
     text = "g (float[2] x, float[2] w = {1, 2}) => (float[2] y) { n = Neg(w)  y = Max(x, n) }"
     assert ops(rewritten(parse(text, opset=7, ir_version=3), None, {"x": normal(2)})) == ["Max"]
+
+
+def test_an_opset_from_the_future_is_carried_along():
+    model = regraft.load(parse("g (float[2] x) => (float[2] y) { a = Relu(x)  y = Relu(a) }", opset=999))
+    assert not regraft.optimize(model, verify=False).rewrites
 
 
 def test_nodes_out_of_order_are_sorted():

@@ -431,7 +431,8 @@ def _wrong_producer(value: Value | None, wanted: str, index: int) -> str:
     if node is None:
         return f"{value} is {'an input' if value.is_input else 'a constant'}, not the result of {wanted}"
     if not node.facts.matchable:
-        return f"{node} takes attributes from the caller of its function"
+        why = "takes attributes from the caller of its function" if node.facts.known else "is of an unknown opset"
+        return f"{node} {why}"
     if value.index != index:
         return f"{value} is output {value.index} of {node}, not output {index} of {wanted}"
     return f"{value} comes from {node}{f' of the domain {node.domain}' if node.domain else ''}, not from {wanted}"

@@ -11,8 +11,9 @@ import attrs
 
 from regraft.errors import FileError, InvariantError, PassError, UsageError
 from regraft.ir import inference
-from regraft.ir.invariants import Interface, Snapshot, check_changes, check_structure
+from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
+from regraft.ir.snapshots import Snapshot
 from regraft.pipeline.observers import Observer, PassRun
 from regraft.pipeline.plans import MAX_ROUNDS, Item, Repeat, Stage
 from regraft.pipeline.registry import describe_error
@@ -89,7 +90,7 @@ class Manager:
         before = model.copy() if departs else None
         started, count, version = time.perf_counter(), len(journal.rewrites), model.log.version
         policy = self._numerics or ("guarded" if stage.by_default else "rounding")
-        halted = self._guarded(stage, steps, Context(model, journal, name, policy))
+        halted = self._guarded(stage, steps, Context(model, journal, name, policy, stage.trusted))
         if model.log.version == version or all(isinstance(step, Rule) for step in steps):
             self._settled[key] = model.log.version
         if before is not None and model.log.version != version:
@@ -104,7 +105,8 @@ class Manager:
         """Run one pass as a transaction. Returns whether the journal's limit stopped it."""
         model, count = self._model, len(self._journal.rewrites)
         interface = None if stage.pass_.changes_interface else Interface(model)
-        snapshot = None if stage.trusted else Snapshot(model)
+        roams = not stage.trusted and any(isinstance(step, GraphPass) for step in steps)
+        snapshot = Snapshot.of_model(model) if roams else None
         halted = False
         with model.transaction() as edits:
             try:

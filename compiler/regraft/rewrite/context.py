@@ -49,9 +49,12 @@ class Journal:
 class Context:
     """Given to a whole-graph pass as its second argument."""
 
-    def __init__(self, model: Model, journal: Journal, pass_name: str, policy: str = "rounding") -> None:
+    def __init__(
+        self, model: Model, journal: Journal, pass_name: str, policy: str = "rounding", trusted: bool = False
+    ) -> None:
         """`policy`: "exact" allows only exact rewrites, "guarded" does so ahead of quantizers, "rounding" never."""
         self._model, self._journal, self._pass_name, self._policy = model, journal, pass_name, policy
+        self._trusted = trusted  # its rules are known not to edit what they are handed
         self._numerics: Numerics = "exact"  # of the step that is running
         self._rule = ""
         self._node: Node | None = None

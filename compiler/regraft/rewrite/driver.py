@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from regraft.errors import Decline, InvariantError, PassError
@@ -12,6 +13,7 @@ from regraft.ir.expr import Call
 from regraft.ir.graph import Graph, build_replacements, builder_for, substitute
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.snapshots import Snapshot
 from regraft.match.machine import Match, Trace
 from regraft.match.patterns import Const
 from regraft.match.search import Index
@@ -39,7 +41,7 @@ def try_rule(
         with context.rewrite(rule.name, node, rule.numerics) as scope:
             if refusal := context.refusal(rule.numerics, node):
                 raise Decline(refusal)
-            _rewrite(rule, match, options)
+            _rewrite(rule, match, options, context._trusted)
         if scope.done:
             done.append(scope)
         elif trace and trace.progress < float("inf"):
@@ -52,7 +54,7 @@ def try_rule(
     return done[0] if done else None
 
 
-def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any]) -> None:
+def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], trusted: bool) -> None:
     olds: Sequence[Value] = match.results
     graph = olds[0].graph
     for node in match.nodes:
@@ -62,7 +64,12 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any]) -> None:
         raise Decline("the results lie in different graphs")
     originals: dict[int, Value] = {}
     arguments = [_argument(rule, match, name, originals) for name in rule.parameters]
-    result = rule.function(*arguments, **{name: options[name] for name in rule.options if name in options})
+    own = {name: options[name] for name in rule.options if name in options}
+    if trusted:
+        result = rule.function(*arguments, **own)
+    else:
+        with _watching(graph.model, match.nodes):
+            result = rule.function(*arguments, **own)
     root = olds[0].producer
     assert root is not None
     several = len(olds) > 1 or _lists_values(result)
@@ -91,6 +98,21 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any]) -> None:
             _ = graph.nodes
         except InvariantError:
             raise Decline("the replacement would depend on itself") from None
+
+
+@contextlib.contextmanager
+def _watching(model: Model, nodes: Sequence[Node]) -> Iterator[None]:
+    snapshot = Snapshot.of_nodes(nodes)
+    with model.transaction() as edits:
+        try:
+            yield
+        finally:
+            try:
+                snapshot.check(edits.changes())
+            except InvariantError:
+                edits.undo()
+                snapshot.restore()
+                raise
 
 
 def _lists_values(result: Any) -> bool:

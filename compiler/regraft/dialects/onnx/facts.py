@@ -156,7 +156,9 @@ def call_facts(name: str, domain: str, effects: bool, random: bool) -> OpFacts:
 def _schema_facts(name: str, domain: str, version: int) -> OpFacts:
     found = signature(name, domain, version)
     if found is None or (domain not in ("", "ai.onnx.ml")) or (not domain and version > newest_opset()):
-        return OpFacts(name, domain, version, known=False, effects=True, quantizes=name in _FOREIGN_QUANTIZERS)
+        # A standard op in an opset that is not known here may mean something else, so no pattern takes it.
+        matchable, quantizes = bool(domain) or not versions_of(name), name in _FOREIGN_QUANTIZERS
+        return OpFacts(name, domain, version, known=False, effects=True, matchable=matchable, quantizes=quantizes)
     since = found.schema.since_version
     if since != version:
         return _schema_facts(name, domain, since)
