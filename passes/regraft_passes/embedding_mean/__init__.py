@@ -15,7 +15,11 @@ default, weights = Var("default", optional=True), Var("weights", optional=True)
 segment_operands = (table, ids, Var("segments"), Var("count"), default, weights)
 
 
-@rule(op.Loop(...).named("loop"), numerics="rounding", examples=[examples.STACKING_LOOP])
+@rule(
+    op.Loop(Var("trips", optional=True), Var("condition", optional=True)).named("loop"),
+    numerics="rounding",
+    examples=[examples.STACKING_LOOP],
+)
 def stacking_loop(loop: Node) -> Any:
     """A Loop that stacks the mean of table[ids[offsets[i]:offsets[i+1]]] for each i is EmbeddingSegmentsMean.
 
@@ -51,13 +55,10 @@ def segments_mean(
 @graph_pass(numerics="exact", formats=["onnx"], examples=[examples.UNUSED_IMPORT])
 def unused_domain(model: Model) -> None:
     """Drop the import of regraft's own domain once no node is of it."""
-    if DOMAIN not in model.opsets or any(node.domain == DOMAIN for node in model.nodes()):
+    if DOMAIN not in model.opsets or any(DOMAIN in function.opsets for function in model.functions.values()):
         return
-    model.update(opsets={domain: version for domain, version in model.opsets.items() if domain != DOMAIN})
-    for function in model.functions.values():
-        if DOMAIN in function.opsets:
-            own = {domain: version for domain, version in function.opsets.items() if domain != DOMAIN}
-            model.log.set(function, "own_opsets", own)
+    if all(node.domain != DOMAIN for node in model.nodes()):
+        model.update(opsets={domain: version for domain, version in model.opsets.items() if domain != DOMAIN})
 
 
 @rule(ir.EmbeddingSegmentsMean(*segment_operands), numerics="rounding", examples=[examples.ir_segments])

@@ -20,9 +20,7 @@ from regraft_passes.embedding_mean.terms import (
 
 
 def stacked_bags(loop: Node) -> Bags:
-    """For a loop whose first result is one row from each trip."""
-    if len(loop.inputs) > 2:
-        raise Decline("it carries values from one trip to the next")
+    """For a loop that carries nothing, and whose first result is one row from each trip."""
     body = _body(loop, loop.output)
     return _bags(loop, Reader(loop, [body.inputs[0]]), body.outputs[1], keeps_axis=False)
 

@@ -114,7 +114,7 @@ def ir_segments(table: Value, ids: Value, segments: Value, count: Value, default
 
 def ir_offsets(table: Value, ids: Value, offsets: Value, default: Value | None) -> Any:
     end = generic.Cast(ir.ShapeOf(ids), to=offsets.dtype)
-    lengths = generic.Concat(generic.Slice(offsets, [1], [_END], [0], [1]), end, axis=0) - offsets
+    lengths = generic.Slice(generic.Concat(offsets, end, axis=0), [1], [_END], [0], [1]) - offsets
     sums = ir.EmbeddingBagOffsetsSum(table, ids, offsets, *_default_operand(default))
     return _divided(sums, _per_row(lengths, table), table.dtype)
 

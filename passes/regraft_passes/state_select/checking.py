@@ -58,12 +58,12 @@ def check(before: Model, after: Model, trial: Trial) -> None:
     frames = trial.feeds(before, min(max(held.values(), default=0) + _STEPS_AFTER_WARM_UP, _MAX_STEPS))
     original, rewritten = _Machine(before, trial, frames[0]), _Machine(after, trial, frames[0])
     start = {plan.counter.state.name: _default(plan.counter.state.read)} if plan.counter else {}
-    frames = [{**frame, **start} for frame in frames] if not has_variables(before) else frames
     oracle, steps = original.run(frames, start, held), rewritten.run(frames, start, {})
     than = "the original gives when its guarded states are put back after each step of the warm-up"
     for number, (want, got) in enumerate(zip(oracle, steps, strict=True)):
         _expect("output", rewritten.outputs, want.results, got.results, number, than)
-        _expect("state", list(want.states), want.states, got.states, number, than)
+        # A counter that the model had may now count further.
+        _expect("state", [name for name in want.states if name not in start], want.states, got.states, number, than)
     if not (overrides or plan.left or plan.guarded):
         _check_junk(before, plan, rewritten, frames, start, steps)
     if has_variables(after):

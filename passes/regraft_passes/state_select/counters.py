@@ -10,7 +10,7 @@ import numpy as np
 from regraft import DType, Model, Node, TensorType, Value, find_pattern_matches, generic
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ir
-from regraft_passes.state_select.states import State, has_variables
+from regraft_passes.state_select.states import State, has_variables, stored_choice
 
 _NAME = "warmup_count"
 _INTEGER_MIN_OPSET = 12  # it brought GreaterOrEqual, too
@@ -87,8 +87,8 @@ def _opens_at(gate: Node | None, count: Value) -> float:
 
 def _condition(state: State) -> Node | None:
     """What makes the condition of a Where or Select that the state stores."""
-    select = _unwrapped(state.written).producer
-    return select.inputs[0].producer if select and select.facts.role == "Where" and select.inputs[0] else None
+    select = stored_choice(state.written)
+    return select.inputs[0].producer if select and select.inputs[0] else None
 
 
 def guarded_states(model: Model, states: Sequence[State], counter: Counter | None) -> dict[str, int]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from regraft import Context, Decline, Model, UsageError, Value, generic
+from regraft import Context, Decline, DType, Model, UsageError, Value, generic
 from regraft_passes.state_select.counters import counter_up_to, find_counter, free_name, guarded_states, has_reached
 from regraft_passes.state_select.delays import UNKNOWN, Delays
 from regraft_passes.state_select.states import (
@@ -19,6 +20,11 @@ from regraft_passes.state_select.states import (
 
 _PASS = "insert-state-select"
 _MAX_DELAY = 2**24  # every type of counter holds this exactly
+# ONNX Runtime has no Where for these types, so they go through one that holds all their values.
+_SELECTED_AS = {
+    **dict.fromkeys((DType.BOOL, DType.I16, DType.U16), DType.I32),
+    DType.BF16: DType.F32,
+}
 
 
 class Plan:
@@ -103,7 +109,7 @@ def _insert(model: Model, plan: Plan, results: Sequence[str]) -> list[str]:
     gates = {steps: graph.add(has_reached(counter.read, steps)) for steps in sorted(set(plan.guards.values()))}
     guards = {}
     for state, steps in plan.guards.items():
-        guards[state] = guard = graph.add(generic.Where(gates[steps], state.written, state.read))
+        guards[state] = guard = graph.add(_guard(gates[steps], state))
         if counter.read.rank and not state.read.rank:
             raise Decline(f"the counter '{counter.name}' would give {guard} an axis that '{state.name}' lacks")
     notes = [f"the state '{state.name}' keeps its value for {_steps(steps)}" for state, steps in plan.guards.items()]
@@ -115,6 +121,14 @@ def _insert(model: Model, plan: Plan, results: Sequence[str]) -> list[str]:
             graph.redirect(state.assign.output, state.written)  # an Assign passes its value on, which must not change
         graph.set_input(state.assign, 0, guard)
     return notes + [f"the new variable '{counter.name}' counts those steps"] * (plan.counter is None)
+
+
+def _guard(gate: Value, state: State) -> Any:
+    dtype = state.read.dtype
+    if state.assign is not None or dtype not in _SELECTED_AS:
+        return generic.Where(gate, state.written, state.read)
+    new, old = (generic.Cast(value, to=_SELECTED_AS[dtype]) for value in (state.written, state.read))
+    return generic.Cast(generic.Where(gate, new, old), to=dtype)
 
 
 def _return_guards(

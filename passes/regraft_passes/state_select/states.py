@@ -37,14 +37,27 @@ def find_states(model: Model, given: Mapping[str, str]) -> list[State]:
             raise UsageError(f"the metadata '{METADATA_KEY}' has {name}={output}, which is not an input and an output")
     for name, output in given.items():
         # An earlier run may have given the state a guarded output beside the one that the user names.
-        recorded = outputs[pairs[name]].producer if name in pairs else None
-        if recorded is None or recorded.facts.role != "Where" or inputs[name] not in recorded.inputs:
+        guard = stored_choice(outputs[pairs[name]]) if name in pairs else None
+        if guard is None or _unconverted(guard.inputs[2]) is not inputs[name]:
             pairs[name] = output
     states = [State(name, inputs[name], outputs[output]) for name, output in pairs.items()]
     for _, read, written, _ in states:
         if not _may_feed(written, read, growing=True):
             raise UsageError(f"the output {written} is {written.type}, and cannot be fed to {read}, a {read.type}")
     return states
+
+
+def stored_choice(written: Value) -> Node | None:
+    """The Where or Select that makes a state's next value."""
+    value = _unconverted(written)
+    node = value and value.producer
+    return node if node and node.facts.role == "Where" else None
+
+
+def _unconverted(value: Value | None) -> Value | None:
+    while value and value.producer and value.producer.facts.role in ("Identity", "Cast"):
+        value = value.producer.inputs[0]
+    return value
 
 
 def _recorded(model: Model) -> dict[str, str]:
