@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-
 import onnx
 from onnx import helper, numpy_helper
+
 from regraft.dialects.onnx import facts
 
 OPSETS = (7, 9, 10, 11, 12, 13, 17, 18, 19, 21, 22, 23)

@@ -4,12 +4,12 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
-
-import onnx
-import regraft
 from onnx import numpy_helper
+
+import regraft
 from regraft.dialects.onnx import to_proto
 from regraft.dialects.onnx.facts import OLDEST_OPSET
 from regraft.dialects.onnx.tensors import decode

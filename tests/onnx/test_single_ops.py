@@ -1,11 +1,11 @@
 """Kernels and type rules against ONNX Runtime, one awkward op at a time."""
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import onnx
 import regraft
 from regraft.dialects.onnx.kernels.base import KERNELS
 from support import run

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
 from regraft.errors import RegraftError
+from regraft.execute.drawing import Drawer, Style
 from regraft.execute.feeds import Feed
-from regraft.execute.usage import Usage, usage_of
+from regraft.execute.usage import usage_of
 from regraft.ir.dialect import Session
 from regraft.ir.model import Model
 from regraft.ir.nodes import Value
@@ -20,15 +24,15 @@ from regraft.ir.sizes import Atom, Dim, Size, evaluate, symbols
 from regraft.ir.types import Array, ContainerType, DType, TensorType, Type
 
 # From the values that show most to those that are most likely to run.
-Style: TypeAlias = Literal["varied", "positive", "ones", "zeros"]
 STYLES: tuple[Style, ...] = ("varied", "positive", "ones", "zeros")
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
 _LARGE_SIZES = ((32, 64), (48, 96), (224, 256), (512, 256), (128, 16), (1024, 640), (16000, 8000))
 _MOST_ELEMENTS = 1 << 22
 _MOST_OVERRIDDEN_BYTES = 1 << 24
-_SEGMENTS = 4
-_WORDS = ("a", "graph", "Two words", "", "naïve", "7")
+_MOST_TOKENS = 1024  # attention takes the square of this in memory
+# Seconds that a search may spend on feeds that fail, and that one feed may keep a Loop going: it may never end.
+_PATIENCE = 20.0
 
 
 def generate_feeds(model: Model, count: int = 2, seed: int = 0) -> list[Feed]:
@@ -91,6 +95,8 @@ class Generator:
         self._usages = {name: usage_of(value) for name, value in self._inputs.items()}
         self._dims = {name: _tensor_type(value.type).shape for name, value in self._inputs.items()}
         self._has_image = any("image" in usage.kinds for usage in self._usages.values())
+        self._has_loop = any(node.op == "Loop" for graph in model.graphs() for node in graph.nodes)
+        self.runs, self._wasted, self._first_error = 0, 0.0, ""
         self._fixed: dict[Atom, int] = {}
         for name in self._inputs.keys() & others.keys():
             self._narrow(name, _tensor_type(others[name].type).shape)
@@ -104,15 +110,22 @@ class Generator:
 
     def search(self, session: Session, count: int) -> list[Found]:
         """Feeds that run and, where that can be had, give numbers in every output. `runs` counts the attempts."""
-        self.runs = 0
-        self._first_error: RegraftError | None = None
         found: list[Found] = []
         for number in range(count if self._inputs or self._overridable else 1):
             if best := self._search_one(session, number, found[-1].recipe if found else None):
                 found.append(best)
         if not found:
-            raise RegraftError(f"{self._first_error} (tried {self.runs} generated feeds; give real ones with --inputs)")
+            raise RegraftError(f"{self._first_error} (on generated feeds; give real ones with --inputs)")
         return found
+
+    def faint(self, session: Session, like: Found) -> list[Found]:
+        """That feed with small floats, if it has any and still runs. An epsilon shows only on those."""
+        recipe = attrs.evolve(like.recipe, style="faint")
+        pairs = ((item, like.feed[name]) for name, item in self.feed(recipe).items() if isinstance(item, np.ndarray))
+        if like.recipe.style != "varied" or all(np.array_equal(*pair) for pair in pairs):
+            return []
+        found = self._attempt(session, recipe)
+        return [found] if found and not found.blank else []
 
     def shape_plans(self, number: int) -> list[Shapes]:
         """Shapes for the inputs, the most telling first."""
@@ -141,7 +154,8 @@ class Generator:
         for name, value in self._inputs.items():
             usage = self._usages[name]
             limits = [size for limit in usage.limits if (size := _size(limit, known, -1)) >= 0]
-            drawer = _Drawer(random, recipe, usage, min(limits) if limits else self._guessed_limit(name, recipe.shapes))
+            limit = min(limits) if limits else self._guessed_limit(name, recipe.shapes)
+            drawer = Drawer(random, recipe.number, recipe.style, usage, limit)
             feed[name] = drawer.draw(value.type, recipe.shapes[name], name)
         if recipe.style == "varied" and recipe.number % 2:
             feed.update(self._overrides(random))
@@ -175,6 +189,8 @@ class Generator:
         distinct |= {atom: small + 2 * (place % 8) for place, atom in enumerate(inner)}
         batches = dict.fromkeys(self._axes, batch)
         large = [pair[number % 2] for pair in _LARGE_SIZES] + [pair[1 - number % 2] for pair in _LARGE_SIZES]
+        if any("index" in usage.kinds for usage in self._usages.values()):
+            large = [size for size in large if size <= _MOST_TOKENS]
         if number % 2 and self._has_image:  # a few pixels would leave the deep layers nothing but padding
             yield distinct | {atom: 64 + 32 * (place % 2) for place, atom in enumerate(inner)}, 2
         yield distinct, 2
@@ -215,13 +231,17 @@ class Generator:
         return best
 
     def _attempt(self, session: Session, recipe: Recipe) -> Found | None:
-        feed = self.feed(recipe)
+        if self._wasted >= _PATIENCE:
+            return None
+        feed, start = self.feed(recipe), time.monotonic()
         self.runs += 1
         try:
             session.reset()
-            outputs = session.run(feed)
+            with _interrupted_in_time(session) if self._has_loop else contextlib.nullcontext():
+                outputs = session.run(feed)
         except RegraftError as error:
-            self._first_error = self._first_error or error
+            self._wasted += time.monotonic() - start
+            self._first_error = self._first_error or str(error)  # the error itself would keep the session in memory
             return None
         return Found(recipe, feed, outputs, blank_outputs(self._model, outputs, or_infinite=True))
 
@@ -259,6 +279,16 @@ class Generator:
             yield value.name, np.asarray(varied).astype(array.dtype)
 
 
+@contextlib.contextmanager
+def _interrupted_in_time(session: Session) -> Iterator[None]:
+    timer = threading.Timer(_PATIENCE, getattr(session, "interrupt", lambda: None))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 def _may_vary(value: Value) -> bool:
     """Whether an input with a default is data, as opposed to sizes or axes."""
     dtype, readers = value.dtype, value.consumers
@@ -283,100 +313,3 @@ def _size(dim: Dim | None, known: Mapping[Atom, int], otherwise: int) -> int:
     if dim is None or any(atom not in known for atom in symbols(dim)):
         return otherwise
     return evaluate(dim, known)
-
-
-@attrs.frozen
-class _Drawer:
-    """Draws the values of one input."""
-
-    random: np.random.Generator
-    recipe: Recipe
-    usage: Usage
-    limit: int | None
-
-    def draw(self, type: Type | None, shape: tuple[int, ...], name: str) -> Any:
-        if isinstance(type, ContainerType) and type.kind == "sequence":
-            return [self.draw(type.element, shape, name) for _ in range(2 + self.recipe.number % 2)]
-        if isinstance(type, ContainerType) and type.kind == "optional":
-            return self.draw(type.element, shape, name)
-        if not isinstance(type, TensorType):
-            raise RegraftError(f"no values can be generated for the input '{name}' of type {type}; give --inputs")
-        dtype = type.dtype or DType.F32
-        if dtype is DType.STRING:
-            return np.array(self.random.choice(_WORDS, shape), object)
-        if self.recipe.style in ("ones", "zeros") and not dtype.is_float:
-            return np.full(shape, self.recipe.style == "ones").astype(dtype.numpy)
-        if dtype is DType.BOOL:
-            return self._booleans(shape)
-        if dtype.is_float or dtype.kind == "complex":
-            return np.asarray(self._floats(shape, dtype)).astype(dtype.numpy)
-        low, high = dtype.limits
-        return np.asarray(np.clip(self._integers(shape, dtype), max(low, -(2**62)), min(high, 2**62))).astype(
-            dtype.numpy
-        )
-
-    def _booleans(self, shape: tuple[int, ...]) -> Array:
-        if math.prod(shape) == 1:
-            return np.full(shape, self.recipe.number % 2 == 0)
-        flags: Array = self.random.random(shape) < 0.6
-        flags[..., :1] |= len(shape) > 1  # it may be an attention mask, which must not hide a whole row
-        return flags
-
-    def _floats(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        random, style, is_second = self.random, self.recipe.style, self.recipe.number % 2 == 1
-        if "mask" in self.usage.kinds:
-            return self._mask(shape)
-        if style != "varied" or "setting" in self.usage.kinds:
-            low, high = {"ones": (1.0, 2.0), "zeros": (0.0, 0.01)}.get(style, (0.25, 1.0))
-            return random.uniform(low, high, shape)
-        values = random.standard_normal(shape)
-        if math.prod(shape) == 1:
-            return np.abs(values) * (-1 if is_second else 1)
-        if is_second and dtype.bits >= 32:
-            values *= np.where(random.random(shape) < 0.1, 6, 1)  # to reach clamps and the tails of activations
-        return values
-
-    def _integers(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        random, kinds, choices = self.random, self.usage.kinds, self.usage.choices
-        limit, size, varied = max(self.limit or 1, 1), math.prod(shape), self.recipe.style == "varied"
-        if "offsets" in kinds:
-            starts = np.sort(random.choice(limit, size, replace=size > limit))
-            if "bounds" in kinds and "extended" not in kinds:
-                starts[-1:] = limit
-            starts[:1] = 0
-            return starts.reshape(shape)
-        if "segments" in kinds:
-            return np.sort(random.integers(0, _SEGMENTS, size)).reshape(shape)
-        if "count" in kinds:
-            return np.full(shape, _SEGMENTS)
-        if "index" in kinds:
-            return random.integers(0, limit, shape)
-        if "shape" in kinds:
-            return np.array([1] * (size - 1) + [-1])[:size].reshape(shape)
-        if "length" in kinds:
-            lengths = random.integers((limit + 1) // 2, limit + 1, size)
-            lengths[:1] = limit
-            return lengths.reshape(shape)
-        if "mask" in kinds:
-            return self._mask(shape)
-        if size == 1 and choices:
-            # The value after the last choice takes the branch for "none of them".
-            options = [*map(int, choices), int(max(choices)) + 1]
-            return np.full(shape, options[self.recipe.number % (len(options) if varied else len(choices))])
-        if dtype.bits <= 8 and varied:
-            return random.integers(int(dtype.limits[0]), int(dtype.limits[1]) + 1, shape) | (size < 64)
-        values = random.integers(1, 10 if varied and size > 4 else 4, shape)  # never 0: it may be a divisor
-        if varied and self.recipe.number % 2 and dtype.kind == "int" and size > 1:
-            values *= random.choice([-1, 1], shape)
-        if choices:
-            chosen = random.choice(np.array(choices).astype(np.int64), shape)
-            values = np.where(random.random(shape) < (0.3 if len(choices) < 8 else 1), chosen, values)
-        return values
-
-    def _mask(self, shape: tuple[int, ...]) -> Array:
-        """Ones, with padding at the end of each row but the first."""
-        mask = np.ones(shape, np.int64)
-        if self.recipe.style == "varied" and mask.size and shape:
-            for row in mask.reshape(-1, shape[-1])[1:]:
-                row[self.random.integers((len(row) + 1) // 2, max(len(row), 2)) :] = 0
-        return mask

@@ -16,7 +16,7 @@ from regraft.ir.model import Model
 
 _Place: TypeAlias = tuple[int, int, str]  # episode, frame, output
 _MARGIN = 2  # a difference may be this many times the original's own
-_TELLING_SHARE = 0.1  # if rounding can move more of an output than this, agreement means nothing
+_TELLING_SHARE = 0.02  # a larger difference is never called agreement, even if rounding can cause it
 
 
 @attrs.frozen

@@ -28,17 +28,12 @@ class Gap:
     worst: float = 0.0
     total: float = 0.0
     largest: float = 0.0  # the largest absolute difference
-    share: float = 0.0  # how much of the result is different, from 0 to about 1
+    share: float = 0.0  # the size of the difference beside that of the result, overall or at its peak
 
     def __or__(self, other: Gap) -> Gap:
         """The worse of the two in each respect."""
-        numbers = (
-            max(getattr(self, name), getattr(other, name)) for name in attrs.fields_dict(Gap) if name in _NUMBERS
-        )
+        numbers = map(max, attrs.astuple(self)[2:], attrs.astuple(other)[2:])
         return Gap(self.problem or other.problem, self.comparable and other.comparable, *numbers)
-
-
-_NUMBERS = ("unequal", "worst", "total", "largest", "share")
 
 
 def difference(want: Any, got: Any, numerics: str = "rounding") -> str | None:
@@ -110,7 +105,8 @@ def _measure_floats(want: Array, got: Array, dtype: DType, numerics: str) -> Gap
         place = int(misplaced.argmax() if unequal else ratio.argmax())
         problem = _described(want, got, unequal + int((ratio > 1).sum()), place)
         problem += "" if unequal else f" (off by {error[place]:.2g}, where {tolerance[place]:.2g} is allowed)"
-    share = unequal / a.size + float(error.sum() / max(magnitude.sum(), _smallest(dtype)))
+    overall, at_worst = (float(pick(error) / max(pick(magnitude), _smallest(dtype))) for pick in (np.sum, np.max))
+    share = unequal / a.size + max(overall, at_worst)
     return Gap(problem, True, unequal, worst, float(ratio.sum()), float(error.max()), share)
 
 

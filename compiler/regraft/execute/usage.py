@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from regraft.ir.nodes import Node, Value
+from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.shapes import numbers
 from regraft.ir.sizes import Dim
 from regraft.ir.types import DType
 
@@ -49,11 +50,13 @@ def usage_of(source: Value) -> Usage:
     size = int(np.prod(source.shape)) if source.shape and all(type(dim) is int for dim in source.shape) else None
     if size is not None and size <= 8 and {_op(node) for node in source.consumers} == {"Gather"}:
         usage.note("setting")
-    if source.rank == 1 and any(_op(node) == "Concat" for node in _nearby_readers(source)):
-        usage.note("extended")
     pending, seen = [(source, 0)], {source}
     for value, shift in pending:
         for node, port in value.uses:
+            if not _may_run(node):
+                continue
+            if _op(node) == "Concat" and source.rank == 1 and _is_whole(value, source):
+                usage.note("extended")
             _read(usage, source, node, port, shift)
             for follower, added in _followers(node, port):
                 if follower not in seen and len(seen) < _REACH:
@@ -62,11 +65,23 @@ def usage_of(source: Value) -> Usage:
     return usage
 
 
-def _nearby_readers(value: Value) -> Iterator[Node]:
-    for node in value.consumers:
-        yield node
-        if _op(node) in ("Cast", "Identity", "Reshape", "Slice") and node.graph is value.graph:
-            yield from node.output.consumers
+def _may_run(node: Node) -> bool:
+    """False in a branch that an ONNX If is known not to take."""
+    owner = node.graph.owner
+    condition = numbers(owner.inputs[0]) if owner is not None and owner.op == "If" and owner.inputs else None
+    if owner is None or not condition:
+        return True
+    return node.graph is not owner.attribute("else_branch" if condition[0] else "then_branch")
+
+
+def _is_whole(value: Value, source: Value) -> bool:
+    """Whether it is the vector itself or a stretch of it, as opposed to elements that were picked from it."""
+    while value is not source and value.producer and _op(value.producer) in ("Cast", "Identity", "Reshape", "Slice"):
+        inner = value.producer.inputs[0]
+        if inner is None or (_op(value.producer) == "Slice" and value.graph is not source.graph):
+            return False
+        value = inner
+    return value is source
 
 
 def _op(node: Node) -> str:
@@ -75,8 +90,14 @@ def _op(node: Node) -> str:
 
 def _followers(node: Node, port: int) -> Iterator[tuple[Value, int]]:
     """The values that take over the elements, each with the most that is added to them."""
-    op, function = _op(node), node.graph.model.functions.get((node.domain, node.op))
-    if function is not None:
+    model, owner = node.graph.model, node.graph.owner
+    op, function = _op(node), model.functions.get((node.domain, node.op))
+    if node.facts is RESULTS:
+        called = [key for key, graph in model.functions.items() if graph is node.graph]
+        holders = [call for call in model.nodes() if (call.domain, call.op) in called] if called else []
+        holders += [owner] if owner is not None and owner.op == "If" else []
+        yield from ((value, 0) for holder in holders for value in holder.outputs[port : port + 1])
+    elif function is not None:
         yield from ((value, 0) for value in function.inputs[port : port + 1])
     elif node.bodies:
         yield from ((value, 0) for body in node.bodies for value in body.inputs[port : port + 1])

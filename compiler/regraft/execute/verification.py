@@ -163,6 +163,7 @@ class Comparison:
     def _generated(self, seeds: Seeds, generator: Generator, stateful: bool) -> Reference:
         session = seeds.open(self.before)
         found = generator.search(session, _GENERATED_FEEDS)
+        found += [] if stateful else generator.faint(session, found[0])
         if not stateful and (generator.runs == len(found) or not is_random(self.before)):
             return self._reference(seeds, [[item.feed] for item in found], [[item.outputs] for item in found])
         episodes: list[Episode] = [[item.feed] for item in found]
@@ -183,9 +184,9 @@ class Comparison:
                 play(session, episode[:2], self.states, self.before)
                 episodes.append(episode)
             except RegraftError as error:
-                refusal = refusal or error
+                refusal = refusal or str(error)
         if refusal and not episodes:
-            raise refusal
+            raise RegraftError(refusal)
         return [*episodes, episodes[0][:2]]
 
     def _recorded(self, seeds: Seeds, session: Session, episodes: Iterable[Episode], room: int | None) -> Reference:

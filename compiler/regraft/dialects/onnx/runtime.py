@@ -26,6 +26,8 @@ from regraft.ir.types import Array, DType
 
 _SMALLEST_EXTERNAL = 4096  # shape inference reads small tensors, and only from the message
 _INLINE_BYTES = 2**30
+# The runtime copies what is in the message several times, and maps what is in a file.
+_QUICK_INLINE_BYTES = 1 << 23
 _PAGE = 4096
 _MAX_THREADS = 4
 _THREADED_BYTES = 1 << 23  # a smaller model is done before a pool of threads has paid for itself
@@ -50,7 +52,7 @@ def checker_problems(model: Model) -> list[str]:
             write_header(tensor, proto)
             _refer(proto, "#weights", 0, tensor.nbytes)  # the checker does not look for a location that starts with #
 
-    room = _Room()
+    room = _Room(_INLINE_BYTES)
     try:
         onnx.checker.check_model(encode_model(model, write).SerializeToString(), full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError) as error:
@@ -69,8 +71,7 @@ class _Session:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
-        self._weights = _Weights()
-        content = self._weights.serialize(model)
+        self._weights, content = _serialized(model)
         if self._weights.folder is not None:
             key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(key, str(self._weights.folder))
@@ -86,6 +87,7 @@ class _Session:
         self._has_narrow_output = any(_NOT_IN_NUMPY.search(output.type) for output in outputs)
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        self._run_options.terminate = False
         try:
             if self._has_narrow_output:
                 values = {name: self._wrapped(item) for name, item in feeds.items() if item is not None}
@@ -95,7 +97,12 @@ class _Session:
                 results = self._session.run(self._names, values, self._run_options)
             return dict(zip(self._names, results, strict=True))
         except Exception as error:
-            raise RegraftError(f"ONNX Runtime cannot run it: {_reason(error)}") from error
+            reason = "it did not end in time" if self._run_options.terminate else _reason(error)
+            raise RegraftError(f"ONNX Runtime cannot run it: {reason}") from error
+
+    def interrupt(self) -> None:
+        """From another thread: make the current run fail."""
+        self._run_options.terminate = True
 
     def reset(self) -> None:
         """An ONNX model holds no state."""
@@ -148,8 +155,8 @@ def _reason(error: Exception) -> str:
 class _Room:
     """Decides which tensors go inside the message."""
 
-    def __init__(self) -> None:
-        self._left = _INLINE_BYTES
+    def __init__(self, size: int) -> None:
+        self._left = size
 
     def keeps(self, tensor: Tensor) -> bool:
         if tensor.dtype is DType.STRING or tensor.nbytes < _SMALLEST_EXTERNAL:
@@ -160,18 +167,29 @@ class _Room:
         return True
 
 
+def _serialized(model: Model) -> tuple[_Weights, bytes]:
+    for room in (_QUICK_INLINE_BYTES, _INLINE_BYTES):
+        try:
+            weights = _Weights(room)
+            return weights, weights.serialize(model)
+        except (OSError, ValueError) as error:  # no room for temporary files, or they are on another drive
+            problem = str(error)
+    raise RegraftError(f"its weights cannot be handed to ONNX Runtime ({problem}); set TMPDIR to a folder with room")
+
+
 class _Weights:
     """Points the runtime at weights where they lie, and puts those that fit nowhere else in a temporary file."""
 
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
         self.folder: Path | None = None
-        self._room = _Room()
+        self._size, self._room = room, _Room(room)
         self._references: list[tuple[pb.TensorProto, Path, int, int]] = []
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def serialize(self, model: Model) -> bytes:
         as_read = not model.edited and model.graph.source is model.source.graph
-        if as_read and not any(isinstance(tensor, FileTensor) for tensor in _all_tensors(model)):
+        fits = as_read and weight_bytes(model) <= self._size
+        if fits and not any(isinstance(tensor, FileTensor) for tensor in _all_tensors(model)):
             return bytes(model.source.SerializeToString())
         proto = encode_model(model, self._write)
         if self._references:
@@ -195,7 +213,8 @@ class _Weights:
         with path.open("ab") as file:
             file.write(bytes(-file.tell() % _PAGE))
             self._references.append((proto, path, file.tell(), tensor.nbytes))
-            file.writelines(tensor.chunks() if tensor.dtype.bits >= 8 else [encode(tensor)])
+            is_streamed = isinstance(tensor, FileTensor) and tensor.dtype.bits >= 8
+            file.writelines(tensor.chunks() if is_streamed else [encode(tensor)])
 
     def __del__(self) -> None:
         if self._scratch is not None:
