@@ -18,6 +18,7 @@ from regraft.dialects import load
 from regraft.errors import FileError, UsageError, VerificationError
 from regraft.execute.cache import ActivationCache
 from regraft.execute.comparison import DEFAULT_THRESHOLD, Comparison, LayerError, compare
+from regraft.execute.dumps import INDEX
 from regraft.ir.model import Model
 from regraft.ir.printer import printable
 
@@ -62,7 +63,7 @@ def command(
     The status is 0 however large the error is, and 1 for a NaN, for shapes that differ, or if nothing can be paired.
     """
     for path in reports:
-        check_output("--report", path, (".html", ".dot", ".json", ".csv"), renames)
+        check_output("--report", path, (".html", ".dot", ".json", ".csv"), renames, reference / INDEX, test / INDEX)
         if path.suffix.lower() == ".dot" and test.is_dir():
             raise UsageError(f"cannot draw {path}: {test} is a dump, which holds no graph")
     fed_back, renamed = common.pairs("--state", states, "IN=OUT"), _renames(renames) if renames else {}
@@ -95,7 +96,9 @@ def command(
             click.echo(printable(line))
     else:
         click.echo(_rendered(form, result, findings, (reference, test), sides[1]), nl=False)
-    if cache is not None:
+    if cache is not None and not cache.hits + cache.misses:
+        common.warn(f"nothing was cached: {reference} is a dump, or has random ops, plugins' ops or state in a body")
+    elif cache is not None:
         click.echo(f"cache: {cache.hits} of {counted(result.samples, 'sample')} found", err=True)
     if not result.layers:
         raise VerificationError("no tensor could be paired; --renames pairs those whose names differ")

@@ -16,6 +16,7 @@ from regraft.dialects.files import replacing
 from regraft.errors import FileError, RegraftError, UsageError, suggestion
 from regraft.execute.executor import open_model
 from regraft.execute.feeds import Feed, load_feeds
+from regraft.execute.frames import checked_states
 from regraft.execute.hooks import analyses_in, analyze, has_hooks
 from regraft.ir.model import Model
 
@@ -84,7 +85,7 @@ class Job:
 
 def samples_for(model: Model, inputs: Path | None, states: Mapping[str, str]) -> Sequence[Feed]:
     if inputs is not None:
-        return load_feeds(inputs, model, optional=states)
+        return load_feeds(inputs, model, optional=checked_states(model, states))
     if all(value.default is not None for value in model.graph.inputs):
         return [{}]
     from regraft.execute.generation import runnable_feeds

@@ -151,7 +151,7 @@ class DumpReader:
                     with path.open("rb") as file:
                         array = np.lib.format.read_array(file, allow_pickle=False)
                     activation = self._activation(name, array, grids.get(name))
-                except (ValueError, EOFError, KeyError, TypeError, ZeroDivisionError) as error:
+                except (ValueError, EOFError, KeyError, TypeError, ZeroDivisionError, MemoryError) as error:
                     raise FileError(f"cannot read {path}, the tensor '{name}': it is damaged ({error})") from error
                 yield activation
 

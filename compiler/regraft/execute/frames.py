@@ -6,21 +6,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from regraft.errors import UsageError, suggestion
-from regraft.execute.episodes import fitted
+from regraft.execute.episodes import fitted, states_of
 from regraft.execute.executor import open_model
 from regraft.execute.feeds import Feed, fits, load_feeds
 from regraft.ir.model import Model
-from regraft.ir.nodes import Value
 
 
-def state_pairs(model: Model, states: Mapping[str, str]) -> dict[str, Value]:
-    """The name of each state's input, with the output that feeds it."""
-    inputs, outputs = ({value.name: value for value in side} for side in (model.graph.inputs, model.graph.outputs))
+def checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
+    """The given pairs of an input and the output that feeds it, and those that the model's metadata records."""
+    inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
     for kind, names, known in (("input", states.keys(), inputs), ("output", states.values(), outputs)):
         for name in names:
             if name not in known:
                 raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
-    return {name: outputs[output] for name, output in states.items()}
+    return states_of(model, states)
 
 
 def frame_feeds(model: Model, feeds: Mapping[str, Any], states: Mapping[str, str], carried: Mapping[str, Any]) -> Feed:
@@ -39,7 +38,7 @@ def run_frames(
     model: Model, samples: Iterable[Mapping[str, Any]], states: Mapping[str, str]
 ) -> Iterator[dict[str, Any]]:
     """The outputs for each sample, from the format's runtime."""
-    state_pairs(model, states)
+    states = checked_states(model, states)
     session = open_model(model)
     carried: dict[str, Any] = {}
     for feeds in samples:

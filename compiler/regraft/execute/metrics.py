@@ -13,14 +13,8 @@ from regraft.ir.types import Array
 METRICS = ("qsnr", "cosine", "mse", "mae", "tae", "mpeir", "srmse", "max_error", "qsnr_min", "qsnr_max")
 
 
-def qsnr(reference: ArrayLike, test: ArrayLike) -> float:
-    """The ratio of signal to error in dB: infinite for no error, and minus infinity for any error on a zero signal."""
-    error = ErrorSums()
-    error.add(reference, test)
-    return error.qsnr
-
-
 def decibels(signal_norm: float, error_norm: float) -> float:
+    """The ratio of signal to error: infinite for no error, and minus infinity for any error on a zero signal."""
     if not error_norm:
         return math.inf
     return 20 * (math.log10(signal_norm) - math.log10(error_norm)) if signal_norm else -math.inf
@@ -29,7 +23,7 @@ def decibels(signal_norm: float, error_norm: float) -> float:
 def norm(values: Array) -> float:
     """The Euclidean norm of a vector, also where its squares overflow or vanish."""
     with np.errstate(all="ignore"):
-        squares = float(values @ values)
+        squares = float(np.einsum("i,i", values, values))  # `@` would wake BLAS's threads, which costs far more
     if 1e-280 < squares < math.inf:
         return math.sqrt(squares)
     largest = float(np.abs(values).max(initial=0))

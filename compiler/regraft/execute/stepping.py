@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import importlib.metadata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -13,7 +14,7 @@ from regraft.dialects.inspection import inspection_of
 from regraft.errors import RegraftError, UsageError
 from regraft.execute.cache import ActivationCache, Recording
 from regraft.execute.fingerprints import fingerprint
-from regraft.execute.frames import frame_feeds, state_pairs
+from regraft.execute.frames import checked_states, frame_feeds
 from regraft.execute.steps import Activation, Step
 from regraft.execute.stretches import Stretch, cut, type_of
 from regraft.ir.model import Model
@@ -43,7 +44,7 @@ class Stepper:
         cache: ActivationCache | None = None,
     ) -> None:
         self.model = model
-        self._states = dict(states or {})
+        self._given_states = dict(states or {})
         self._inner, self._kernels, self._cache = inner, kernels, cache
         self._limit = -1 if kernels or not memory_bytes else memory_bytes
         self._inspection = inspection_of(model)
@@ -67,7 +68,7 @@ class Stepper:
         model, graph = self.model, self.model.graph
         model.settle()
         self._version, self._nodes = model.log.version, graph.nodes
-        self._fed_back = state_pairs(model, self._states)
+        self._states = checked_states(model, self._given_states)
         self._stretches: dict[tuple[int, int], Stretch] = {}
         self._plan: tuple[object, list[tuple[int, int]]] = (None, [])
         self._definitions: dict[Node, tuple[object, Stepper | None]] = {}
@@ -152,13 +153,19 @@ class Frame:
             for start, stop in spans:
                 yield from self._span_events(start, stop, len(inputs))
             if count == len(stepper._nodes):
-                stepper._variables = stepper._variables | self._written
-                stepper._carried = {name: self._lookup(value) for name, value in stepper._fed_back.items()}
-                if self._recording is not None:
-                    self._recording.commit()
+                self._finish()
         finally:
             if self._recording is not None:
                 self._recording.discard()
+
+    def _finish(self) -> None:
+        stepper = self._stepper
+        fed_back = {name: self._lookup(self._graph.value(output)) for name, output in stepper._states.items()}
+        # Copies, since a state may be a view of a feed, whose buffer the caller fills again for the next frame.
+        stepper._variables = stepper._variables | copy.deepcopy(self._written)
+        stepper._carried = copy.deepcopy(fed_back)
+        if self._recording is not None:
+            self._recording.commit()
 
     def _span_events(self, start: int, stop: int, offset: int) -> Iterator[tuple[bool, Step]]:
         stepper = self._stepper
@@ -209,16 +216,16 @@ class Frame:
             return "cache", {value: self._cached[value.name] for value in made}
         if inner is not None and (node.domain, node.op) in stepper.model.functions:
             return "inner steps", {value: output.array for value, output in zip(made, inner.outputs, strict=True)}
-        if stepper._kernels and (arrays := self._by_kernel(node)) is not None:
-            return "kernel", {value: np.asarray(array) for value, array in zip(node.outputs, arrays, strict=False)}
+        if stepper._kernels and (results := self._by_kernel(node)) is not None:
+            return "kernel", results
         try:
             return "runtime", stepper._stretch((index, index + 1)).run(self._known)
         except RegraftError as error:
-            if not stepper._kernels and (arrays := self._by_kernel(node)) is not None and node.fault is None:
-                return "kernel", {value: np.asarray(array) for value, array in zip(node.outputs, arrays, strict=False)}
+            if not stepper._kernels and node.fault is None and (results := self._by_kernel(node)) is not None:
+                return "kernel", results
             raise type(error)(f"{node} cannot run: {error}") from error
 
-    def _by_kernel(self, node: Node) -> Sequence[Any] | None:
+    def _by_kernel(self, node: Node) -> dict[Value, Any] | None:
         if node.bodies or node.facts.definition or not node.facts.known or not node.is_pure:
             return None
         operands = [self._lookup(value) for value in node.operands]
@@ -228,7 +235,9 @@ class Frame:
             arrays = node.graph.model.dialect.evaluate(node, operands)
         except (RegraftError, ArithmeticError, IndexError, ValueError):
             return None  # the operands do not fit, and the runtime says best why
-        return None if arrays is None or any(value.name for value in node.outputs[len(arrays) :]) else arrays
+        if arrays is None or any(value.name for value in node.outputs[len(arrays) :]):
+            return None
+        return {value: np.asarray(array) for value, array in zip(node.outputs, arrays, strict=False)}
 
     def _state(self, node: Node, variable: str) -> Any:
         if self._inspection.writes_state(node):

@@ -14,7 +14,7 @@ from regraft.ir.printer import printable, to_dot
 
 # Nine bands of equal width in dB, from little error to much.
 _COLOURS = ("#fffbd6", "#fdeeaa", "#fcdb80", "#fbbd5a", "#f7993f", "#ee6f31", "#d94527", "#b32222", "#7d0f1c")
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 1130, 260, 62, 14, 36
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 1130, 260, 70, 14, 36
 
 
 class _Scale:
@@ -22,8 +22,11 @@ class _Scale:
 
     def __init__(self, comparison: Comparison) -> None:
         scores = [layer.score for layer in comparison.layers] + [comparison.threshold]
-        finite = [score for score in scores if math.isfinite(score)] or [0]
-        self.worst, self.best = 10 * math.floor(min(finite) / 10), 10 * math.floor(max(finite) / 10) + 10
+        finite = sorted(score for score in scores if math.isfinite(score)) or [0]
+        # A tensor that holds a huge mask scores hundreds of dB, and would squeeze all others into one line.
+        usual = min(finite[-1], finite[len(finite) // 2] + 60)
+        highest = max(usual, comparison.threshold) if math.isfinite(comparison.threshold) else usual
+        self.worst, self.best = 10 * math.floor(finite[0] / 10), 10 * math.floor(highest / 10) + 10
         self._palest = max(min(comparison.threshold + 10, self.best), self.worst + 10)
 
     def band(self, score: float) -> int:
@@ -38,7 +41,7 @@ class _Scale:
     def y(self, score: float) -> float:
         """More error lies higher, and none at all on the floor."""
         floor = _HEIGHT - _BOTTOM
-        share = (max(score, self.worst) - self.worst) / (self.best - self.worst)
+        share = (min(max(score, self.worst), self.best) - self.worst) / (self.best - self.worst)
         return floor if score == math.inf else _TOP + share * (floor - _TOP - 24)
 
 
@@ -79,11 +82,11 @@ def comparison_page(comparison: Comparison, reference: str, test: str, findings:
 
 def _chart(comparison: Comparison, scale: _Scale) -> Iterator[Markup]:
     layers, right = comparison.layers, _WIDTH - 10
-    stride = 10 * math.ceil((scale.best - scale.worst) / 70)
-    for level in (*range(scale.worst, scale.best + 1, stride), math.inf):
+    stride = 10 * math.ceil((scale.best - scale.worst) / 80)
+    for level in (*range(scale.best, scale.worst - 1, -stride), math.inf):
         y = scale.y(level)
         yield tag("line", x1=_LEFT, x2=right, y1=y, y2=y, stroke="#e6eaf0")
-        text = "equal" if level == math.inf else f"{level} dB"
+        text = "equal" if level == math.inf else f"{'≥ ' * (level == scale.best)}{level} dB"
         yield tag("text", text, x=_LEFT - 8, y=y + 4, text_anchor="end", class_="quiet")
     if math.isfinite(comparison.threshold):
         y = scale.y(comparison.threshold)
@@ -96,7 +99,8 @@ def _chart(comparison: Comparison, scale: _Scale) -> Iterator[Markup]:
         yield tag("text", index, x=places[index][0], y=_HEIGHT - 18, text_anchor="middle", class_="quiet")
     caption = "tensors in running order; higher is more error"
     yield tag("text", caption, x=(_LEFT + right) / 2, y=_HEIGHT - 3, text_anchor="middle", class_="quiet")
-    yield tag("polyline", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in places), fill="none", stroke="#d3d9e2")
+    line = [f"{x:.1f},{y:.1f}" for layer, (x, y) in zip(layers, places, strict=True) if layer.score < scale.best]
+    yield tag("polyline", points=" ".join(line), fill="none", stroke="#d3d9e2")
     for index, (layer, (x, y)) in enumerate(zip(layers, places, strict=True)):
         tip = tag("title", f"{layer.name} ({layer.op}): {layer.problem or f'{layer.score:.1f} dB'}")
         paint = {"fill": scale.colours(layer.score)[0], "stroke": "#6b7686", "stroke_width": 0.5}

@@ -71,7 +71,10 @@ def _rules(report: Report, examples: Examples) -> Iterator[Markup]:
         if not example.is_whole:
             about += f", of whose {len(rewrite.removed):,} old and {len(rewrite.made):,} new nodes the first are drawn"
         yield tag("h3", f"{pass_name} / {rule}", tag("span", about, class_="quiet"))
-        yield tag("div", _figure("before", example.before), _figure("after", example.after), class_="columns")
+        if example.before or example.after:
+            yield tag("div", _figure("before", example.before), _figure("after", example.after), class_="columns")
+        else:
+            yield tag("p", "It changed no node, so there is nothing to draw.")
 
 
 def _figure(side: str, boxes: Sequence[Box]) -> Markup:
