@@ -89,9 +89,10 @@ def as_streams(feeds: Iterable[Feed]) -> Iterator[Episode]:
     first = True
     for _, group in itertools.groupby(feeds, key=shapes_of):
         while frames := list(itertools.islice(group, _MOST_FRAMES)):
-            yield [frames[number % len(frames)] for number in range(max(FRAMES, len(frames)))]
+            episode = [frames[number % len(frames)] for number in range(max(FRAMES, len(frames)))]
+            yield episode
             if first:
-                yield frames[:2]
+                yield episode[:2]
             first = False
 
 

@@ -130,7 +130,7 @@ class _Piece:
         for value in part.graph.inputs:
             given = feeds[value.name]
             if isinstance(value.type, TensorType) and value.dtype is None and isinstance(given, np.ndarray):
-                part.graph.set_input_type(value, TensorType(DType.of(given.dtype), value.shape))
+                part.graph.set_input_types({value: TensorType(DType.of(given.dtype), value.shape)})
         return model.dialect.session(part)
 
 

@@ -172,5 +172,5 @@ def _values_at(model: Model, part: Model, feed: Mapping[str, Any]) -> Feed:
     for value in part.graph.inputs:
         item = known.get(value.name)
         if isinstance(item, np.ndarray) and (value.dtype is None or value.shape is None):
-            part.graph.set_input_type(value, TensorType(DType.of(item.dtype), item.shape))
+            part.graph.set_input_types({value: TensorType(DType.of(item.dtype), item.shape)})
     return {value.name: known[value.name] for value in part.graph.inputs if value.name in known}
