@@ -53,6 +53,9 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
     for value in graph.inputs:
         if not value.uses:
             graph.remove_input(value)
+    values = [*graph.inputs, *graph.constants, *(value for node in graph.nodes for value in node.outputs)]
+    if not drawing.is_onnx and any(0 in (value.shape or ()) for value in values if value.dtype is not DType.I64):
+        raise Unfit("an empty tensor can crash OpenVINO")
     _name_plainly(drawing)
     ranks = [value.rank for value in graph.outputs]
     free = [value for value in graph.inputs if value.name not in drawing.pinned]
@@ -85,7 +88,7 @@ def _resized(shape: Dims, axes: Mapping[int, Dim], sizes: Mapping[Dim, int]) -> 
 def _name_plainly(drawing: Drawing) -> None:
     graph = drawing.graph
     for value in [value for node in graph.nodes for value in node.outputs]:
-        graph.rename(value, drawing.name("y" if value.is_output else "t"))
+        graph.rename(value, drawing.name("out" if value.is_output else "t"))
 
 
 def _open_sizes(graph: Graph, inputs: Sequence[Value], draw: Choices) -> dict[str, dict[int, Dim]]:

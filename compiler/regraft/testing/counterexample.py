@@ -27,6 +27,7 @@ class Counterexample:
     feed: Feed | None = None
     want: Any = None
     got: Any = None
+    is_limit_of_runtime: bool = False  # the result is valid, yet the runtime refuses it
 
     def __str__(self) -> str:
         opset = f" (opset {self.before.opsets.get('')})" if self.before.dialect.name == "onnx" else " (OpenVINO IR)"

@@ -21,6 +21,7 @@ _SIZES = {
     "even": (2, 4),
     "zeros": (2, 3, 0, 1),
 }
+_THEMES = {None: 10, "huge": 1, "tiny": 0.5, "near one": 0.5, "zero": 0.3}
 _NEAR_ONE = (1 + 2**-10, 1 - 2**-11, 1 + 2**-14, 1 + 2**-18, 1 - 2**-23)
 _TINY = (1e-3, 1e-5, 1e-7, 1e-9, -1e-9, 1e-12, 1e-30)
 
@@ -38,6 +39,8 @@ class Palette:
             draw.weighted({"mixed": 10, "equal": 4, "ones": 3, "even": 2, "zeros": 0.1 if gentle else 1})
         ]
         self.notable, self._gentle, self._rounds = notable, gentle, rounds
+        # Some faults need two special constants of one kind, as when their product overflows.
+        self._theme = None if gentle else draw.weighted(_THEMES)
         self._earlier: list[Array] = []
 
     def size(self, draw: Choices) -> int:
@@ -54,6 +57,7 @@ class Palette:
         kind = draw.weighted(
             {"plain": plain, "filled": 7, "related": 1.5, "first": 1, "some": 1, "whole": 1, "eye": 0.5}
         )
+        kind = "filled" if self._theme and style == "any" and kind == "plain" else kind
         data: Any = elements(rng, dtype, shape, "plain")
         if dtype.is_integer:
             data = np.where(data == 0, 3, data)
@@ -80,6 +84,7 @@ class Palette:
         kinds = {"one": 5, "zero": 5, "simple": 6, "near one": 2, "tiny": 2, "huge": 1.5, "not finite": 0.7}
         is_tame = self._gentle or (self._rounds and style != "any")
         kind = draw.weighted({"one": 1.0, "zero": 1, "simple": 1} if is_tame else kinds)
+        kind = kind if is_tame else self._theme or kind
         if self.notable and draw.chance(0.3):
             number = draw.pick(self.notable) * draw.weighted({1: 6, 1 + 2**-11: 1, 1 + 2**-18: 1, 0.5: 1, -1: 0.5})
         elif kind in ("one", "zero"):
@@ -91,7 +96,7 @@ class Palette:
             number = draw.pick((7, -3, 100, high // 2 + 2, high))
         elif self._rounds and kind != "near one":
             # Regrouping moves overflow and underflow about. That is a fault only where ordinary numbers suffer it.
-            number = draw.pick((100, 300, -300) if kind == "huge" else _TINY[: 1 if dtype.bits < 32 else -1])
+            number = draw.pick((300, 100, -300) if kind == "huge" else _TINY[: 1 if dtype.bits < 32 else -1])
         elif kind == "huge":
             number = draw.pick((300, 1000, -300, 6e4) if dtype.bits < 32 else (100, 1e4, -1e4, 1e8, 1e20, 3e38))
         else:
@@ -105,6 +110,8 @@ def generator(name: str, seed: int) -> np.random.Generator:
 
 def cast(data: Any, dtype: DType) -> Array:
     array = np.asarray(data)
+    if dtype is DType.STRING:
+        return array.astype(object)
     with np.errstate(all="ignore"):
         if dtype.is_integer and array.dtype.kind == "f":
             array = np.nan_to_num(array, posinf=1, neginf=-1).clip(-(2**31) + 1, 2**31 - 1).astype(np.int64)

@@ -25,10 +25,11 @@ from regraft.testing.choices import Choices
 from regraft.testing.data import Dims, Palette, cast, elements, generator
 from regraft.testing.samplers import sampler_for
 from regraft.testing.samplers.schemas import USUAL_TYPES, runnable_types
-from regraft.testing.sites import ANY, TRIES, Site, Unfit, Wish, pleases
+from regraft.testing.sites import ANY, TRIES, Site, Unfit, Wish, only, pleases
 
 _MAX_ELEMENTS = 20_000
 _RANKS = {2: 6, 1: 2.5, 3: 5, 4: 3, 0: 0.7, 5: 0.4}
+_MAKERS = (generic.Neg, generic.Relu, generic.Identity, generic.Add, generic.Mul)
 # OpenVINO's CPU device computes the other types in these two.
 _OPENVINO_TYPES = frozenset({DType.F32, DType.I32, DType.BOOL})
 
@@ -44,6 +45,7 @@ class Drawing:
         self.slices_with_steps = not self.is_onnx or self.opset >= 10
         self.feed: dict[str, Array] = {}
         self.pinned: set[str] = set()
+        self.mentioned: Sequence[Op] = ()  # ops that the rule names, which are then tried as the makers of operands
         self.bound: dict[str, Value | None] = {}
         self.types = USUAL_TYPES if self.is_onnx else {t: w for t, w in USUAL_TYPES.items() if t in _OPENVINO_TYPES}
         self.main_type = draw.at("type").weighted(self.types)
@@ -199,23 +201,37 @@ class Drawing:
                 is_stored = True
         if tensor is not None:
             return self.graph.add_constant(tensor, self.name(var.name))
-        value = self.input(var.name, data, pinned=wish.data is not None)
-        if wish.data is None and draw.at("source").chance(0.12 if self._fits(var, value) else 0.9):
-            return self._computed(value, draw.at("producer"))
-        return value
+        if wish.data is not None:
+            sizes = self._from_sizes(data, draw.at("sizes")) if draw.at("source").chance(0.5) else None
+            return sizes or self.input(var.name, data, pinned=True)
+        fits = self._fits(var, Value(self.graph, "", TensorType(dtype, data.shape)))
+        if place.count("^") < 2 and draw.at("source").chance(0.1 if fits else 0.95):
+            return self._computed(Wish(only(dtype), data.shape), draw.at("producer"), place)
+        return self.input(var.name, data)
 
-    def _computed(self, value: Value, draw: Choices) -> Value:
-        """The input behind a node, for rules that look at what made an operand."""
-        from regraft.dialects.onnx import op
+    def _computed(self, wish: Wish, draw: Choices, place: str) -> Value:
+        """An operand that nodes make, for rules that look beyond their pattern."""
+        pattern: Any = ANY
+        ops = [op for op in (*_MAKERS, *self.mentioned) if wish.dtypes and wish.dtypes <= self._takes(op)]
+        for _ in range(draw.weighted({1: 3, 2: 2, 3: 1}) if ops else 0):
+            pattern = Call((draw.pick(ops),), (pattern, ...), {})
+        return self.value(pattern, wish, f"{place}^")
 
-        makers = [generic.Relu, generic.Neg, generic.Identity, *([op.Abs, op.Sigmoid] if self.is_onnx else [])]
-        maker = draw.pick(makers)
-        if value.dtype not in (self.accepted(maker, 0) or ()) or (not self.is_onnx and value.dtype is not DType.F32):
-            return value
-        try:
-            return self.graph.add(maker(value))
-        except Decline:
-            return value
+    def _takes(self, op: Op) -> frozenset[DType]:
+        takes = self.accepted(op, 0) or frozenset()
+        return takes if self.is_onnx else takes & only(DType.F32)
+
+    def _from_sizes(self, data: Array, draw: Choices) -> Value | None:
+        """A short list of integers, with some of them read from the shape of an earlier value."""
+        earlier = [value for value in self.bound.values() if value and value.shape and not value.const]
+        if data.dtype != np.int64 or data.ndim != 1 or not earlier:
+            return None
+        source = draw.pick(earlier)
+        shape, numbers, pieces = source.shape or (), data.tolist(), []
+        for number in numbers:
+            axes = [axis for axis, size in enumerate(shape) if size == number]
+            pieces.append(generic.Gather(generic.Shape(source), [draw.pick(axes)]) if axes else np.array([number]))
+        return self.graph.add(generic.Concat(*pieces, axis=0)) if set(numbers) & set(shape) else None
 
     def _type_for(self, var: Var, wish: Wish, draw: Choices, insists: bool) -> tuple[DType, Dims]:
         allowed = wish.dtypes

@@ -19,9 +19,10 @@ from regraft.ir.dialect import Session
 from regraft.ir.expr import generic
 from regraft.ir.model import Model
 from regraft.ir.types import Array, DType
+from regraft.testing import noise
 from regraft.testing.cases import feeds_for
 from regraft.testing.counterexample import Counterexample
-from regraft.testing.noise import Jitter, all_values, is_unspecified, overflows
+from regraft.testing.noise import Jitter
 
 _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
 _MARGIN = 4  # a difference may be this many times what that does
@@ -32,11 +33,7 @@ _HALF_UNDERFLOW = 1e-4
 
 
 class NotJudged(Exception):
-    """The runtime cannot tell: it refuses the original, or lacks a kernel for the result."""
-
-    def __init__(self, reason: str, lacks_kernel: bool = False) -> None:
-        super().__init__(reason)
-        self.lacks_kernel = lacks_kernel
+    """The runtime refuses the original, so nothing can be said about a rewrite of it."""
 
 
 def assert_equivalent(before: Model, after: Model, *, inputs: Any = None, numerics: str = "rounding") -> None:
@@ -61,7 +58,7 @@ def assert_equivalent(before: Model, after: Model, *, inputs: Any = None, numeri
 
 
 def compare(before: Model, after: Model, feeds: Sequence[Feed], numerics: str) -> Counterexample | None:
-    """The first feed on which the original runs and the other model differs. Raises NotJudged if there is none to try."""
+    """The first feed that the original runs on and the other model differs on. May raise NotJudged."""
     if is_stateful(before, {}):
         return compare_as_verification(before, after, feeds[:1], numerics, {})
     with np.errstate(all="ignore"):
@@ -112,7 +109,7 @@ class _Pair:
         except RegraftError as error:
             raise NotJudged(f"the original does not run: {error}") from None
         rewritten: Session | None = None
-        refusal = None
+        refusal, limited = None, None
         for feed in feeds:
             if rewritten is not None and self.numerics != "exact" and not _is_ordinary(feed):
                 continue
@@ -127,16 +124,20 @@ class _Pair:
                 rewritten = rewritten or self._open(self.after)
                 got = rewritten.run(feed)
             except RegraftError as error:
-                if "Could not find an implementation" in str(error):
-                    raise NotJudged(str(error), lacks_kernel=True) from None
-                if rewritten is None or not (self._is_excused(feed) or None in self._trials(0, feed)):
-                    return Counterexample(f"the rewritten model does not run: {error}", self.before, self.after, feed)
+                if self._is_excused(feed) or None in self._trials(0, feed):
+                    continue
+                found = Counterexample(f"the rewritten model does not run: {error}", self.before, self.after, feed)
+                if not self._is_limit_of_runtime(feed, error):
+                    return found
+                limited = limited or attrs.evolve(found, is_limit_of_runtime=True)
+                if rewritten is None:
+                    break
                 continue
-            if found := self._difference(feed, want, got):
-                return found
-        if rewritten is None:
+            if difference := self._difference(feed, want, got):
+                return difference
+        if rewritten is None and limited is None:
             raise NotJudged(f"the original does not run: {refusal}")
-        return None
+        return limited
 
     def _open(self, model: Model) -> Session:
         return open_safely(model, self._seeds)
@@ -147,10 +148,7 @@ class _Pair:
 
     @functools.cached_property
     def _has_halves(self) -> bool:
-        """The runtime may keep float16 results in float32 from one node to the next, so nothing about them is exact."""
-        return any(
-            value.dtype is DType.F16 for node in self.before.nodes() for value in (*node.outputs, *node.inputs) if value
-        )
+        return bool(noise.computed_halves(self.before))
 
     @functools.cached_property
     def _jitters(self) -> list[Jitter | None]:
@@ -177,7 +175,7 @@ class _Pair:
                 trial and not measure(want[name], trial[name], "rounding").comparable for trial in self._trials(0, feed)
             ):
                 problem = None
-            if problem and self._is_excused(feed):
+            if problem and self._is_excused(feed, gap.comparable and _is_tamer(got[name], want[name])):
                 return None
             if problem:
                 return Counterexample(
@@ -201,38 +199,55 @@ class _Pair:
                 excused |= ~np.isfinite(a) & ~np.isfinite(b) & (np.isnan(a) | np.isnan(b))
             if rounds and self._has_halves:
                 excused |= np.abs(a - b) <= _HALF_UNDERFLOW
-        noise = np.zeros(a.shape)
+        spread = np.zeros(a.shape)
         for side, base in enumerate((a, b)):
             if not measure(want, np.where(excused, want, got), self.numerics).problem:
                 return None
             for trial in self._trials(side, feed):
                 if trial is not None and trial[name].shape == base.shape:
-                    noise = np.maximum(noise, _distance(base, trial[name].astype(np.float64)))
+                    spread = np.maximum(spread, _distance(base, trial[name].astype(np.float64)))
             if not rounds:
-                noise = np.where(noise <= _SMOOTH * np.abs(a[np.isfinite(a)]).max(initial=0), noise, 0)
+                spread = np.where(spread <= _SMOOTH * np.abs(a[np.isfinite(a)]).max(initial=0), spread, 0)
             if dtype.is_float or rounds:
-                excused |= (noise > 0) & ((_distance(a, b) <= _MARGIN * noise) | (not dtype.is_float))
+                excused |= (spread > 0) & ((_distance(a, b) <= _MARGIN * spread) | (not dtype.is_float))
         return measure(want, np.where(excused, want, got), self.numerics).problem
 
-    def _is_excused(self, feed: Feed) -> bool:
-        try:
-            values = all_values(self.before, feed, self._open)
-        except RegraftError:
-            return False
-        if is_unspecified(self.before, values):
+    def _is_excused(self, feed: Feed, is_tamer: bool = False) -> bool:
+        """Whether the runtime is no judge on this feed. `is_tamer`: the result has no new NaN or infinity."""
+        before, values = self.before, self._values(self.before, feed)
+        if noise.is_ill_formed(before, feed) or noise.has_undefined_integers(before, values):
             return True
-        is_finite = all(
-            np.isfinite(item).all() for item in feed.values() if getattr(item, "dtype", "O") in _NUMPY_FLOATS
-        )
-        return is_finite and overflows(self.before, values, DType.F16)
+        if noise.may_lose_nan(before, values) or noise.may_lose_nan(self.after, self._values(self.after, feed)):
+            return True
+        if is_tamer and self.numerics != "exact" and noise.exponential_leaves_range(before, values):
+            return True
+        return all(np.isfinite(item).all() for item in _floats(feed)) and noise.halves_overflow(before, values)
+
+    def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
+        try:
+            return noise.all_values(model, feed, self._open)
+        except RegraftError:
+            return {}
+
+    def _is_limit_of_runtime(self, feed: Feed, error: RegraftError) -> bool:
+        """Whether the result is valid, and the runtime only lacks a kernel for its types or for empty tensors."""
+        if "Could not find an implementation" in str(error):
+            return True
+        has_empty = any(not item.size for item in self._values(self.before, feed).values())
+        return has_empty and "Reshape" not in str(error).partition("'")[0] and not noise.is_ill_formed(self.after, feed)
 
 
-_NUMPY_FLOATS = (np.float16, np.float32, np.float64)
+def _floats(feed: Feed) -> list[Array]:
+    return [item for item in feed.values() if isinstance(item, np.ndarray) and item.dtype.kind == "f"]
 
 
 def _is_ordinary(feed: Feed) -> bool:
-    floats = (item for item in feed.values() if isinstance(item, np.ndarray) and item.dtype.kind == "f")
-    return not any((np.isfinite(item) & (np.abs(item) > _ORDINARY)).any() for item in floats)
+    return not any((np.isfinite(item) & (np.abs(item) > _ORDINARY)).any() for item in _floats(feed))
+
+
+def _is_tamer(got: Any, want: Any) -> bool:
+    is_float = isinstance(got, np.ndarray) and got.dtype.kind == "f"
+    return is_float and bool((np.isfinite(got) | ~np.isfinite(want)).all())
 
 
 def _identical(want: Any, got: Any) -> bool:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import types
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from regraft.errors import Decline
-from regraft.ir.expr import Call, generic
+from regraft.ir.expr import Call, Op, generic
 from regraft.ir.nodes import Value
 from regraft.match.patterns import Approx, Var, parts
 from regraft.match.specs import Spec
@@ -19,6 +18,7 @@ from regraft.testing.cases import Case, empty_model, finish
 from regraft.testing.choices import Choices
 from regraft.testing.data import Palette
 from regraft.testing.drawing import Drawing
+from regraft.testing.samplers import common_ops
 from regraft.testing.sites import Unfit
 from regraft.testing.specs import as_expression
 
@@ -26,12 +26,16 @@ from regraft.testing.specs import as_expression
 def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
     """Raises Unfit if the choices lead to no model."""
     model = empty_model(format, draw.at("opset"))
-    palette = Palette(draw.at("palette"), notable_numbers(rule), rounds=rule.numerics != "exact")
-    drawing = Drawing(model.graph, draw, palette)
+    numbers, ops = _mentioned(rule, format)
+    drawing = Drawing(model.graph, draw, Palette(draw.at("palette"), numbers, rounds=rule.numerics != "exact"))
+    drawing.mentioned = ops
     pattern = rule.pattern
     if isinstance(pattern, Spec):
         pattern = as_expression(pattern, model.dialect, draw.at("spec"))
-    results = drawing.results(pattern)
+    try:
+        results = drawing.results(pattern)
+    except Decline as reason:
+        raise Unfit(str(reason)) from None
     return finish(drawing, _surrounded(drawing, results, draw.at("around")), draw.at("finish"))
 
 
@@ -52,29 +56,39 @@ def _surrounded(drawing: Drawing, results: list[Value], draw: Choices) -> list[V
     return outputs
 
 
-def notable_numbers(rule: Rule) -> list[float]:
-    """The numbers that the rule's pattern and code mention. Its conditions are likely to turn on them."""
-    found: list[Any] = list(_numbers_in(rule.function))
-    patterns = rule.pattern if isinstance(rule.pattern, tuple) else (rule.pattern,)
-    for item in (item for pattern in patterns for item in parts(pattern)):
+@functools.lru_cache(maxsize=4)
+def _mentioned(rule: Rule, format: str) -> tuple[list[float], list[Op]]:
+    """The numbers and ops in the rule's pattern and code. Its conditions are likely to turn on them."""
+    sources: list[Any] = [rule.function]
+    ops: list[Op] = []
+    for item in (item for root in _roots(rule.pattern) for item in parts(root)):
         if isinstance(item, Spec):
-            conditions = [condition for node in item.nodes.values() for condition in node.values()]
+            sources += [condition for node in item.nodes.values() for condition in node.values()]
         elif isinstance(item, Call):
-            conditions = list(item.attributes.values())
+            sources += item.attributes.values()
+            ops += item.ops
+        elif isinstance(item, Var):
+            sources += [item.where, getattr(item, "value", None)]
         else:
-            conditions = [item.where, getattr(item, "value", None)] if isinstance(item, Var) else [item]
-        for condition in conditions:
-            found += [condition.number] if isinstance(condition, Approx) else _numbers_in(condition)
-    return sorted({float(number) for number in found if np.isfinite(number) and abs(number) < 1e6})
+            sources.append(item.number if isinstance(item, Approx) else item)
+    literals = set(_literals(tuple(sources)))
+    numbers = sorted(float(item) for item in literals if not isinstance(item, str) and abs(item) < 1e6)
+    named = sorted(name for name in common_ops(format) if name in literals)
+    return numbers, ops + [Op(name, "", format) for name in named]
 
 
-def _numbers_in(item: Any, depth: int = 0) -> Iterator[float]:
-    if isinstance(item, int | float) and not isinstance(item, bool):
+def _roots(pattern: Any) -> tuple[Any, ...]:
+    return pattern if isinstance(pattern, tuple) else (pattern,)
+
+
+def _literals(item: Any, depth: int = 0) -> Iterator[float | str]:
+    """The numbers and texts in a constant, or in a function and in those that it calls."""
+    if isinstance(item, int | float | str) and not isinstance(item, bool):
         yield item
     elif isinstance(item, tuple | frozenset):
-        yield from (number for inner in item for number in _numbers_in(inner, depth))
+        yield from (literal for inner in item for literal in _literals(inner, depth))
     elif isinstance(item, types.CodeType):
-        yield from _numbers_in(item.co_consts, depth)
+        yield from _literals(item.co_consts, depth)
     elif isinstance(item, types.FunctionType) and depth < 2:
         named = tuple(item.__globals__.get(name) for name in item.__code__.co_names)
-        yield from _numbers_in((item.__code__, *named), depth + 1)
+        yield from _literals((item.__code__, *named), depth + 1)

@@ -15,7 +15,7 @@ from regraft.ir.nodes import Value
 from regraft.ir.types import DType
 from regraft.match.patterns import Const, Var
 from regraft.testing.choices import Choices
-from regraft.testing.drawing import Drawing
+from regraft.testing.data import Palette
 from regraft.testing.sites import Unfit, dims
 
 _LAYOUT = "Transpose Transpose Reshape Reshape Squeeze Unsqueeze Slice Expand Identity Concat Gather".split()
@@ -24,7 +24,7 @@ _LAYERS = "Conv Conv MatMul MatMul Gemm ConvTranspose BatchNormalization Pad Ave
 _BETWEEN = "Relu Clip Cast Neg Sigmoid Flatten ReduceMean ReduceSum".split()
 _FAR = 2**63 - 1
 
-Motif = Callable[[Value, Drawing, Choices], Any]
+Motif = Callable[[Value, Palette, Choices], Any]
 MOTIFS: list[Motif] = []
 
 
@@ -91,12 +91,12 @@ def _sizes(x: Value, draw: Choices) -> list[Any]:
     return [[size] if draw.chance(0.25) else _size(x, axis, draw) for axis, size in enumerate(dims(x))]
 
 
-def _weight(x: Value, drawing: Drawing, draw: Choices, *shape: int) -> Any:
-    return drawing.palette.constant(draw, f"w{draw.below(50)}", x.dtype or DType.F32, shape, "weight")
+def _weight(x: Value, palette: Palette, draw: Choices, *shape: int) -> Any:
+    return palette.constant(draw, f"w{draw.below(50)}", x.dtype or DType.F32, shape, "weight")
 
 
 @_motif
-def computed_reshape(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def computed_reshape(x: Value, palette: Palette, draw: Choices) -> Any:
     sizes, shape = _sizes(x, draw), dims(x)
     at = draw.below(len(shape))
     kind = draw.pick(("merge", "rest", "shuffle", "split", "one"))
@@ -114,15 +114,15 @@ def computed_reshape(x: Value, drawing: Drawing, draw: Choices) -> Any:
 
 
 @_motif
-def flatten_and_restore(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def flatten_and_restore(x: Value, palette: Palette, draw: Choices) -> Any:
     width = dims(x)[-1]
     flat = op.Reshape(x, [-1, width])
-    middle = draw.pick((op.MatMul(flat, _weight(x, drawing, draw, width, width)), op.Tanh(flat), flat * 2.0, flat))
+    middle = draw.pick((op.MatMul(flat, _weight(x, palette, draw, width, width)), op.Tanh(flat), flat * 2.0, flat))
     return op.Reshape(middle, draw.pick((op.Shape(x), op.Concat(*_sizes(x, draw), axis=0))))
 
 
 @_motif
-def computed_slice(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def computed_slice(x: Value, palette: Palette, draw: Choices) -> Any:
     axis = draw.below(len(dims(x)))
     size = _size(x, axis, draw)
     start, end = draw.pick((([0], size), ([0], size - 1), (size / 2, size), (size - 1, [_FAR]), (-size, size + 1)))
@@ -130,18 +130,18 @@ def computed_slice(x: Value, drawing: Drawing, draw: Choices) -> Any:
 
 
 @_motif
-def computed_expand(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def computed_expand(x: Value, palette: Palette, draw: Choices) -> Any:
     target: Any = op.Concat(*_sizes(x, draw), axis=0)
     if draw.chance(0.4):  # PyTorch's expand, where -1 keeps a size
         ones = op.ConstantOfShape(op.Shape(target), value=np.ones(1, np.int64))
         target = op.Where(op.Equal(target, ones * -1), ones, target)
-    small = draw.pick((_weight(x, drawing, draw), op.ReduceMean(x, [len(dims(x)) - 1]), x))
+    small = draw.pick((_weight(x, palette, draw), op.ReduceMean(x, [len(dims(x)) - 1]), x))
     filled = op.ConstantOfShape(target, value=np.full(1, draw.pick((0, 1, 2)), (x.dtype or DType.F32).numpy))
     return draw.pick((op.Add, op.Mul, op.Max))(x, draw.pick((op.Expand(small, target), filled)))
 
 
 @_motif
-def positions(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def positions(x: Value, palette: Palette, draw: Choices) -> Any:
     length = op.Gather(op.Shape(x), len(dims(x)) - 1)
     if draw.chance(0.5):
         return x / op.Sqrt(op.Cast(length, to=x.dtype))
@@ -149,17 +149,17 @@ def positions(x: Value, drawing: Drawing, draw: Choices) -> Any:
 
 
 @_motif
-def normalization(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def normalization(x: Value, palette: Palette, draw: Choices) -> Any:
     rank = len(dims(x))
     axes = [draw.weighted({rank - 1: 4, draw.below(rank): 3})]
     centered = x - op.ReduceMean(x, axes) if not draw.chance(0.3) else x
     spread = op.Sqrt(op.ReduceMean(draw.pick((centered**2.0, centered * centered)), axes) + draw.pick((1e-3, 0.1)))
-    result = draw.pick((centered / spread, centered * op.Reciprocal(spread))) * _weight(x, drawing, draw, dims(x)[-1])
-    return result + _weight(x, drawing, draw, dims(x)[-1]) if draw.chance(0.6) else result
+    result = draw.pick((centered / spread, centered * op.Reciprocal(spread))) * _weight(x, palette, draw, dims(x)[-1])
+    return result + _weight(x, palette, draw, dims(x)[-1]) if draw.chance(0.6) else result
 
 
 @_motif
-def activation(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def activation(x: Value, palette: Palette, draw: Choices) -> Any:
     axes = [draw.below(len(dims(x)))]
     powers = op.Exp(x - op.ReduceMax(x, axes))
     return draw.pick(
@@ -175,7 +175,7 @@ def activation(x: Value, drawing: Drawing, draw: Choices) -> Any:
 
 
 @_motif
-def cut_and_join(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def cut_and_join(x: Value, palette: Palette, draw: Choices) -> Any:
     axis = draw.below(len(dims(x)))
     length = dims(x)[axis]
     cut = draw.below(length + 1)
@@ -187,15 +187,15 @@ def cut_and_join(x: Value, drawing: Drawing, draw: Choices) -> Any:
 
 
 @_motif
-def attention(x: Value, drawing: Drawing, draw: Choices) -> Any:
+def attention(x: Value, palette: Palette, draw: Choices) -> Any:
     if len(dims(x)) != 3:
         raise Unfit("attention takes a batch of sequences")
     width, biased = dims(x)[-1], draw.chance(0.5)
     batch, length = _size(x, 0, draw), _size(x, 1, draw)
 
     def heads(name: str, perm: list[int]) -> Any:
-        projected = op.MatMul(x, _weight(x, drawing, draw.at(name), width, 4))
-        projected = projected + _weight(x, drawing, draw.at(f"{name} bias"), 4) if biased else projected
+        projected = op.MatMul(x, _weight(x, palette, draw.at(name), width, 4))
+        projected = projected + _weight(x, palette, draw.at(f"{name} bias"), 4) if biased else projected
         return op.Transpose(op.Reshape(projected, op.Concat(batch, length, [2, 2], axis=0)), perm=perm)
 
     scores = op.MatMul(heads("q", [0, 2, 1, 3]), heads("k", [0, 2, 3, 1])) / math.sqrt(2)

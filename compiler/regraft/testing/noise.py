@@ -24,8 +24,13 @@ _NEVER_ROUND = frozenset(
     " Less LessOrEqual LessEqual Greater GreaterOrEqual GreaterEqual Identity Transpose Reshape Squeeze Unsqueeze"
     " Flatten Slice Concat Split Gather Expand Broadcast Tile Pad Shape ShapeOf Size Range ArgMax ArgMin TopK".split()
 )
+# The error of their kernels is a few units of 1, or of their operand, however small the result.
+_BOUNDED = frozenset("Sigmoid Tanh Erf Softplus SoftPlus Softmax LogSoftmax Elu Selu Celu HardSigmoid HSigmoid".split())
+_GATED = frozenset("Gelu Swish Mish HardSwish HSwish".split())
 # Whether these pick a NaN depends on where it stands.
-_ORDERING = frozenset("ReduceMax ReduceMin MaxPool GlobalMaxPool ArgMax ArgMin TopK Hardmax Unique".split())
+_SUBTRACT_PEAK = frozenset({"Softmax", "LogSoftmax", "ReduceLogSumExp"})
+_ORDERING = _SUBTRACT_PEAK.union("ReduceMax ReduceMin MaxPool GlobalMaxPool ArgMax ArgMin TopK Hardmax Unique".split())
+_KEEP_NAN_IN_OPENVINO = frozenset("Add Subtract Multiply Divide Negative Concat Gather Broadcast MatMul".split())
 # Runtimes compute these in floating point, or saturate, where Add and Mul wrap around.
 _WIDENING = ("Reduce", "Pow", "Mod", "FloorMod", "PRelu", "Gemm")
 
@@ -68,11 +73,16 @@ class Jitter:
         for index, value in enumerate(node.inputs[: 1 if node.op in _WITH_PARAMETERS else None]):
             if value is not None and value.dtype in _FLOATS and node.facts.role != "Cast":
                 graph.set_input(node, index, graph.add(value * self._factor(value), before=node))
-        for value in node.outputs:
-            if value.dtype in _FLOATS and value.name:
-                for reader, index in list(value.uses):
-                    if reader.op in _NEVER_ROUND or reader.bodies or reader.facts.role == "Cast":
-                        reader.graph.insert(reader, index, lambda old: old * self._factor(old))
+        if node.facts.role == "Cast":
+            return  # its rounding is what the model asks for
+        for value in [value for value in node.outputs if value.dtype in _FLOATS and value.name]:
+            if node.op in _BOUNDED or node.op in _GATED:
+                error = self._factor(value) - 1
+                graph.redirect(value, graph.add(value + (error if node.op in _BOUNDED else error * node.inputs[0])))
+                continue
+            for reader, index in list(value.uses):
+                if reader.op in _NEVER_ROUND or reader.bodies or reader.facts.role == "Cast":
+                    reader.graph.insert(reader, index, lambda old: old * self._factor(old))
 
     def _factor(self, value: Value) -> Value:
         assert value.dtype is not None
@@ -94,35 +104,77 @@ def all_values(model: Model, feed: Feed, open_model: Opener) -> dict[str, Array]
     return {name: item for name, item in values.items() if isinstance(item, np.ndarray)}
 
 
-def is_unspecified(model: Model, values: Mapping[str, Array]) -> bool:
-    """Whether the model does something here to which its format gives no one meaning."""
-    is_onnx = model.dialect.name == "onnx"
+def is_ill_formed(model: Model, feed: Feed) -> bool:
+    """Whether some operands do not fit each other at these sizes. Runtimes overlook that if one of them is empty."""
+    graph = model.copy().graph
+    given = (value for value in graph.inputs if isinstance(feed.get(value.name), np.ndarray))
+    graph.set_input_types({value: TensorType(value.dtype, feed[value.name].shape) for value in given})
+    return any(node.fault for node in graph)
+
+
+def _steps(model: Model, values: Mapping[str, Array]) -> Iterator[tuple[Node, list[Array], Array]]:
+    """Each node with its operands and its first result."""
     for node in model.graph.nodes:
         operands = [values[value.name] for value in node.inputs if value is not None and value.name in values]
-        if not operands:
+        if operands and node.outputs and node.output.name in values:
+            yield node, operands, values[node.output.name]
+
+
+def may_lose_nan(model: Model, values: Mapping[str, Array]) -> bool:
+    """Whether a NaN reaches an op whose kernels differ in what they make of it."""
+    for node, operands, _ in _steps(model, values):
+        if model.dialect.name == "onnx":
+            risky = operands if node.op in _ORDERING else operands[1:] if node.op == "Clip" else []
+        else:
+            risky = [] if node.op in _KEEP_NAN_IN_OPENVINO or node.view else operands
+        test = np.isnan if node.op not in _SUBTRACT_PEAK else lambda item: ~np.isfinite(item)
+        if any(_is_float(item) and test(item).any() for item in risky):
+            return True
+    return False
+
+
+def has_undefined_integers(model: Model, values: Mapping[str, Array]) -> bool:
+    """Whether a float is cast to an integer that cannot hold it, or an op overflows that need not wrap around."""
+    is_onnx = model.dialect.name == "onnx"
+    for node, operands, result in _steps(model, values):
+        made = DType.of(result.dtype)
+        if not made.is_integer or node.facts.reads_only_shape:
             continue
-        first, made = operands[0], node.outputs[0].dtype if node.outputs else None
-        has_nan = any(_is_float(item) and np.isnan(item).any() for item in operands)
-        if has_nan and (node.op in _ORDERING or (not is_onnx and node.op in _NEVER_ROUND and node.facts.elementwise)):
-            return True
-        if node.op in ("Clip", "Clamp") and any(_is_float(item) and np.isnan(item).any() for item in operands[1:]):
-            return True
-        if made is not None and made.is_integer and _is_float(first) and node.op not in ("Shape", "ShapeOf", "Size"):
-            low, high = made.limits if node.facts.role == "Cast" or "Like" in node.op else (-1e30, 1e30)
-            if not ((first.astype(np.float64) > low - 1) & (first.astype(np.float64) < high)).all():
+        low, high = made.limits
+        first = operands[0].astype(np.float64) if _is_float(operands[0]) else None
+        if first is not None and (node.facts.role == "Cast" or node.op in ("CastLike", "ConvertLike")):
+            if not ((first > low - 1) & (first < high + 1.0)).all():
                 return True
-        if made is not None and made.is_integer and (node.op.startswith(_WIDENING) or not is_onnx):
-            limit = min(made.limits[1], 2**24) if not is_onnx or made.bits < 64 else 2**53
-            result = values.get(node.outputs[0].name, first)
-            if any((np.abs(item.astype(np.float64)) >= min(limit, 2**31 - 1)).any() for item in (*operands, result)):
+        elif first is not None:
+            if not np.isfinite(first).all():
+                return True
+        elif node.op.startswith(_WIDENING) or not (is_onnx or node.view):
+            limit = min(high, 2**31 - 1) if is_onnx else min(high, 2**24)
+            if any((np.abs(item.astype(np.float64)) >= limit).any() for item in (*operands, result)):
                 return True
     return False
 
 
-def overflows(model: Model, values: Mapping[str, Array], dtype: DType) -> bool:
-    """Whether a tensor of this type has left its range, or is about to, though the feed and weights had not."""
-    computed = (values.get(value.name) for node in model.graph.nodes for value in node.outputs if value.dtype is dtype)
-    return any(item is not None and (np.abs(item) > dtype.limits[1] / 2).any() for item in computed)
+def exponential_leaves_range(model: Model, values: Mapping[str, Array]) -> bool:
+    """Whether an exponential of a finite number has become infinite, or too small to be held in full."""
+    for node, operands, result in _steps(model, values):
+        if node.op in ("Exp", "Softmax") and _is_float(result):
+            lost = np.isinf(result) | (result < np.finfo(result.dtype).tiny)
+            if (lost & np.isfinite(operands[0])).any():
+                return True
+    return False
+
+
+def computed_halves(model: Model) -> list[Value]:
+    """The float16 results that a runtime may keep in float32 from one node to the next, and so round or not."""
+    nodes = (node for node in model.nodes() if node.facts.role != "Cast" and not node.view)
+    return [value for node in nodes for value in (*node.inputs, *node.outputs) if value and value.dtype is DType.F16]
+
+
+def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
+    """Whether a computed float16 tensor has left its range, or is about to."""
+    found = (values.get(value.name) for value in computed_halves(model) if value.producer)
+    return any(item is not None and (np.abs(item) > DType.F16.limits[1] / 2).any() for item in found)
 
 
 def _is_float(array: Array) -> bool:

@@ -49,6 +49,7 @@ class Outcome:
     drawn: int = 0
     fired: int = 0  # the cases in which it fired, and its result was judged
     counterexample: Counterexample | None = None
+    refused: Counterexample | None = None  # a valid result that the runtime does not run
     untested: str | None = None  # why there was nothing to judge
     skipped: bool = False  # its format's runtime is not installed
     notes: list[str] = attrs.field(factory=list)
@@ -87,6 +88,8 @@ class _Search:
                 self._explore(format, max(cases // _SLOWER[format], 1))
         if formats and not outcome.fired and not outcome.failed:
             outcome.untested = self._why_untested()
+        if outcome.refused:
+            outcome.notes.append(f"a result is valid, but {outcome.refused.problem.partition(': ')[2]}")
         if step.numerics == "changes" and step.check is None:
             outcome.notes.append("it changes results and has no `check`, so it was only seen to give models that run")
         return outcome
@@ -202,12 +205,15 @@ class _Search:
             self._obstacles["declined" if reason else "unmatched"] = reason
             return reason, None
         try:
-            return None, self._judged(case, after)
-        except NotJudged as reason:
-            self._obstacles["unjudged"] = str(reason)
-            if reason.lacks_kernel and not self._outcome.notes:
-                self._outcome.notes.append(f"some results are valid, but {reason}")
+            found = self._judged(case, after)
+        except NotJudged as error:
+            self._obstacles["unjudged"] = str(error)
             return "", None
+        if found is not None and found.is_limit_of_runtime:
+            self._obstacles["unjudged"] = found.problem
+            self._outcome.refused = self._outcome.refused or found
+            return "", None
+        return None, found
 
     def _applied(self, case: Case) -> tuple[Model | None, str]:
         """The rewritten model; or None, with the reason for declining if there was a match."""

@@ -1,4 +1,4 @@
-"""What a sampler works with. A sampler gives one op operands and attributes that fit, whatever the pattern around it."""
+"""What a sampler works with. A sampler gives one op operands and attributes that fit, in any pattern."""
 
 from __future__ import annotations
 
@@ -148,7 +148,8 @@ class Site:
             data = cast(offer(self.draw.at(f"input{index}.{attempt}")), dtype or DType.I64)
             if self.drawing.would_fit(pattern, data):
                 break
-        value = self.operand(index, Wish(only(dtype), data.shape, stored=0.93, data=data))
+        stored = 0.93 if pattern is ANY else 0.75  # a Var says that the rule takes a computed one too
+        value = self.operand(index, Wish(only(dtype), data.shape, stored=stored, data=data))
         if value.const is not None:
             return value.const.array.tolist()
         return self.drawing.feed.get(value.name, data).tolist()

@@ -10,7 +10,7 @@ from regraft.ir.expr import Call, Op, Output
 from regraft.match.patterns import Const, Var
 from regraft.match.specs import Edge, Spec
 from regraft.testing.choices import Choices
-from regraft.testing.samplers import sampled_names
+from regraft.testing.samplers import common_ops
 from regraft.testing.sites import ANY, Unfit, pleases
 
 _NOT_ATTRIBUTES = ("kind", "name", "op", "domain")
@@ -63,7 +63,7 @@ def as_expression(spec: Spec, dialect: Dialect, draw: Choices) -> tuple[Any, ...
 def _op(spec: Spec, label: str, dialect: Dialect, draw: Choices) -> Op:
     keys, condition = spec.op_keys(label), spec.nodes[label].get("op")
     if keys is None:
-        keys = frozenset(name for name in sampled_names(dialect.name) if condition is None or pleases(condition, name))
+        keys = frozenset(name for name in common_ops(dialect.name) if condition is None or pleases(condition, name))
     known = sorted(key for key in keys if "::" in key or key[0] == "*" or key in dialect.op_names())
     if not known:
         raise Unfit(f"{dialect.name} has no op that fits '{label}'")

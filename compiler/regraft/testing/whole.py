@@ -7,16 +7,14 @@ import functools
 import math
 import random
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from regraft.errors import Decline, RegraftError, UsageError
 from regraft.ir.building import Builder
-from regraft.ir.expr import Call, Op, generic
-from regraft.ir.graph import Declaration, Graph
+from regraft.ir.expr import Call, Op
+from regraft.ir.graph import Graph
 from regraft.ir.nodes import Value
-from regraft.ir.types import DType, TensorType
+from regraft.ir.types import DType
 from regraft.match.patterns import Const, Var
 from regraft.match.specs import Spec
 from regraft.pipeline.plans import make_plan, stages
@@ -28,7 +26,7 @@ from regraft.testing.choices import Choices, Tape
 from regraft.testing.data import Palette
 from regraft.testing.drawing import Drawing, grants
 from regraft.testing.equivalence import open_safely
-from regraft.testing.samplers import sampled_names
+from regraft.testing.samplers import common_ops
 from regraft.testing.samplers.schemas import is_runnable
 from regraft.testing.sites import Unfit, Wish, dims
 from regraft.testing.specs import as_expression
@@ -98,7 +96,7 @@ def _default_rules() -> list[Rule]:
 
 @functools.cache
 def _single_ops(format: str, opset: int) -> list[Op]:
-    names = sorted(sampled_names(format))
+    names = sorted(common_ops(format))
     return [Op(name, "", format) for name in names if format != "onnx" or is_runnable(name, opset)]
 
 
@@ -159,53 +157,14 @@ class Growth(Drawing):
             self.results(motifs.chain(draw.at("chain"), self.is_onnx))
         elif kind == "motif":
             x = self.operand(draw, Wish(frozenset({DType.F32, DType.F16}), ranks=range(1, 5)))
-            self.graph.add(draw.pick(motifs.MOTIFS)(x, self, draw.at("motif")))
+            self.graph.add(draw.pick(motifs.MOTIFS)(x, self.palette, draw.at("motif")))
         elif kind == "body":
-            draw.pick((self._branch, self._loop))(draw.at("body"))
+            self.results(Call((Op(draw.pick(("If", "If", "Loop", "Scan")), "", "onnx"),), (...,), {}))
         elif nodes := [node for node in self.graph.nodes if not node.bodies]:
             node = draw.pick(nodes)
             Builder(self.graph, None).build_node(node.with_inputs(*node.inputs), len(node.outputs))
         else:
             raise Unfit("there is no node to repeat")
-
-    def _branch(self, draw: Choices) -> None:
-        from regraft.dialects.onnx import op
-
-        x = self.operand(draw, Wish(frozenset({DType.F32}), ranks=range(1, 5)))
-        kind = draw.pick(("input", "constant", "size"))
-        if kind == "input":
-            flag = self.input("flag", np.array(draw.chance(0.5)))
-        elif kind == "constant":
-            flag = self.graph.add_constant(np.array(draw.chance(0.5)))
-        else:
-            flag = self.graph.add(op.Equal(op.Gather(op.Shape(x), 0), draw.pick((dims(x)[0], 1))))
-        branches = {}
-        for name in ("then_branch", "else_branch"):
-            body = branches[name] = Graph(self.graph.model, name, self.graph)
-            _return(body, [body.add(motifs.same_shape(x, self.pool, draw.at(name)))])
-        self.graph.add(op.If(flag, **branches))
-
-    def _loop(self, draw: Choices) -> None:
-        from regraft.dialects.onnx import op
-
-        x = self.operand(draw, Wish(frozenset({DType.F32}), ranks=range(1, 5)))
-        body = Graph(self.graph.model, "body", self.graph)
-        body.add_input(self.name("i"), TensorType(DType.I64, ()))
-        going = body.add_input(self.name("going"), TensorType(DType.BOOL, ()))
-        carried = body.add_input(self.name("carried"), x.type)
-        result = body.add(motifs.same_shape(carried, self.pool, draw))
-        _return(body, [body.add(generic.Identity(going)), result])
-        carried.source = _without_sizes(carried)
-        self.graph.add(op.Loop(draw.pick((2, 1, 0, 3)), True, x, body=body))
-
-
-def _return(body: Graph, values: Sequence[Value]) -> None:
-    """A body states no sizes, since those around it may become symbolic."""
-    body.set_outputs(values, [Declaration(TensorType(v.dtype, (None,) * (v.rank or 0))) for v in values])
-
-
-def _without_sizes(value: Value) -> Any:
-    return value.graph.model.dialect.retyped(None, TensorType(value.dtype, (None,) * (value.rank or 0)))
 
 
 def _is_usable(value: Value) -> bool:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from regraft.ir.expr import Op
-from regraft.testing.samplers import elementwise, layout, network, openvino, schemas
+from regraft.testing.samplers import containers, elementwise, layout, network, openvino, recipes, schemas
 from regraft.testing.sites import Sampler
 
-_BY_FORMAT = {"onnx": {**elementwise.SAMPLERS, **layout.SAMPLERS, **network.SAMPLERS}, "openvino": openvino.SAMPLERS}
+_COMMON = {"onnx": {**elementwise.SAMPLERS, **layout.SAMPLERS, **network.SAMPLERS}, "openvino": openvino.SAMPLERS}
+_ALL = {**_COMMON, "onnx": {**_COMMON["onnx"], **recipes.SAMPLERS, **containers.SAMPLERS}}
 
 
 def sampler_for(op: Op) -> Sampler:
-    return schemas.unknown if op.domain else _BY_FORMAT[op.dialect or "onnx"].get(op.name, schemas.unknown)
+    return schemas.unknown if op.domain else _ALL[op.dialect or "onnx"].get(op.name, schemas.unknown)
 
 
-def sampled_names(format: str) -> Collection[str]:
-    return _BY_FORMAT[format].keys()
+def common_ops(format: str) -> Collection[str]:
+    """What is drawn where any op will do."""
+    return _COMMON[format].keys()

@@ -12,7 +12,7 @@ from regraft.ir.nodes import Value
 from regraft.ir.types import DType
 from regraft.testing.choices import Choices
 from regraft.testing.data import Dims, cast, generator, partner_shape
-from regraft.testing.sites import Samplers, Site, Unfit, Wish, dims, like, only
+from regraft.testing.sites import ANY, Samplers, Site, Unfit, Wish, dims, like, only
 
 SAMPLERS = Samplers()
 _FAR = 2**63 - 1
@@ -188,7 +188,7 @@ def tile(site: Site) -> None:
     site.parameter(1, lambda draw: [draw.weighted({1: 8, 2: 3, 3: 1, 0: 0.2}) for _ in shape])
 
 
-def _cut(draw: Choices, length: int, step: int) -> tuple[int, int]:
+def cut(draw: Choices, length: int, step: int) -> tuple[int, int]:
     """A start and an end, in any of their spellings."""
     kind = draw.weighted({"part": 6, "whole": 3, "any": 1})
     if kind == "any":
@@ -215,11 +215,11 @@ def slice_operands(site: Site, axes_at: int, steps_at: int) -> None:
 
         axes = _listed(site.parameter(axes_at, offer)) or []
     steps = [1] * len(axes)
-    if site.drawing.slices_with_steps and site.has(steps_at):
+    if site.drawing.slices_with_steps and (steps_at < axes_at or site.has(steps_at)):
         steps = site.parameter(steps_at, lambda d: [d.weighted({1: 7, -1: 2, 2: 2, -2: 0.5, 3: 0.5}) for _ in axes])
     if len(steps) != len(axes) or not all(-rank <= axis < rank for axis in axes):
         raise Unfit("the operands of a Slice do not fit")
-    cuts = [_cut(draw.at(f"cut{i}"), shape[axis], steps[i]) for i, axis in enumerate(axes)]
+    cuts = [cut(draw.at(f"cut{i}"), shape[axis], steps[i]) for i, axis in enumerate(axes)]
     site.parameter(1, lambda _: [start for start, _ in cuts])
     site.parameter(2, lambda _: [end for _, end in cuts])
 
@@ -404,12 +404,14 @@ def blocks(site: Site) -> None:
 
 @SAMPLERS.of("Resize")
 def resize(site: Site) -> None:
-    if site.opset < 13:
+    if site.opset < 11:
         raise Unfit("an old Resize has other inputs")
     shape = dims(site.operand(0, Wish(only(DType.F32), ranks=range(4, 5))), 4)
     site.attribute("mode", [None, "linear"], "nearest")
     site.attribute("coordinate_transformation_mode", [None, "asymmetric", "align_corners"], "half_pixel")
     factors = [1, 1, *(site.draw.pick((2, 1, 3)) for _ in shape[2:])]
+    if site.opset < 13 or (site.pattern(1) is not ANY and site.has(1)):
+        site.parameter(1, lambda _: [], DType.F32)
     if site.has(2):
         site.parameter(2, lambda _: factors, DType.F32)
     else:

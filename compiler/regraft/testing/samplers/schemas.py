@@ -9,6 +9,7 @@ from typing import Any
 from regraft.dialects.onnx.attributes import Kind
 from regraft.dialects.onnx.facts import facts_for, signature
 from regraft.dialects.onnx.types import schema_name
+from regraft.dialects.openvino import opsets
 from regraft.ir.custom import defined_op
 from regraft.ir.types import DType, TensorType
 from regraft.testing.data import partner_shape
@@ -63,7 +64,21 @@ def is_runnable(name: str, opset: int) -> bool:
     return bool(expands) or any(k.version_range[0] <= version <= k.version_range[1] for k in kernels)
 
 
-def vary_attributes(site: Site) -> None:
+def required_inputs(site: Site) -> int:
+    """How many inputs the op has at least."""
+    op = site.op
+    if op.dialect == "openvino":
+        return min((version.inputs.start for version in opsets.versions_of(op.name)), default=1)
+    if found := signature(op.name, op.domain, site.opset if not op.domain else 1):
+        return max(found.required_inputs, default=0) + 1
+    facts = defined_op(op.dialect or "", op.domain, op.name)
+    if not site.is_open or facts is None or facts.definition is None:
+        return 1
+    parameters = inspect.signature(facts.definition.kernel).parameters.values()
+    return max(sum(p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters), 1)
+
+
+def vary_attributes(site: Site, floats_only: bool = False) -> None:
     """Give values to the attributes that the sampler has not set, as far as their kinds and defaults suggest any."""
     op = site.op
     found = signature(op.name, op.domain, site.opset) if op.dialect != "openvino" else None
@@ -78,9 +93,13 @@ def vary_attributes(site: Site) -> None:
     for name, default in sorted(defaults.items()):
         kind = found.attribute_kinds[name] if found else Kind.INT if "axis" in name or type(default) is int else None
         absent = [] if default is ... else [None]
-        if name in site.attributes:
+        if name in site.attributes or (floats_only and not (isinstance(default, float) and default)):
             continue
-        if isinstance(default, float) or (default is ... and kind in (None, Kind.FLOAT)):
+        if "eps" in name:
+            site.attribute(name, [*absent, 0.1, 1e-3])
+        elif floats_only:  # the runtime ends the process on a negative deviation, for one
+            site.attribute(name, [None, default * 2, default / 2])
+        elif isinstance(default, float) or (default is ... and kind in (None, Kind.FLOAT)):
             site.number(name, [*absent, 0.5, 1.0, 2.0, 0.1, 0.0, -0.5])
         elif kind == Kind.INT:
             site.attribute(name, [*absent, 1, 0, *([2, -1] if default not in (0, 1) or "axis" in name else [])])
@@ -88,8 +107,7 @@ def vary_attributes(site: Site) -> None:
 
 def unknown(site: Site) -> None:
     """Operands of one type, mostly of one shape. The search keeps what the runtime accepts."""
-    found = signature(site.op.name, site.op.domain, site.opset) if site.op.dialect != "openvino" else None
-    required = max(found.required_inputs, default=0) + 1 if found else 1
+    required = required_inputs(site)
     first = site.operand(0, site.wish.at_least(site.draw.pick((0, 2, 4))))
     shape = dims(first)
     for index in range(1, max(required, len(site.patterns))):
