@@ -66,7 +66,8 @@ def command(
     check_folder(output, source)
     for extra in filter(None, (dot, functions)):
         _check_extra_file(extra, output, source)
-    known = find_targets(plugins) if names or plugins else {}  # before loading, as a plugin may define ops
+    common.registry_for(plugins)  # before loading, as a plugin may define ops
+    known = find_targets(plugins) if names else {}
     targets = [known[name] for name in common.names(names)]
     with collector_paused():
         model = load(source)

@@ -16,8 +16,6 @@ from regraft.match.search import Index
 from regraft.targets.registry import resolve
 from regraft.targets.target import OTHER_OPS, Check, Target, blaming, failure
 
-_NOT_LISTED = "the op is not supported"
-
 
 @attrs.frozen
 class Annotation:
@@ -82,6 +80,7 @@ def _refusals(model: Model, target: Target, nodes: Sequence[Node]) -> dict[Node,
         with blaming(target, "to look at the model"):
             checks[OTHER_OPS] = target.annotator(model)
     keys: dict[OpFacts, str] = {}
+    unlisted = "the op is not listed, and no pattern takes it" if target.patterns else "the op is not supported"
     refused = {}
     for node in nodes:
         key = keys.get(node.facts)
@@ -89,7 +88,7 @@ def _refusals(model: Model, target: Target, nodes: Sequence[Node]) -> dict[Node,
             key = op_key(node.op, node.domain)
             key = keys[node.facts] = key if key in checks else OTHER_OPS
         if key not in checks:
-            refused[node] = _NOT_LISTED
+            refused[node] = unlisted
         elif (check := checks[key]) is not None and (reason := _ask(target, check, node)):
             refused[node] = reason
     return refused

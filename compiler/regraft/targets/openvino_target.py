@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 import tempfile
 from collections.abc import Hashable, Mapping
 from pathlib import Path
@@ -27,12 +26,12 @@ _SMALL = 64  # constants up to this many elements may steer an op, so their cont
 
 @functools.cache
 def _core() -> Any:
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    from regraft.dialects.openvino.runtime import import_openvino
+
     try:
-        import openvino
-    except ImportError as error:
+        core = import_openvino().Core()
+    except RegraftError as error:
         raise UsageError("it needs the package openvino: pip install 'regraft[openvino]'") from error
-    core = openvino.Core()
     core.set_property({"ENABLE_MMAP": False})  # models are read from files that are gone soon after
     return core
 
@@ -54,10 +53,11 @@ def _annotator(model: Model) -> Check:
 
 
 class _Oracle:
-    """Asks about each kind of node by itself, so that one op that OpenVINO cannot read does not spoil the rest."""
+    """Asks about the whole model, and failing that about each kind of node: one unreadable op spoils the whole."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._takes_all = _objection(model.copy()) is None
         self._answers: dict[Hashable, str | None] = {}
 
     def check(self, node: Node) -> bool:
@@ -65,10 +65,12 @@ class _Oracle:
             return True  # it is judged with the node that holds it
         if self._model.dialect.name == "onnx" and (reason := _unlike_onnx(node)):
             raise Decline(reason)
+        if self._takes_all:
+            return True
         nodes = self._with_state(node)
         kind = node if node.bodies or len(nodes) > 1 else _kind(node)
         if kind not in self._answers:
-            self._answers[kind] = self._ask(nodes, [value for value in node.outputs if value.name])
+            self._answers[kind] = _objection(self._alone(nodes))
         if reason := self._answers[kind]:
             raise Decline(reason)
         return True
@@ -80,20 +82,23 @@ class _Oracle:
         variable = node.attribute("variable_id")
         return [other for other in self._model.graph.nodes if other.attribute("variable_id") == variable]
 
-    def _ask(self, nodes: list[Node], outputs: list[Value]) -> str | None:
-        if len(nodes) > 1:
-            outputs = [node.output for node in nodes if node.op == "ReadValue"]
-        try:
-            converted = _read(extract(self._model, nodes, outputs))
-        except Exception:  # its errors share no base class
-            return "OpenVINO cannot read it"
-        try:
-            taken = _core().query_model(converted, _DEVICE, _SETTINGS)
-        except Exception:
-            taken = {}
-        if any(op.get_friendly_name() not in taken for op in converted.get_ops()):
-            return f"OpenVINO's {_DEVICE} device does not support it"
-        return None
+    def _alone(self, nodes: list[Node]) -> Model:
+        outputs = [value for node in nodes if node.op != "Assign" for value in node.outputs if value.name]
+        return extract(self._model, nodes, outputs)
+
+
+def _objection(model: Model) -> str | None:
+    try:
+        converted = _read(model)
+    except Exception:  # its errors share no base class
+        return "OpenVINO cannot read it"
+    try:
+        taken = _core().query_model(converted, _DEVICE, _SETTINGS)
+    except Exception:
+        taken = {}
+    if any(op.get_friendly_name() not in taken for op in converted.get_ops()):
+        return f"OpenVINO's {_DEVICE} device does not support it"
+    return None
 
 
 def _unlike_onnx(node: Node) -> str | None:

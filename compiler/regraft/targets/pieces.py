@@ -32,9 +32,8 @@ def cut_pieces(partition: Partition) -> Iterator[tuple[Region, Model]]:
         outputs = [*region.outputs, *(loose if region is host else ())] or _any_output(region.nodes)
         read = [*outputs, *(value for node in region.nodes for value in node.dependencies())]
         piece = extract(graph.model, [*region.nodes, *_weight_nodes(read)], outputs)
-        for value in region.inputs:
-            if value in partition._deduced:
-                piece.graph.set_input_type(piece.graph.value(value.name), partition._deduced[value])
+        deduced = (value for value in region.inputs if value in partition._deduced)
+        piece.graph.set_input_types({piece.graph.value(value.name): partition._deduced[value] for value in deduced})
         declarations = [
             declared.get(value) or _declaration(partition, value, own)
             for value, own in zip(outputs, piece.graph.outputs, strict=True)
