@@ -21,6 +21,7 @@ from regraft.ir.types import DType, TensorType
 from regraft.testing.choices import Choices
 from regraft.testing.data import Dims, elements, generator
 from regraft.testing.drawing import Drawing
+from regraft.testing.sites import Unfit
 
 # The feeds of a case, the most readable first.
 STYLES = ("plain", "positive", "ties", "small", "wide", "zeros", "nan", "infinite", "extreme")
