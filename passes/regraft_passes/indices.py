@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from regraft import Context, DType, Model, Pass, TensorType, Value, graph_pass, shapes
+from regraft import Context, DType, Model, Node, Pass, TensorType, convert, graph_pass
 from regraft.dialects.openvino import new_model
 from regraft.dialects.openvino import op as ir
 
 # Each input of these ops but the first may have any integer type, whatever that of the others.
 _OPS = frozenset(
-    """Broadcast Gather MVN ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Reshape Squeeze Tile Transpose Unsqueeze
-    VariadicSplit""".split()
+    """Broadcast Gather GatherElements GatherND MVN ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Reshape Squeeze
+    Tile Transpose Unsqueeze VariadicSplit""".split()
 )
+_MOST_ELEMENTS = 1 << 20  # a changed constant stays in memory until the model is saved
 
 
 def _example() -> Model:
@@ -24,18 +23,23 @@ def _example() -> Model:
 
 @graph_pass(numerics="exact", formats=["openvino"], examples=[_example])
 def narrow_indices(model: Model, context: Context) -> None:
-    """Store a list of sizes, axes or indices as int32, where every layer that reads it takes that."""
+    """Store constant sizes, axes and indices as int32, where they fit and every layer that reads them takes that."""
     for graph in model.graphs():
-        for value in filter(_is_wide_list, graph.constants):
-            with context.rewrite("narrow_indices"):
-                graph.replace(value, np.array(value.sizes, np.int32).reshape(value.shape))  # type: ignore[arg-type]
+        for value in graph.constants:
+            if value.const is None or value.dtype is not DType.I64 or not 1 < value.const.size <= _MOST_ELEMENTS:
+                continue
+            if value.uses and value not in model.kept and all(_takes_any_integers(*use) for use in value.uses):
+                with context.rewrite("narrow_indices"):
+                    narrow = graph.add_constant(convert(value.const.array, DType.I32))
+                    for node, port in list(value.uses):
+                        graph.set_input(node, port, narrow)
+                    graph.prune([value])
 
 
-def _is_wide_list(value: Value) -> bool:
-    numbers = shapes.numbers(value) if value.dtype is DType.I64 else None
-    if numbers is None or len(numbers) < 2 or max(map(abs, numbers)) >= 2**31 or not value.uses:
+def _takes_any_integers(node: Node, port: int) -> bool:
+    if not node.facts.known or node.domain:
         return False
-    return all(port and node.op in _OPS and node.facts.known and not node.domain for node, port in value.uses)
+    return port == 1 if node.op.startswith("Scatter") else port > 0 and node.op in _OPS
 
 
 PASSES = [Pass("narrow-indices", [narrow_indices])]

@@ -25,7 +25,7 @@ _EXACT = {
     "EXECUTION_MODE_HINT": "ACCURACY",
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
     "KV_CACHE_PRECISION": "f32",
-    "NUM_STREAMS": "1",
+    "LP_TRANSFORMS_MODE": "NO",  # these round a weight's fractional zero point
     "ENABLE_CPU_PINNING": "NO",
 }
 _BYTES_PER_THREAD = 1 << 26
@@ -82,7 +82,8 @@ class OpenVinoSession:
         self._outputs = [value.name for value in model.graph.outputs]
         threads = min(os.cpu_count() or 1, 1 + weight_bytes(model) // _BYTES_PER_THREAD)
         with to_openvino(model) as read, _refusal("cannot load the model"):
-            settings = {**_EXACT, "INFERENCE_NUM_THREADS": str(threads)}
+            # Without a stream it runs in the caller's thread; stepping keeps hundreds of small sessions.
+            settings = {**_EXACT, "INFERENCE_NUM_THREADS": str(threads), "NUM_STREAMS": str(int(threads > 1))}
             self._compiled = self._openvino.Core().compile_model(read, "CPU", settings)
             self._request = self._compiled.create_infer_request()
         if (len(self._compiled.inputs), len(self._compiled.outputs)) != (len(self._inputs), len(self._outputs)):
