@@ -23,9 +23,8 @@ LIMIT = 3.0
 
 
 def plain_dump(model: Path, feeds: Path, folder: Path) -> None:
-    import onnxruntime
-
     import onnx
+    import onnxruntime
 
     proto = onnx.load(model)
     names = [name for node in proto.graph.node if node.op_type != "Constant" for name in node.output if name]
@@ -96,9 +95,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["resnet50", "gpt2", "minilm"])
     parser.add_argument("--repeats", type=int, default=3, help="the fastest of this many runs counts")
     arguments = parser.parse_args()
-    print(
-        "| model | arrays | identical | agree | plain s | regraft s | ratio | plain process s | regraft process s | ratio |"
-    )
+    timed = "plain s | regraft s | ratio | plain process s | regraft process s | ratio"
+    print(f"| model | arrays | identical | agree | {timed} |")
     print("|---" * 10 + "|")
     passed = True
     for name in arguments.names:
@@ -114,9 +112,8 @@ def main() -> None:
                 dump(*files, Path(scratch, "dump"))
                 best[dump] = min(best[dump], time.perf_counter() - start)
         a, b, c, d = best.values()
-        print(
-            f"| {name} | {total} | {identical} | {close} | {a:.2f} | {b:.2f} | {b / a:.2f} | {c:.2f} | {d:.2f} | {d / c:.2f} |"
-        )
+        timed = " | ".join(f"{figure:.2f}" for figure in (a, b, b / a, c, d, d / c))
+        print(f"| {name} | {total} | {identical} | {close} | {timed} |")
         passed &= close == total and max(b / a, d / c) <= LIMIT
     sys.exit(0 if passed else f"a dump disagrees, or takes more than {LIMIT:g} times as long")
 

@@ -135,6 +135,14 @@ def test_dumps_and_models_give_the_same_figures(tmp_path):
         compare(a, b, isolated=True)
 
 
+def test_nodes_without_a_partner_count_as_one_isolated_layer():
+    head = "g (float[2] x) => (float[2] y)"
+    reference = load(head + "{ a = Exp(x) b = Neg(a) y = Add(a, b) }")
+    test = load(head + "{ t = Neg(x) a = Exp(t) u = Abs(a) b = Neg(u) v = Abs(a) y = Add(v, b) }")
+    assert differing(compare(reference, test, {"x": floats(1, 2)})) == ["a", "b"]
+    assert differing(compare(reference, test, {"x": floats(1, 2)}, isolated=True)) == ["a"]
+
+
 def test_a_model_is_compared_with_its_conversion(tmp_path):
     result = compare(regraft.load(network()), regraft.load(saved(network(0.1), tmp_path / "m.xml")), SAMPLES)
     assert [layer.name for layer in result.layers] == LAYERS

@@ -1,6 +1,7 @@
 """Stepping and hooks."""
 
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,6 +144,15 @@ def test_bodies_sequences_and_strings_are_stepped(kernels):
         got = tensors(stepper.steps(feeds))
         for name, want in every_tensor(proto, feeds).items():
             np.testing.assert_array_equal(got[name], want)
+
+
+def test_the_sessions_of_single_nodes_hold_no_threads(tmp_path):
+    model = regraft.load(saved(network(), tmp_path / "m.xml"))
+    steppers, counts = [Stepper(model, kernels=False, memory_bytes=0) for _ in range(2)], []
+    for stepper in steppers:
+        list(stepper.steps(SAMPLES[0]))
+        counts.append(len(list(Path("/proc/self/task").glob("*"))))
+    assert counts[1] - counts[0] < len(LAYERS)
 
 
 def test_a_stepper_follows_edits():

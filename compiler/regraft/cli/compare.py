@@ -76,7 +76,7 @@ def command(
     if not models and (inputs or states):
         raise UsageError("two dumps are compared as they are: leave out --inputs and --state")
     samples = samples_for(models[0], inputs, fed_back) if models else []
-    cache = cache_folder and ActivationCache(cache_folder, memory_bytes=0, disk_bytes=cache_size << 20)
+    cache = ActivationCache(cache_folder, memory_bytes=0, disk_bytes=cache_size << 20) if cache_folder else None
     result = compare(
         sides[0],
         sides[1],

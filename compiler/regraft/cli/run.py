@@ -30,7 +30,7 @@ def command(output: Path | None, **given: Any) -> None:
         check_output("-o", output, (".npz",), given["inputs"])
     job = Job.of(**given)
     with contextlib.ExitStack() as stack:
-        archive = output and stack.enter_context(zipfile.ZipFile(stack.enter_context(replacing(output)), "w"))
+        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(replacing(output)), "w")) if output else None
         saver = _Saver(archive, numbered=len(job.samples) > 1)
         if job.analyses:
             job.analyze(saver)

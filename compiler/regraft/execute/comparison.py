@@ -104,20 +104,23 @@ def compare(
     samples = [samples] if isinstance(samples, Mapping) else samples
     feeds = samples if isinstance(samples, Sequence) else list(samples)  # those from files are read when needed
     wanted = _side(reference, feeds, states=states, cache=cache)
-    tested = _side(test, feeds, states=states, **({"memory_bytes": 0} if isolated else {}))
+    tested = _side(test, feeds, states=states)
     if not wanted.samples or not tested.samples:
         raise UsageError("there is no sample to compare on")
     if wanted.samples != tested.samples:
         raise UsageError(f"the reference has {wanted.samples} samples, and the tested side {tested.samples}")
     partners = pair_names(wanted.names, tested.names, renames or {})
     pairs = {name: [_Pair(partner, name) for partner in found] for name, found in partners.items()}
+    fed = tested if isolated and isinstance(tested, _Running) else None
+    if fed is not None:
+        fed.allow_replacing(pairs)
     for sample in range(wanted.samples):
         supply = _Supply(wanted, sample, [partner for found in partners.values() for partner in found])
         for tensor in tested.tensors(sample, pairs):
             for pair in pairs[tensor.name]:
                 partner = supply.take(pair.name)
-                if partner is not None and pair.add(partner, tensor) and isolated and isinstance(tested, _Running):
-                    tested.replace(tensor, partner)
+                if partner is not None and pair.add(partner, tensor) and fed is not None:
+                    fed.replace(tensor, partner)
         supply.finish()
     every = [pair for name in tested.names for pair in pairs.get(name, ())]
     paired = {pair.name for pair in every}
@@ -200,6 +203,9 @@ class _Running:
         self._frame = Frame(self._stepper, self._feeds[sample])
         for _, step in self._frame.events():
             yield from (tensor for tensor in step.outputs if step.node is not None and tensor.name in names)
+
+    def allow_replacing(self, names: Iterable[str]) -> None:
+        self._stepper._stops.update(self.names[name][0] for name in names)
 
     def replace(self, tensor: Activation, reference: Activation) -> None:
         dtype, grid = tensor.array.dtype, tensor.quantization

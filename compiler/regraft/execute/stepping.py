@@ -50,6 +50,7 @@ class Stepper:
         self._inspection = inspection_of(model)
         self._variables: dict[str, Any] = {}
         self._carried: dict[str, Any] = {}
+        self._stops: set[Node] = set()  # the runtime never runs ahead past these
         self._prepare()
 
     def steps(self, feeds: Mapping[str, Any], last: int | None = None) -> Iterator[Step]:
@@ -95,7 +96,7 @@ class Stepper:
     def _spans(self, feeds: Mapping[Value, Any]) -> list[tuple[int, int]]:
         shapes = {value: getattr(data, "shape", None) for value, data in feeds.items()}
         if shapes != self._plan[0]:
-            self._plan = shapes, list(cut(self.model.graph, feeds, self._limit, self._stands_alone))
+            self._plan = shapes, list(cut(self.model.graph, feeds, self._limit, self._stands_alone, self._stops))
             self._stretches = {span: self._stretches[span] for span in self._plan[1] if span in self._stretches}
         return self._plan[1]
 
@@ -132,7 +133,7 @@ class Frame:
         return tuple(map(self._activation, self._graph.outputs))
 
     def replace(self, value: Value, data: Any) -> None:
-        """Give the later nodes other data for a value that was just made. The stepper must not run ahead."""
+        """Give the later nodes other data for a value that was just made. Its node must be a stop of the stepper."""
         self._known[value] = _read_only(data)
         self._live[value] = Activation(value.name, self._known[value], self._live[value].quantization)
 
@@ -256,10 +257,10 @@ class Frame:
         if node not in stepper._definitions or stepper._definitions[node][0] != types:
             model = self._inspection.definition(node, types)
             memory = max(stepper._limit, 0)
-            nested = model and Stepper(model, inner=True, kernels=stepper._kernels, memory_bytes=memory)
+            nested = Stepper(model, inner=True, kernels=stepper._kernels, memory_bytes=memory) if model else None
             stepper._definitions[node] = types, nested
         nested = stepper._definitions[node][1]
-        return nested and Frame(nested, {value.name: data for value, data in given.items()}, checked=True)
+        return Frame(nested, {value.name: data for value, data in given.items()}, checked=True) if nested else None
 
     def _lookup(self, value: Value | None) -> Any:
         if value is None or value in self._known:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,9 +97,9 @@ def _is_setting(data: Any) -> bool:
 
 
 def cut(
-    graph: Graph, feeds: Mapping[Value, Any], limit: int, stands_alone: Callable[[Node], bool]
+    graph: Graph, feeds: Mapping[Value, Any], limit: int, stands_alone: Callable[[Node], bool], stops: Container[Node]
 ) -> Iterator[tuple[int, int]]:
-    """Spans of `graph.nodes` whose outputs should take about `limit` bytes at most."""
+    """Spans of `graph.nodes` whose outputs should take about `limit` bytes at most. Each of `stops` ends one."""
     symbols = {
         dim.atom: size
         for value, data in feeds.items()
@@ -118,7 +118,7 @@ def cut(
         if index > start and (closed or alone or total + size > limit):
             yield start, index
             start, total = index, 0
-        total, closed = total + size, alone
+        total, closed = total + size, alone or node in stops
     if graph.nodes:
         yield start, len(graph.nodes)
 
