@@ -41,6 +41,9 @@ def _merged(x: Value, steps: list[Node]) -> Any:
     dtype = x.dtype
     assert dtype is not None
     maps = [Affine.of(step) for step in steps]
+    for value in (value for step in steps for value in step.inputs if value is not None):
+        if value.const is None and value.weight is not None and value.weight.size > 1:
+            raise Decline(f"{value} is stored in 16 bits, and the merged constant would take twice the room")
     sizes = [part.shape for item in maps for part in item.parts]
     if math.prod(np.broadcast_shapes(*sizes)) > max(map(math.prod, sizes)):
         raise Decline("the constants run along different axes, so one for all would be larger")

@@ -37,6 +37,11 @@ def check_not_quantized(*operands: Value) -> None:
             raise Decline(f"{value} is a quantized operand")
 
 
+def check_matrix_gemm(node: Node) -> None:
+    if node.op == "Gemm" and node.version >= 29 and node.output.rank != 2:
+        raise Decline(f"{node} does not provably multiply two matrices")
+
+
 @attrs.frozen(eq=False)
 class Layer:
     """A layer's node, with the weight and bias that it is to have."""
@@ -47,6 +52,7 @@ class Layer:
 
     @staticmethod
     def of(node: Node, weight: Array, bias: Array | None) -> Layer:
+        check_matrix_gemm(node)
         beta = node.attribute("beta", 1)
         if bias is not None and not np.isfinite(bias).all():
             raise Decline("the bias is not finite")

@@ -30,6 +30,7 @@ _with_bias = (op.Conv | op.ConvTranspose | op.Gemm)(x, Var("w"), Const("b", opti
 def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, step: Node) -> Any:
     """layer(x, w, b) + t is layer(x, w, b + t), if t varies along the output channels only."""
     check_not_quantized(x, w)
+    layers.check_matrix_gemm(layer)
     shift = Affine.of(step).shift
     assert shift is not None and x.dtype is not None
     bias = per_channel(shift, layer.output, axis=1)

@@ -1,0 +1,103 @@
+"""An Attention takes over the repeating, splitting and joining of its heads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes
+from regraft.dialects.onnx import op
+from regraft_passes.fusions import examples
+from regraft_passes.fusions.axes import is_along, made_by, operand, shape_of
+
+_HEADS_FIRST = (0, 2, 1, 3)
+_operands = (Var(name, rank=4) for name in "qkv")
+_attention = op.Attention(*_operands, Var("mask", optional=True)).named("attention")
+
+
+def _check_one_result(attention: Node) -> None:
+    if len(attention.outputs) > 1:
+        raise Decline("it also returns its keys, values or scores")
+
+
+@rule(_attention, numerics="rounding", examples=examples.GROUPED_HEADS)
+def grouped_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Any:
+    """Attention repeats each head of its keys and values for a group of query heads by itself."""
+    _check_one_result(attention)
+    (keys, groups), (values, value_groups) = _unrepeated(k), _unrepeated(v)
+    if groups != value_groups:
+        raise Decline("the keys and the values are repeated differently")
+    return attention.with_inputs(q, keys, values, mask)
+
+
+def _unrepeated(value: Value) -> tuple[Any, int]:
+    """The value whose heads this one repeats, each several times in a row, and their number."""
+    batch, heads, *rest = shape_of(value)
+    node = made_by(value, "Gather", "Expand", "Reshape")
+    wide = made_by(operand(node), "Expand") if node and node.op == "Reshape" else node
+    if node and wide and len(old := shape_of(operand(wide))) > 3:
+        source, groups = operand(wide), old[1]
+        if isinstance(heads, int) and isinstance(groups, int) and 0 < groups < heads and heads % groups == 0:
+            times, indices = heads // groups, operand(node, 1).weight
+            if node.op == "Gather" and is_along(node, 1) and indices is not None:
+                if indices.array.tolist() == [head // times for head in range(heads)]:
+                    return source, groups
+            elif node.op == "Expand" and old == (batch, 1, *rest):
+                return source, 1
+            elif (old, wide.output.shape) == ((batch, groups, 1, *rest), (batch, groups, times, *rest)):
+                return op.Squeeze(source, [2]), groups
+    raise Decline(f"{value} does not provably repeat heads")
+
+
+@rule(_attention, numerics="rounding", examples=examples.JOINED_HEADS)
+def joined_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Any:
+    """Attention splits [batch, sequence, heads * size] into heads by itself, and joins them again."""
+    _check_one_result(attention)
+    heads, groups, width = shape_of(q)[1], shape_of(k)[1], shape_of(v)[3]
+    readers = attention.output.consumers
+    if len(readers) != 1 or not isinstance(readers[0].view, Permute | Regroup if heads == 1 else Permute):
+        raise Decline("the heads of its result are not joined")
+    operands = _joined(q), _joined(k), _joined(v)
+    result = attention.with_inputs(*operands, mask, q_num_heads=heads, kv_num_heads=groups)
+    return op.Transpose(op.Reshape(result, [0, 0, heads, width]), perm=_HEADS_FIRST)
+
+
+def _joined(value: Value) -> Any:
+    """[batch, heads, sequence, size] as [batch, sequence, heads * size], where that saves a node."""
+    _, heads, _, width = shape_of(value)
+    node = value.producer
+    if not isinstance(heads, int) or not isinstance(width, int) or not heads * width:
+        raise Decline(f"the heads of {value} have no fixed number and size")
+    if node is not None and len(value.uses) == 1:
+        if node.view == Permute(_HEADS_FIRST):
+            return op.Reshape(operand(node), [0, 0, heads * width])
+        if made_by(value, "RotaryEmbedding"):
+            return node.with_inputs(_joined(operand(node)), *node.inputs[1:], num_heads=heads)
+        if packed := _packed(value):
+            source, count, index = packed
+            parts = op.Split(op.Reshape(source, [0, 0, count * heads * width]), [heads * width] * count, axis=-1)
+            return parts.outputs(count)[index]
+        if heads == 1 and isinstance(node.view, Permute | Regroup):
+            return op.Squeeze(value, [1])
+    raise Decline(f"{value} is not split into heads for this node alone")
+
+
+def _packed(value: Value) -> tuple[Value, int, int] | None:
+    """For one of several projections that lie side by side in [batch, sequence, count, heads, size]: where it is."""
+    node = made_by(value, "Gather", "Squeeze", "Reshape")
+    if node is None:
+        return None
+    if node.op == "Gather":
+        index = shapes.numbers(operand(node, 1)) if operand(node, 1).shape == () else None
+    else:
+        part = operand(node)
+        node = made_by(part, "Split")
+        is_slab = node and all(other.shape == (1, *shape_of(value)) for other in node.outputs)
+        index = (part.index,) if is_slab else None
+    moved = node and made_by(operand(node), "Transpose")
+    if not index or not node or not moved or not is_along(node, 0) or moved.view != Permute((2, 0, 3, 1, 4)):
+        return None
+    count = shape_of(moved.output)[0]
+    return (operand(moved), count, index[0] % count) if isinstance(count, int) and count > 1 else None
+
+
+RULES = [grouped_heads, joined_heads]
