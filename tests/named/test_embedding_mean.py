@@ -6,13 +6,13 @@ The files in data/ are torch.nn.EmbeddingBag as torch 2.13 exports it: "older" w
 from pathlib import Path
 
 import numpy as np
+import onnx
 import openvino as ov
 import openvino.opset15 as ops15
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-import onnx
 import regraft
 from named.judges import CASES, FEWER, apply, load_ir, optimized_file, run_ir
 from regraft import DType, TensorType
@@ -377,6 +377,14 @@ def test_ir_packed_bags_keep_their_results(count, width, row, static):
     assert [op for op in ops(model) if "Embedding" in op or op == "Divide"] == ["EmbeddingBagPackedSum", "Divide"]
     assert_close(after := run_ir(model, ids), before)
     assert_close(after, means(table, ids.tolist()))
+
+
+def test_a_layer_that_openvino_lacks_is_verified_against_numpy(monkeypatch):
+    assert apply(ir_segments(normal(ROWS, 2)), PASS, verify=True).rewrites
+    monkeypatch.setattr(rules.lowering, "_divided", lambda sums, *_: sums)
+    feed = {"ids": np.int32([1, 2]), "segments": np.int32([0, 0]), "count": np.array(1, np.int32)}
+    with pytest.raises(regraft.VerificationError, match="differs"):
+        apply(ir_segments(normal(ROWS, 2)), PASS, verify=True, inputs=feed)
 
 
 def test_a_weighted_layer_does_not_end_the_pass():

@@ -3,12 +3,12 @@
 import decimal
 
 import numpy as np
+import onnx
 import openvino.opset13 as ops13
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
-import onnx
 import regraft
 from named.judges import CASES, FEWER, apply, load_ir, optimized_file, run_ir
 from regraft import DType
@@ -216,10 +216,14 @@ def test_onnx_weights_follow_the_formula(quantizer, opset):
 @given(fake_quantizers(), st.booleans())
 def test_ir_weights_are_what_openvino_computed(quantizer, half):
     w, limits, levels = quantizer
-    assume(levels > 2 or (limits[0] < limits[1]).all())  # there, OpenVINO leaves its own formula, or gives NaN
-    model = fake_quantize("ir", w, limits, levels, half=half)
-    before = weight_of(model)
-    np.testing.assert_allclose(rewritten_weight(model), before, rtol=0, atol=8 * EPS * np.abs(limits[2:]).max())
+    if half:
+        w, *limits = (f32(np.float16(array)) for array in (w, *limits))
+    model, tolerance = fake_quantize("ir", w, limits, levels, half=half), 4 * EPS * np.abs(limits[2:]).max()
+    original, after = model.copy(), rewritten_weight(model)
+    np.testing.assert_allclose(after, formula(w, *limits, levels), rtol=0, atol=tolerance)
+    # With few levels OpenVINO refuses some axes, and leaves its own formula unless the input range rises.
+    if levels >= 255 or (levels > 3 and (limits[0] < limits[1]).all()):
+        np.testing.assert_allclose(after, weight_of(original), rtol=0, atol=2 * tolerance)
 
 
 @FORMATS
@@ -310,6 +314,12 @@ def test_quantize_linear_gives_the_bits_of_onnx_runtime(shape, seed, data):
     assert "QuantizeLinear" not in ops(rewritten(proto, [PASS], {"x": np.ones(shape, dtype)}, exact=True))
 
 
+@pytest.mark.parametrize(("opset", "code"), [(21, 13), (23, 12)])
+def test_the_opset_decides_the_precision_of_the_division(opset, code):
+    proto = quantize_linear(np.float16([1.25]), np.float16(0.1), np.int8(0), opset)
+    assert codes_of(rewritten(proto, [PASS], {"x": np.float16([1])}, exact=True)).array.tolist() == [code]
+
+
 def test_quantize_linear_to_four_bits():
     model = load(
         """g (float[4] x) => (float[4] y) <float[4] w = {-9, 0.4, 2.6, 9}, float s = {1}> {
@@ -354,9 +364,14 @@ def quant(w, scale, zero, bits, attributes="signed = 1", op="qonnx.custom_op.gen
 
 
 MODES = {
-    **{"ROUND": decimal.ROUND_HALF_EVEN, "HALF_EVEN": decimal.ROUND_HALF_EVEN},
-    **{"CEIL": decimal.ROUND_CEILING, "FLOOR": decimal.ROUND_FLOOR, "UP": decimal.ROUND_UP, "DOWN": decimal.ROUND_DOWN},
-    **{"HALF_UP": decimal.ROUND_HALF_UP, "HALF_DOWN": decimal.ROUND_HALF_DOWN},
+    "ROUND": decimal.ROUND_HALF_EVEN,
+    "HALF_EVEN": decimal.ROUND_HALF_EVEN,
+    "CEIL": decimal.ROUND_CEILING,
+    "FLOOR": decimal.ROUND_FLOOR,
+    "UP": decimal.ROUND_UP,
+    "DOWN": decimal.ROUND_DOWN,
+    "HALF_UP": decimal.ROUND_HALF_UP,
+    "HALF_DOWN": decimal.ROUND_HALF_DOWN,
 }
 
 

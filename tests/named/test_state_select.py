@@ -4,6 +4,7 @@ import json
 
 import attrs
 import numpy as np
+import onnx
 import openvino as ov
 import openvino.opset13 as ops13
 import pytest
@@ -11,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openvino.op.util import Variable, VariableInfo
 
-import onnx
 import regraft
 from named.judges import CASES, FEWER, apply, load_ir, open_ir, optimized_file
 from regraft import DType, UsageError, VerificationError

@@ -8,7 +8,7 @@ from regraft import FLOATS, Model, Node, Pass, Spec, Value, Var, graph_pass, rul
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ir
 from regraft_passes.embedding_mean import examples, lowering
-from regraft_passes.embedding_mean.segments import DOMAIN, EmbeddingSegmentsMean
+from regraft_passes.embedding_mean.segments import DOMAIN, EmbeddingSegmentsMean, check_with_kernel
 
 table, ids = Var("table", dtype=FLOATS), Var("ids")
 default, weights = Var("default", optional=True), Var("weights", optional=True)
@@ -61,7 +61,12 @@ def unused_domain(model: Model) -> None:
         model.update(opsets={domain: version for domain, version in model.opsets.items() if domain != DOMAIN})
 
 
-@rule(ir.EmbeddingSegmentsMean(*segment_operands), numerics="rounding", examples=[examples.ir_segments])
+@rule(
+    ir.EmbeddingSegmentsMean(*segment_operands),
+    numerics="rounding",
+    examples=[examples.ir_segments],
+    check=check_with_kernel,
+)
 def ir_segments_mean(
     table: Value, ids: Value, segments: Value, count: Value, default: Value | None, weights: Value | None
 ) -> Any:
@@ -100,6 +105,6 @@ PASSES = [
             ir_packed_mean,
             unused_domain,
         ],
-        doc="Turn the mean of bags of embeddings, and the loops that PyTorch exports for it, into a sum and a division.",
+        doc="Turn the mean of bags of embeddings, and the loops that PyTorch writes for it, into a sum and a division.",
     )
 ]

@@ -72,9 +72,9 @@ def _trips(loop: Node, reader: Reader) -> shapes.Dim:
     elif first is not None:
         test = reader.test(again)
         count = test.number.plus(TRIP).plus(Number(1))
-        if test.above and not count.multiples:
-            if shapes.at_least(count.rest, 1) if starts else reader.test(first) == Test(count, above=True):
-                return count.rest
+        enters = shapes.at_least(count.rest, 1) if starts else reader.test(first) == Test(count, above=True)
+        if enters and test.above and not count.multiples:
+            return count.rest
     raise Decline("the number of its trips is not known before it starts")
 
 

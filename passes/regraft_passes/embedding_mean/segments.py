@@ -1,12 +1,12 @@
-"""EmbeddingSegmentsMean, which ONNX lacks."""
+"""EmbeddingSegmentsMean, which ONNX and both runtimes lack."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from regraft import Array, DType, RegraftError, TensorType, Value, define_op
+from regraft import Array, DType, Model, RegraftError, TensorType, Value, VerificationError, define_op
 
 DOMAIN = "regraft"
 
@@ -39,3 +39,18 @@ def _mean(
 
 
 EmbeddingSegmentsMean = define_op("EmbeddingSegmentsMean", domain=DOMAIN, type_rule=_type, kernel=_mean)
+_STAND_IN = define_op("EmbeddingSegmentsMean", domain=DOMAIN, type_rule=_type, kernel=_mean, dialect="openvino")
+
+
+def check_with_kernel(before: Model, after: Model, trial: Any) -> None:
+    """Equal results for an IR model. OpenVINO cannot load the original's layer, so NumPy computes that one."""
+    from regraft.execute import difference
+
+    for node in [node for node in before.nodes() if node.op == "EmbeddingSegmentsMean" and not node.domain]:
+        node.graph.replace(node.output, _STAND_IN(*node.inputs))
+    original, rewritten = trial.open(before), trial.open(after)
+    for feed in trial.feeds(before, 2):
+        want, got = original.run(feed), rewritten.run(feed)
+        for name in want:
+            if problem := difference(want[name], got[name]):
+                raise VerificationError(f"the output '{name}' differs: {problem}")

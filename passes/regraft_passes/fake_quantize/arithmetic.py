@@ -76,7 +76,7 @@ def quantize_linear(x: Array, scale: Array, zero: Array, dtype: DType) -> Array:
     if not scale.all():
         raise Decline("its scale is 0")
     with np.errstate(over="ignore"):
-        rounded = np.rint(working(x) / working(scale))
+        rounded = np.rint(working(x / scale))
     codes: Array = np.clip(rounded + zero.astype(np.int32), *dtype.limits)
     return codes.astype(np.int32)
 

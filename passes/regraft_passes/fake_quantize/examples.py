@@ -16,16 +16,49 @@ weights (float[2, 3] x) => (float[2, 3] y) <{_WEIGHT}, float[2] scale = {{0.01, 
     y = Add(x, rounded)
 }}"""
 
+# ONNX Runtime lacks these two ops. So that it can judge, each model brings the op's formula as a function.
 FAKE_QUANTIZE = f"""<ir_version: 10, opset_import: ["": 18, "org.openvinotoolkit": 1]>
 weights (float[2, 3] x) => (float[2, 3] y) <{_WEIGHT}, float low = {{-1.0}}, float high = {{1.0}}> {{
     rounded = org.openvinotoolkit.FakeQuantize <levels = 255> (w, low, high, low, high)
     y = Add(x, rounded)
+}}
+<domain: "org.openvinotoolkit", opset_import: ["": 18]>
+FakeQuantize <levels> (x, in_low, in_high, out_low, out_high) => (y) {{
+    levels = Constant <value_int: int = @levels> ()
+    count = CastLike(levels, x)
+    one = Constant <value_float = 1.0> ()
+    last = Sub(count, one)
+    inside = Clip(x, in_low, in_high)
+    above = Sub(inside, in_low)
+    in_range = Sub(in_high, in_low)
+    share = Div(above, in_range)
+    ramp = Mul(share, last)
+    steps = Round(ramp)
+    part = Div(steps, last)
+    out_range = Sub(out_high, out_low)
+    rise = Mul(part, out_range)
+    y = Add(rise, out_low)
 }}"""
 
 QUANT = f"""<ir_version: 10, opset_import: ["": 18, "qonnx.custom_op.general": 1]>
 weights (float[2, 3] x) => (float[2, 3] y) <{_WEIGHT}, float scale = {{0.2}}, float zero = {{0}}, float bits = {{4}}> {{
     rounded = qonnx.custom_op.general.Quant <signed = 1, narrow = 1> (w, scale, zero, bits)
     y = Add(x, rounded)
+}}
+<domain: "qonnx.custom_op.general", opset_import: ["": 18]>
+Quant <signed, narrow> (x, scale, zero, bits) => (y) {{
+    one = Constant <value_float = 1.0> ()
+    two = Add(one, one)
+    magnitude_bits = Sub(bits, one)
+    half = Pow(two, magnitude_bits)
+    high = Sub(half, one)
+    low = Neg(high)
+    scaled = Div(x, scale)
+    shifted = Add(scaled, zero)
+    inside = Clip(shifted, low, high)
+    codes = Round(inside)
+    centred = Sub(codes, zero)
+    y = Mul(centred, scale)
 }}"""
 
 

@@ -13,6 +13,7 @@ from regraft_passes.fake_quantize.arithmetic import Quantized
 # Exporters leave these between a stored tensor and its quantizer.
 _PREPARING = ("Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze")
 _MAX_DEPTH = 8
+_SCALE_PRECISION_OPSET = 23  # from here on, QuantizeLinear divides in the type of its scale, even if that has 16 bits
 
 
 def fake_quantize(node: Node) -> Quantized:
@@ -36,8 +37,11 @@ def quantize_linear(node: Node) -> Tensor:
     x, scale, *zero = _constants([value for value in node.inputs if value is not None])
     if dtype is None or not dtype.is_integer:
         raise Decline(f"it quantizes to {dtype}, which is not an integer type")
-    if node.attribute("precision") or DType.of(scale.dtype) not in FLOATS:
+    if node.attribute("precision") or DType.of(scale.dtype) not in FLOATS or scale.itemsize < x.itemsize:
         raise Decline("it divides in a precision of its own")
+    if node.version < _SCALE_PRECISION_OPSET:
+        scale = arithmetic.working(scale)
+    x = x.astype(scale.dtype, copy=False)
     scale, offset = (_spread(array, x, node) for array in (scale, zero[0] if zero else np.zeros(())))
     return Tensor.of(arithmetic.quantize_linear(x, scale, offset, dtype), dtype)
 
@@ -53,7 +57,7 @@ def _spread(array: Array, x: Array, node: Node) -> Array:
         if not block and array.shape == (length,):
             return array.reshape(-1, *[1] * (x.ndim - 1 - axis))
         if block and array.shape == (*x.shape[:axis], -(-length // block), *x.shape[axis + 1 :]):
-            return array.take(np.arange(length) // block, axis)
+            return np.asarray(array.take(np.arange(length) // block, axis))
     raise Decline(f"a scale or zero point of shape {list(array.shape)} does not fit the weight's {list(x.shape)}")
 
 
@@ -87,7 +91,7 @@ def _constant(value: Value, depth: int = _MAX_DEPTH) -> Array:
     if node is None and value.default is not None:
         raise Decline(f"{value} is an input with a default (see --freeze-initializers), not a constant")
     if node is not None and node.facts.role in _PREPARING and depth:
-        operands = [operand and _constant(operand, depth - 1) for operand in node.operands]
+        operands = [_constant(operand, depth - 1) if operand else None for operand in node.operands]
         if results := node.graph.model.dialect.evaluate(node, operands):
             return results[0]
     raise Decline(f"{value} is not a constant, and a quantizer of activations must stay")

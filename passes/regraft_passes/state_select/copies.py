@@ -108,7 +108,7 @@ def _moved(node: Node, data: Sequence[Value], arrays: list[Array]) -> list[Array
         lengths = [value.shape[axis] if value.shape else None for value in node.outputs]
         known = [length for length in lengths if isinstance(length, int)]
         return np.split(places, np.cumsum(known)[:-1], axis) if known == lengths else None
-    indices = node.inputs[1] and node.inputs[1].weight
+    indices = node.inputs[1].weight if node.inputs[1] else None
     if indices is None or node.attribute("batch_dims"):
         return None
     inside = (indices.array >= -places.shape[axis]) & (indices.array < places.shape[axis])

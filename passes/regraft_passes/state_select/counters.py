@@ -27,14 +27,14 @@ class Counter(NamedTuple):
 
 
 def _number(value: Value | None) -> float | None:
-    weight = value and value.weight
+    weight = value.weight if value else None
     return float(weight.array.item()) if weight is not None and weight.size == 1 else None
 
 
 def _holds_only(value: Value | None, number: int) -> bool:
     while value is not None and value.producer is not None and value.producer.facts.role == "Expand":
         value = value.producer.inputs[0]
-    weight = value and value.weight
+    weight = value.weight if value else None
     return weight is not None and bool((weight.array == number).all())
 
 

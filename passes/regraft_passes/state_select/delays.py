@@ -27,7 +27,7 @@ _PLAIN_COPY = _Shift(np.ones(1), np.full(1, -1))  # one step old, whatever its s
 
 
 class Delays:
-    """`windows` maps each window to the steps that it takes to fill. `of` gives a value's delay. Either may be UNKNOWN."""
+    """`windows` has the steps that each window takes to fill, and `of` a value's delay. Either may be UNKNOWN."""
 
     def __init__(self, graph: Graph, states: Sequence[State], overrides: Mapping[str, int]) -> None:
         self._tracer = Tracer([state.read for state in states])

@@ -102,7 +102,7 @@ def keeps_shape(state: State) -> bool:
 
 def suggested_pairs(model: Model) -> dict[str, str]:
     """A guess from the names, as in state and stateN, X and new_X, or input_states_1 and output_states_1."""
-    found = {}
+    found: dict[str, str] = {}
     for read in model.graph.inputs:
         for output in model.graph.outputs:
             stem = _stem(read.name)
