@@ -38,7 +38,8 @@ class _Folder:
         self._held: dict[Value, Array] = {}
         self._held_bytes = 0
         self._rounded: set[Node] = set()
-        self._budget: int | None = None
+        # What removed layers save in an IR model's .xml is not to be spent in its .bin.
+        self._budget: int | None = 0 if graph.model.dialect.name == "openvino" else None
 
     def run(self) -> None:
         for node in self._graph:

@@ -3,9 +3,9 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 from support import normal, ops, parse, rewritten
 
 SIZES = [(2, 5), (1, 1), (4, 4), (0, 3), (3, 0)]
@@ -56,6 +56,11 @@ CASES = {
     "slices become a split": ("a = Slice(x, $8, $16, $2)  b = Slice(x, $0, $8, $2)  y = Sub(a, b)", "Split Sub"),
     "a reduction keeps its axis": ("a = ReduceSum<keepdims = 0>(x, $2)  y = Unsqueeze(a, $2)", "ReduceSum"),
     "an expand is implied": ("s = Shape(x)  r = ReduceSum(x, $2)  e = Expand(r, s)  y = Sub(x, e)", "ReduceSum Sub"),
+    "a sum of one element": ("a = Slice(x, $3, $4, $2)  b = ReduceSum(a, $-1)  y = Neg(b)", "Slice Neg"),
+    "a fill takes in arithmetic": (
+        "s = Shape(x)  f = ConstantOfShape<value = int64[1] {3}>(s)  g = Sub(#1, f)  y = Cast<to = 1>(g)",
+        "Shape ConstantOfShape",
+    ),
     "nothing is padded": ("a = Pad(x, $0,0,0,0,0,0)  y = Neg(a)", "Neg"),
 }
 
@@ -80,3 +85,22 @@ def test_the_default_pipeline_leaves(name):
     body, expected = CASES[name]
     model = rewritten(model_of(body), None, *({"x": normal(n, m, 16)} for n, m in SIZES), exact=True)
     assert sorted(ops(model)) == sorted(expected.split())
+
+
+def test_a_size_is_positive_where_a_reshape_would_fail_on_0():
+    """PyTorch's exporter swaps the last two axes of attention's keys this way."""
+    body = "n = Shape<end = 1>(x)  m = Shape<start = 1, end = 2>(x)  s = Concat<axis = 0>($-1, m, $16)"
+    body += "  t = Concat<axis = 0>(n, $1,16, m)  k = Unsqueeze(x, $1)  a = Reshape(k, s)"
+    body += "  b = Transpose<perm = [0,2,1]>(a)  y = Reshape(b, t)"
+    model = rewritten(model_of(body), None, *({"x": normal(n, m, 16)} for n, m in SIZES if m), exact=True)
+    assert sorted(ops(model)) == ["Transpose", "Unsqueeze"]
+
+
+@pytest.mark.parametrize(("number", "left"), [(0, 1), (1, 5)])
+def test_a_recurrent_layer_needs_no_zero_state(number, left):
+    text = f"""g (float[n, m, 16] x) => (float[1, m, 2] y) <int64[1] two = {{2}}> {{
+        m = Shape<start = 1, end = 2>(x)  s = Concat<axis = 0>(two, m, two)
+        f = ConstantOfShape<value = float[1] {{{number}}}>(s)  h, c = Split<num_outputs = 2>(f)
+        "", y = LSTM<hidden_size = 2>(x, w, r, "", "", h, c) }}"""
+    model = rewritten(parse(text, w=normal(1, 8, 16), r=normal(1, 8, 2)), None, {"x": normal(3, 2, 16)}, exact=True)
+    assert len(ops(model)) == left

@@ -126,12 +126,11 @@ class Changes:
         self.retyped: list[tuple[Value, Type]] = []  # with the type that it had
         self.renamed: dict[Value, str] = {}  # to the name that it had
         self.released: list[Value | None] = []  # values that lost a reader, or were removed
-        self.assigned: set[tuple[Node | Value, str]] = set()  # names of nodes, and data of constants
+        self.assigned: set[tuple[object, str]] = set()  # each field that was set, with its owner
         self.new_constants: list[Value] = []
         for undo, subject, a, b in log.entries[mark:]:
             if undo is setattr:
-                if a == "const" or a == "name":
-                    self.assigned.add((subject, a))
+                self.assigned.add((subject, a))
             elif undo is _set_input or undo is _set_inputs:
                 self.rewired[subject] = None
                 self.released += [b] if undo is _set_input else a

@@ -92,7 +92,10 @@ def reshaped(shape: Dims | None, target: Sizes, zero_copies: bool, nonzero: Call
     for axis, dim in enumerate(target):
         if axis == wildcard or dim is None or not at_least(dim, 0 if wildcard is None else -MAX_SIZE):
             dims.append(None)  # it may be -1
-        elif not zero_copies or (shape is not None and axis >= len(shape)):
+        elif not zero_copies:
+            dims.append(dim)
+        elif shape is not None and axis >= len(shape):
+            nonzero(dim)  # a 0 would ask to copy an axis that is not there
             dims.append(dim)
         elif shape is not None and (copied := shape[axis]) is not None:
             dims.append(sizes.unless_zero(dim, copied))

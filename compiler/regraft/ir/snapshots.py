@@ -35,7 +35,8 @@ class Snapshot:
     def check(self, changes: Changes) -> None:
         advice = "was assigned directly; edit through the methods of Graph"
         for node, op, facts, attributes, name, inputs, _ in self._nodes:
-            if node.op != op or node.facts is not facts or node.attributes is not attributes:
+            was = {"op": op, "facts": facts, "attributes": attributes}
+            if any(getattr(node, field) is not was[field] and (node, field) not in changes.assigned for field in was):
                 raise InvariantError("edits are logged", f"its op or attributes {advice}", node)
             if node.name != name and (node, "name") not in changes.assigned:
                 raise InvariantError("unique names", f"its name {advice}", node)

@@ -1,7 +1,7 @@
 """Ops that only move elements."""
 
 from regraft import Pass
-from regraft_passes.layout import axes, chains, elementwise, indexing, slices
+from regraft_passes.layout import axes, chains, elementwise, fills, indexing, slices
 
 PASSES = [
     Pass(
@@ -16,7 +16,8 @@ PASSES = [
                 slices.concat_of_slices,
             ),
             *(axes.nothing_added, axes.single_split, axes.whole_gather, axes.expand_pair),
-            *(axes.reduce_keepdims, axes.reshaped_gather, axes.squeezed_slice),
+            *(axes.reduce_keepdims, axes.reduce_of_one, axes.reshaped_gather, axes.squeezed_slice),
+            *(fills.computed_fill, fills.zero_initial_state),
             *(elementwise.implied_broadcast, elementwise.transposed_operands),
             *(elementwise.transposes_around_elementwise, elementwise.reshapes_around_elementwise),
         ],

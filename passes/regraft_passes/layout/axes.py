@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft import Array, Const, Decline, Node, Value, Var, generic, rule, shapes
+from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.layout.regrouping import REGROUPS
+from regraft_passes.layout.regrouping import REGROUPS, regroup
 from regraft_passes.layout.slices import taken_range
 
 x = Var("x")
@@ -26,6 +26,20 @@ def reduce_keepdims(x: Value, axes: Array, reduce: Node, node: Node) -> Any:
     ):
         raise Decline(f"{node} gives another shape than keepdims={int(keep)} would")
     return reduce.with_inputs(x, axes, keepdims=int(keep))
+
+
+_SINGLE = """g (float[n, 1] x) => (float[n, 1] y, float[n] z) <int64[1] last = {-1}> {
+    a = ReduceMean(x, last)  y = Neg(a)  z = ReduceSum<keepdims = 0>(x, last) }"""
+
+
+@rule((op.ReduceSum | op.ReduceMean)(x, Const("axes")).named("reduce"), numerics="exact", examples=[_SINGLE])
+def reduce_of_one(x: Value, axes: Array, reduce: Node) -> Any:
+    """A sum or mean along axes of size 1 is x, with or without those axes."""
+    if not x.shape or not axes.size or any(x.shape[axis] != 1 for axis in axes.flat):
+        raise Decline("a reduced axis may be longer than 1")
+    if x.dtype not in FLOATS or reduce.output.shape is None:
+        raise Decline("runtimes may average large integers as floats")
+    return regroup(x, x.shape, reduce.output.shape)
 
 
 _PICKED = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 2] z)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regraft import Decline, Node, Permute, Regroup, Spec, Value, Var, generic, rule, shapes
+from regraft_passes.layout.fills import fill_number
 from regraft_passes.layout.regrouping import REGROUPS, regroup
 
 _MAX_REGION = 16
@@ -157,10 +158,7 @@ def implied_broadcast(wide: Node, node: Node) -> Any:
     """An elementwise op broadcasts by itself, so it needs no Expand or fill where its result keeps its shape."""
     if not node.facts.elementwise or node.op in ("Clip", "PRelu", "PReLU") or len(node.inputs) < 2:
         raise Decline(f"{node} does not broadcast")
-    narrow: Any = wide.inputs[0]
-    if wide.op == "ConstantOfShape":
-        fill = wide.attribute("value")
-        narrow = np.float32(0) if fill is None else fill.array.reshape(())
+    narrow: Any = fill_number(wide) if wide.op == "ConstantOfShape" else wide.inputs[0]
     others = [value.shape for value in node.inputs if value is not None and value is not wide.output]
     if not others or node.output.shape is None or shapes.broadcast_shapes([narrow.shape, *others]) != node.output.shape:
         raise Decline(f"the shape of the result depends on {wide}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
-from regraft_passes.layout.regrouping import constant_target, copies_on_zero
+from regraft_passes.layout.regrouping import constant_target, copies_on_zero, regroup
 
 x = Var("x")
 computed = Var("target", where=lambda value: value.const is None)
@@ -21,14 +21,16 @@ _EXAMPLE = """g (float[n, m, 6] x, float[1, 6] c) => (float[n, m, 2, 3] y, float
 
 @rule(generic.Reshape(x, computed).named("reshape"), numerics="exact", examples=[_EXAMPLE])
 def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
-    """A computed Reshape target is a constant of sizes, 0 and -1 where that provably gives the same shape."""
+    """A computed Reshape target is a constant of sizes, 0 and -1, or a Squeeze or Unsqueeze, where that is proven."""
     shape, given = reshape.output.shape, target.sizes or ()
     if shape is None:
         raise Decline("the rank of the result is not known")
     constant = constant_target(x.shape, shape, given.index(-1) if -1 in given and copies_on_zero(reshape) else None)
-    if constant is None:
-        raise Decline(f"no constant provably reshapes {x.type} to {reshape.output.type}")
-    return generic.Reshape(x, constant)
+    if constant is not None:
+        return generic.Reshape(x, constant)
+    if x.shape is None:
+        raise Decline(f"the rank of {x} is not known")
+    return regroup(x, x.shape, shape)
 
 
 @rule(generic.Expand(x, computed).named("expand"), numerics="exact", examples=[_EXAMPLE])
