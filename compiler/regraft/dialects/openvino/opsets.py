@@ -46,8 +46,7 @@ HardSigmoid Selu | 1 | 3 |
 PRelu | 1 | 2 |
 Swish | 4 | 1-2 |
 Add Subtract Multiply Power Minimum Maximum Mod FloorMod SquaredDifference | 1 | 2 | {_BROADCAST}
-Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr Xor | 1 | 2 | {_BROADCAST}
-LogicalXor | 2 | 2 | {_BROADCAST}
+Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalXor Xor | 1 | 2 | {_BROADCAST}
 BitwiseAnd BitwiseOr BitwiseXor | 13 | 2 | {_BROADCAST}
 BitwiseLeftShift BitwiseRightShift | 15 | 2 | {_BROADCAST}
 Divide | 1 | 2 | {_BROADCAST} m_pythondiv=true

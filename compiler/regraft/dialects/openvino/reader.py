@@ -73,7 +73,7 @@ class _File:
         """A port without sizes may be a scalar or of any rank."""
         key = (port.get("precision"), *[dim.text for dim in port.findall("dim")])
         if key not in self._port_types:
-            dims = (_integer(text, "a <dim>") if text != "?" else -1 for text in key[1:])
+            dims = (_integer(text, "a <dim>") if (text or "").strip() != "?" else -1 for text in key[1:])
             shape = tuple(dim if dim >= 0 else None for dim in dims)
             self._port_types[key] = TensorType(types.read_dtype(key[0] or ""), shape or None)
         return self._port_types[key]

@@ -17,7 +17,7 @@ from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 
 _MAX_RANK = 64  # NumPy's
-_SHORT = 128  # bytes
+_SHORT, _SEARCHED = 128, 1 << 14  # bytes
 
 
 def find_weights(model: Path) -> WeightFile:
@@ -95,17 +95,7 @@ class _Block:
     def chunks(self) -> Iterable[bytes | memoryview]:
         return self.content.stored_chunks() if isinstance(self.content, FileTensor) else [self.content]
 
-    def take(self, other: _Block, start: int) -> None:
-        """Hold the tensors of a block whose bytes are found here, at `start`."""
-        self.members += [(tensor, start + distance) for tensor, distance in other.members]
-        other.members = []
-
-    def holds_integers(self) -> bool:
-        dtypes = {tensor.dtype for tensor, _ in self.members}
-        return DType.STRING not in dtypes and not dtypes.isdisjoint((DType.I32, DType.I64))
-
     def sample(self) -> bytes:
-        """Its first bytes: all of them, if it is short."""
         content, length = self.content, min(self.length, _SHORT)
         if isinstance(content, FileTensor):
             return content.file.read(content.offset, length).tobytes()
@@ -120,7 +110,7 @@ class _Block:
 
 def write_weights(tensors: Iterable[Tensor], file: BinaryIO) -> dict[Tensor, tuple[int, int]]:
     """Write equal bytes once. Returns the offset and size of each tensor."""
-    blocks = _with_guests(_without_twins(list(_blocks(dict.fromkeys(tensors)))))
+    blocks = _without_twins(list(_blocks(dict.fromkeys(tensors))))
     places: dict[Tensor, tuple[int, int]] = {}
     for block in blocks:
         start = file.tell()
@@ -144,31 +134,39 @@ def _without_twins(blocks: list[_Block]) -> list[_Block]:
         groups = [group for group in split.values() if len(group) > 1]
     for first, *others in groups:
         for block in others:
-            first.take(block, 0)
+            first.members += block.members
+            block.members = []
     return [block for block in blocks if block.members]
 
 
-def _with_guests(blocks: list[_Block]) -> list[_Block]:
-    """A short integer constant that occurs inside another is stored there.
+def _packed(tensors: list[Tensor]) -> _Block:
+    """Short lists of integers, each inside or overlapping another where it can be.
 
-    That pays for the shapes that rewrites add. Plugins key caches by offset, so no two sizes share one.
+    That pays for the new shapes that rewrites bring. A plugin may key a cache by offset, so no two sizes share one.
     """
-    short = {block.sample(): block for block in blocks if block.length <= _SHORT and block.holds_integers()}
-    guests = {data: block for data, block in short.items() if not any(at for _, at in block.members)}
-    lengths = sorted({len(data) for data in guests if data}, reverse=True)
-    for data, host in sorted(short.items(), key=lambda item: (-len(item[0]), item[0])):
-        taken = {distance for _, distance in host.members}
-        for length, start in itertools.product(lengths, range(4, len(data), 4)) if host.members else ():
-            if start not in taken and start + length <= len(data) and data[start : start + length] in guests:
-                host.take(guests.pop(data[start : start + length]), start)
-                taken.add(start)
-    return [block for block in blocks if block.members]
+    contents = {tensor: bytes(encode(tensor)) for tensor in tensors}
+    pool, starts, taken = bytearray(), {}, set()
+    for data in sorted(set(contents.values()), key=lambda data: (-len(data), data)):
+        start = pool.find(data, max(len(pool) - _SEARCHED, 0))
+        while start in taken:
+            start = pool.find(data, start + 1)
+        if start < 0:
+            shared = next(count for count in reversed(range(len(data))) if pool.endswith(data[:count]))
+            start = len(pool) - shared
+            pool += data[shared:]
+        starts[data] = start
+        taken.add(start)
+    return _Block(bytes(pool), [(tensor, starts[data]) for tensor, data in contents.items()])
+
+
+def _is_short(tensor: Tensor) -> bool:
+    return tensor.dtype in (DType.I32, DType.I64) and 0 < tensor.nbytes <= _SHORT
 
 
 def _blocks(tensors: Iterable[Tensor]) -> Iterator[_Block]:
     """Tensors that overlap in their file go on sharing those bytes."""
     by_file: dict[WeightFile, list[FileTensor]] = {}
-    others = []
+    others: list[Tensor] = []
     for tensor in tensors:
         if isinstance(tensor, FileTensor) and tensor.decode is decode:
             by_file.setdefault(tensor.file, []).append(tensor)
@@ -183,9 +181,12 @@ def _blocks(tensors: Iterable[Tensor]) -> Iterator[_Block]:
             runs[-1].append(tensor)
             end = max(end, tensor.offset + tensor.length)
         for run in runs:
+            if all(map(_is_short, run)):
+                others += run
+                continue
             start = run[0].offset
             length = max(tensor.offset + tensor.length for tensor in run) - start
             span = FileTensor(DType.U8, (length,), file, start, length, decode)
             yield _Block(span, [(tensor, tensor.offset - start) for tensor in run])
-    for tensor in others:
-        yield _Block(encode(tensor), [(tensor, 0)])
+    yield from (_Block(encode(tensor), [(tensor, 0)]) for tensor in others if not _is_short(tensor))
+    yield _packed([tensor for tensor in others if _is_short(tensor)])

@@ -60,7 +60,7 @@ def read_shape(text: str) -> tuple[Dim, ...] | None:
     dims: list[Dim] = []
     for part in text.split(",") if text else ():
         found = _SIZE.fullmatch(part.strip())
-        if found is None:
+        if found is None or any(n and n.isdigit() and int(n) >= 2**63 for n in found.groups()):
             raise FileError(f"'{text}' is not a shape")
         if found[1]:
             dims.append(int(found[1]))

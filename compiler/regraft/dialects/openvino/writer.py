@@ -33,6 +33,8 @@ def write(model: Model, path: Path) -> list[str]:
     new_xml, new_bin = (path.with_name(f".regraft-{token}.{kind}.partial") for kind in ("xml", "bin"))
     sources = {tensor.file for tensor in stored_tensors(model) if isinstance(tensor, FileTensor)}
     replaced = [file for file in sources if file.path == weights.parent.resolve() / weights.name]
+    if replaced and model.path and model.path.exists() and not (path.exists() and path.samefile(model.path)):
+        raise FileError(f"cannot write {path}: {weights} holds the weights of {model.path}; choose another name")
     try:
         write_pair(model, new_xml, new_bin, durable=bool(replaced))
         for file in replaced:
