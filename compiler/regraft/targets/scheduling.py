@@ -143,7 +143,8 @@ class Plan:
         from regraft.targets.functions import with_functions
 
         pairs = zip(self._partition.regions, self.steps, strict=True)
-        return with_functions(current_model(self._partition), [(r, s.model) for r, s in pairs if s.target != CPU])
+        with collector_paused():
+            return with_functions(current_model(self._partition), [(r, s.model) for r, s in pairs if s.target != CPU])
 
     def _runner_of(self, step: Step) -> Target | None:
         target = self._targets.get(step.target)
