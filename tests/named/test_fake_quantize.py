@@ -221,8 +221,9 @@ def test_ir_weights_are_what_openvino_computed(quantizer, half):
     model, tolerance = fake_quantize("ir", w, limits, levels, half=half), 4 * EPS * np.abs(limits[2:]).max()
     original, after = model.copy(), rewritten_weight(model)
     np.testing.assert_allclose(after, formula(w, *limits, levels), rtol=0, atol=tolerance)
-    # With few levels OpenVINO refuses some axes, and leaves its own formula unless the input range rises.
-    if levels >= 255 or (levels > 3 and (limits[0] < limits[1]).all()):
+    # With few levels OpenVINO takes limits along the first two axes only, and keeps to its formula only if they rise.
+    along_first_axes = all(size == 1 for size in np.broadcast_shapes(limits[0].shape, (1,) * w.ndim)[2:])
+    if levels >= 255 or (along_first_axes and (limits[0] < limits[1]).all()):
         np.testing.assert_allclose(after, weight_of(original), rtol=0, atol=2 * tolerance)
 
 
