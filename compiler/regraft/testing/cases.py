@@ -54,9 +54,8 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
     for value in graph.inputs:
         if not value.uses:
             graph.remove_input(value)
-    values = [*graph.inputs, *graph.constants, *(value for node in graph.nodes for value in node.outputs)]
-    if not drawing.is_onnx and any(0 in (value.shape or ()) for value in values if value.dtype is not DType.I64):
-        raise Unfit("an empty tensor can crash OpenVINO")
+    if not drawing.is_onnx and not _suits_openvino(graph):
+        raise Unfit("OpenVINO is not to be trusted with empty tensors")
     _name_plainly(drawing)
     ranks = [value.rank for value in graph.outputs]
     free = [value for value in graph.inputs if value.name not in drawing.pinned]
@@ -76,10 +75,24 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
 
     feeds = [first, *(feed(style, {}) for style in styles if free)]
     symbols = list(dict.fromkeys(size for axes in open_axes.values() for size in axes.values()))
-    for size in (1, 7, 0) if drawing.is_onnx else (1, 7):
-        groups = [symbols, *([item] for item in symbols[:3] if len(symbols) > 1)] if symbols else []
-        feeds += [feed("plain", dict.fromkeys(group, size)) for group in groups]
+    groups = [symbols, *([item] for item in symbols[:3] if len(symbols) > 1)] if symbols else []
+    others = (1, 7, 0) if drawing.may_be_empty else (1, 7)
+    resized = [feed("plain", dict.fromkeys(group, size)) for size in others for group in groups]
+    feeds += [item for item in resized if drawing.is_onnx or _suits_openvino(_at_sizes(graph, item))]
     return Case(_as_from_a_file(graph.model), feeds)
+
+
+def _suits_openvino(graph: Graph) -> bool:
+    """On empty tensors and on sizes that do not fit, OpenVINO may read past its buffers instead of refusing."""
+    values = [*graph.inputs, *graph.constants, *(value for node in graph.nodes for value in node.outputs)]
+    has_empty = any(0 in (value.shape or ()) for value in values if value.dtype is not DType.I64)
+    return not has_empty and not any(node.fault for node in graph.nodes)
+
+
+def _at_sizes(graph: Graph, feed: Feed) -> Graph:
+    graph = graph.model.copy().graph
+    graph.set_input_types({value: TensorType(value.dtype, feed[value.name].shape) for value in graph.inputs})
+    return graph
 
 
 def _resized(shape: Dims, axes: Mapping[int, Dim], sizes: Mapping[Dim, int]) -> Dims:

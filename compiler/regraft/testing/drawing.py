@@ -44,6 +44,7 @@ class Drawing:
         self.counts_from_end = not self.is_onnx or self.opset >= 11
         self.slices_with_steps = not self.is_onnx or self.opset >= 10
         self.feed: dict[str, Array] = {}
+        self.may_be_empty = self.is_onnx  # whether a symbolic size is also run at 0
         self.pinned: set[str] = set()
         self.mentioned: Sequence[Op] = ()  # ops that the rule names, which are then tried as the makers of operands
         self.bound: dict[str, Value | None] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from regraft.ir.types import Array, DType
 from regraft.testing import noise
 from regraft.testing.cases import feeds_for
 from regraft.testing.counterexample import Counterexample
+from regraft.testing.isolation import CRASHED, IsolatedSession
 from regraft.testing.noise import Jitter
 
 _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
@@ -30,6 +32,8 @@ _SMOOTH = 1e-3  # more noise than this share of a result means that a step was c
 # Rounding rewrites move overflow and underflow about; that counts only for inputs of ordinary size.
 _ORDINARY = 1e4
 _HALF_UNDERFLOW = 1e-4
+# Where these fail on an empty tensor, it is their kernel that does. Where a Reshape does, it is the model.
+_REFUSES_EMPTY = re.compile(r"run it: \w*(Pool|Conv|Normalization|Softmax|Attention|Reduce|Gemm|Resize)\w* '")
 
 
 class NotJudged(Exception):
@@ -78,7 +82,9 @@ def compare_as_verification(
 
 
 def open_safely(model: Model, seeds: Seeds | None = None) -> Session:
-    """A session that raises an error where the lowest integer is divided by -1, which would end the process."""
+    """A session that raises an error where the runtime would end the process, as on the lowest integer over -1."""
+    if model.dialect.name == "openvino" and not any(n.facts.definition or n.facts.random for n in model.nodes()):
+        return IsolatedSession(model)
     if any(map(_may_trap, model.nodes())):
         model = model.copy()
         with model.transaction():
@@ -215,13 +221,13 @@ class _Pair:
     def _is_excused(self, feed: Feed, is_tamer: bool = False) -> bool:
         """Whether the runtime is no judge on this feed. `is_tamer`: the result has no new NaN or infinity."""
         before, values = self.before, self._values(self.before, feed)
-        if noise.is_ill_formed(before, feed) or noise.has_undefined_integers(before, values):
+        if noise.joins_misfits(before, values) or noise.has_undefined_integers(before, values):
             return True
         if noise.may_lose_nan(before, values) or noise.may_lose_nan(self.after, self._values(self.after, feed)):
             return True
         if is_tamer and self.numerics != "exact" and noise.exponential_leaves_range(before, values):
             return True
-        return all(np.isfinite(item).all() for item in _floats(feed)) and noise.halves_overflow(before, values)
+        return noise.halves_overflow(before, values)
 
     def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
         try:
@@ -231,10 +237,10 @@ class _Pair:
 
     def _is_limit_of_runtime(self, feed: Feed, error: RegraftError) -> bool:
         """Whether the result is valid, and the runtime only lacks a kernel for its types or for empty tensors."""
-        if "Could not find an implementation" in str(error):
+        if "Could not find an implementation" in str(error) or str(error) == CRASHED:
             return True
         has_empty = any(not item.size for item in self._values(self.before, feed).values())
-        return has_empty and "Reshape" not in str(error).partition("'")[0] and not noise.is_ill_formed(self.after, feed)
+        return has_empty and self.before.dialect.name == "onnx" and _REFUSES_EMPTY.search(str(error)) is not None
 
 
 def _floats(feed: Feed) -> list[Array]:

@@ -104,20 +104,23 @@ def all_values(model: Model, feed: Feed, open_model: Opener) -> dict[str, Array]
     return {name: item for name, item in values.items() if isinstance(item, np.ndarray)}
 
 
-def is_ill_formed(model: Model, feed: Feed) -> bool:
-    """Whether some operands do not fit each other at these sizes. Runtimes overlook that if one of them is empty."""
-    graph = model.copy().graph
-    given = (value for value in graph.inputs if isinstance(feed.get(value.name), np.ndarray))
-    graph.set_input_types({value: TensorType(value.dtype, feed[value.name].shape) for value in given})
-    return any(node.fault for node in graph)
-
-
 def _steps(model: Model, values: Mapping[str, Array]) -> Iterator[tuple[Node, list[Array], Array]]:
     """Each node with its operands and its first result."""
     for node in model.graph.nodes:
         operands = [values[value.name] for value in node.inputs if value is not None and value.name in values]
         if operands and node.outputs and node.output.name in values:
             yield node, operands, values[node.output.name]
+
+
+def joins_misfits(model: Model, values: Mapping[str, Array]) -> bool:
+    """Whether a Concat's operands do not fit. ONNX Runtime overlooks that in an empty one, and leaves a gap."""
+    for node, operands, _ in _steps(model, values):
+        if (
+            node.facts.role == "Concat"
+            and len({tuple(np.delete(a.shape, node.attribute("axis"))) for a in operands}) > 1
+        ):
+            return True
+    return False
 
 
 def may_lose_nan(model: Model, values: Mapping[str, Array]) -> bool:
@@ -172,9 +175,15 @@ def computed_halves(model: Model) -> list[Value]:
 
 
 def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
-    """Whether a computed float16 tensor has left its range, or is about to."""
-    found = (values.get(value.name) for value in computed_halves(model) if value.producer)
-    return any(item is not None and (np.abs(item) > DType.F16.limits[1] / 2).any() for item in found)
+    """Whether a float16 result has left its range, or is about to. The runtime may hide that, or not."""
+    for node, operands, result in _steps(model, values):
+        if result.dtype == np.float16 and node.facts.role != "Cast" and node.op not in _NEVER_ROUND:
+            from_finite = not any(_is_float(item) and np.isinf(item).any() for item in operands)
+            has_pole = node.op in ("Div", "Reciprocal", "Log") and not operands[-1].all()
+            large = np.abs(result) > DType.F16.limits[1] / 2
+            if (large if from_finite and not has_pole else large & np.isfinite(result)).any():
+                return True
+    return False
 
 
 def _is_float(array: Array) -> bool:

@@ -1,7 +1,7 @@
 import onnx.parser
+import regraft_example
 
 import regraft
-import regraft_example
 from regraft.testing import assert_equivalent, rule_tests
 
 test_rules = rule_tests(regraft_example)

@@ -26,6 +26,7 @@ def recipe(
 
     def sample(site: Site) -> None:
         sizes: dict[str, int] = {}
+        site.drawing.may_be_empty = False  # ONNX Runtime aborts on an empty batch in a GRU, for one
 
         def size(letter: str) -> int:
             drawn = int(letter) if letter.isdigit() else site.palette.size(site.draw.at(letter)) or 2

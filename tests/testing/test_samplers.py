@@ -1,0 +1,40 @@
+"""A pattern on any op can be drawn as a model that the runtime runs."""
+
+import contextlib
+import random
+
+import pytest
+
+from regraft import RegraftError, rule
+from regraft.dialects.onnx.facts import op_names
+from regraft.ir.expr import Call, Op
+from regraft.testing.cases import OPSETS
+from regraft.testing.choices import Choices, Tape
+from regraft.testing.equivalence import open_safely
+from regraft.testing.matches import draw_match
+from regraft.testing.samplers import common_ops
+from regraft.testing.samplers.schemas import is_runnable
+from regraft.testing.sites import Unfit
+
+ONNX_OPS = sorted(name for name in op_names() if any(is_runnable(name, opset) for opset in OPSETS))
+
+
+def can_be_drawn(name, format):
+    anything = rule(Call((Op(name, "", format),), (...,), {}), numerics="exact")(lambda: None)
+    for seed in range(200):
+        with contextlib.suppress(Unfit, RegraftError):
+            case = draw_match(anything, format, Choices(Tape(random.Random(seed))))
+            open_safely(case.model).run(case.feeds[0])
+            return any(node.op == name for node in case.model.nodes())
+    return False
+
+
+def test_every_onnx_op_that_the_runtime_runs():
+    assert len(ONNX_OPS) > 190
+    assert [name for name in ONNX_OPS if not can_be_drawn(name, "onnx")] == []
+
+
+def test_every_openvino_op_with_a_sampler():
+    pytest.importorskip("openvino")
+    names = sorted(set(common_ops("openvino")) - {"EmbeddingSegmentsMean"})  # no opset has that one
+    assert [name for name in names if not can_be_drawn(name, "openvino")] == []

@@ -1,0 +1,34 @@
+"""The test of the tests. docs/testing.md has the command for more seeds."""
+
+from pathlib import Path
+
+import pytest
+
+from regraft.testing.checks import failure_text, steps_of
+from regraft.testing.search import examine
+
+WRONG, RIGHT = (steps_of([Path(__file__).with_name(f"{kind}_rules.py")]) for kind in ("wrong", "right"))
+
+
+def each(steps):
+    return pytest.mark.parametrize(("item", "step"), steps, ids=[step.name for _, step in steps])
+
+
+def test_the_rules_get_no_help():
+    assert len(WRONG) >= 25
+    assert not any(step.examples or step.strategy for _, step in WRONG + RIGHT)
+
+
+@each(WRONG)
+def test_a_wrong_rule_is_caught_by_its_results_in_a_small_model(item, step):
+    found = examine(item, step).counterexample
+    assert found is not None
+    assert found.feed is not None, found.problem
+    assert len(found.before.graph.nodes) <= 6
+
+
+@each(RIGHT)
+def test_a_right_rule_fires_and_is_not_flagged(item, step, tmp_path):
+    outcome = examine(item, step, cases=24)
+    assert not outcome.failed, failure_text(outcome, tmp_path)
+    assert outcome.fired >= 5
