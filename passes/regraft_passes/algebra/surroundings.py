@@ -39,7 +39,7 @@ def _reads_sign(reader: Node, value: Value) -> bool:
     if role == "Div":
         return reader.inputs[1] is value
     if role == "Pow":
-        exponent = reader.inputs[1] and reader.inputs[1].weight
+        exponent = None if reader.inputs[1] is None else reader.inputs[1].weight
         return exponent is None or bool((exponent.array < 0).any())
     opaque = not reader.facts.known or bool(reader.bodies)
     return opaque or reader.op in _SIGN_READERS or any(out.dtype is DType.STRING for out in reader.outputs)
@@ -68,7 +68,7 @@ def check_movable(step: Node) -> None:
 
 
 def _made_by(value: Value | None, *ops: str) -> Node | None:
-    node = value and value.producer
+    node = None if value is None else value.producer
     return node if node is not None and (node.facts.role or node.op) in ops else None
 
 

@@ -23,6 +23,7 @@ from regraft_passes.linear.layers import check_not_quantized
 if TYPE_CHECKING:
     from regraft.execute import Trial
 
+_KERNEL_OPSETS = (23, 24)  # later, it runs the op as its definition: some sixty nodes
 _LOWEST = np.float32(DType.F32.limits[0])
 
 # The op holds its scale in float32, and in 16 bits the written form overflows where the op does not.
@@ -90,8 +91,8 @@ def _fused(
 ) -> tuple[Any, tuple[shapes.Dim, ...]]:
     """The Attention, and the sizes that must not be 0 for it."""
     softmax, values = match["softmax"], match["v"]
-    if softmax.graph.opsets[""] < 23:
-        raise Decline("Attention needs opset 23")
+    if softmax.graph.opsets[""] not in _KERNEL_OPSETS:
+        raise Decline("Attention needs opset 23 or 24, for which ONNX Runtime has a kernel")
     queries, query_scale = _unscaled(match["q"])
     keys, key_shape, key_scale = _keys(match["keys"])
     check_not_quantized(queries, match["keys"], values)
@@ -178,6 +179,6 @@ def _keys(transposed: Value) -> tuple[Any, tuple[shapes.Dim, ...], float]:
         batch, heads, length, width = old[0], shapes.product(old[1:-2]), *old[-2:]
         targets = operand(inner, 1).sizes, operand(outer, 1).sizes
         if targets == ((-1, length, width), (batch, heads, width, length)) and isinstance(heads * width, int):
-            keys = operand(inner) if len(old) == 4 else op.Reshape(operand(inner), [0, heads, -1, width])
-            return keys, (batch, heads, length, width), scale
+            stacked = operand(inner) if len(old) == 4 else op.Reshape(operand(inner), [0, heads, -1, width])
+            return stacked, (batch, heads, length, width), scale
     return op.Transpose(value, perm=swap), tuple(shape[axis] for axis in swap), scale

@@ -12,7 +12,7 @@ from regraft import Crop, DType, Node, Permute, Regroup, Value, shapes
 _Range = tuple[float, float]
 _ANYTHING = (-math.inf, math.inf)
 _ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
-_MOST_NODES = 200
+_MOST_NODES = 100
 
 
 def leaves_rows_open(terms: Sequence[Value]) -> bool:

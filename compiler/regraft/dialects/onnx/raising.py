@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import MappingProxyType
 
 from regraft.dialects.onnx.attributes import Reference, write_attribute
@@ -17,9 +17,10 @@ from regraft.dialects.onnx.upgrades import Draft, depends_on_caller, upgraded
 from regraft.errors import Decline, UsageError
 from regraft.ir import inference
 from regraft.ir.building import Builder
+from regraft.ir.expr import Call
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
-from regraft.ir.nodes import Node
+from regraft.ir.nodes import Node, Value
 from regraft.ir.types import DType, TensorType
 
 
@@ -74,6 +75,9 @@ def _raise(model: Model, opset: int) -> None:
             model.log.set(function, "own_opsets", {**function.opsets, "": opset})
     for draft in drafts:
         _apply(draft)
+    for draft in drafts:  # only now, since the drafts of its readers name a node's old result
+        if draft.finish:
+            _append(draft.node, draft.finish)
     inference.infer_model(model)
     for node in kinds:
         if node.facts.known and (problem := op_problem(node)):
@@ -119,17 +123,14 @@ def _apply(draft: Draft) -> None:
     facts = facts_for(node.op, "", graph.opsets, node.inputs, node.attributes)
     if facts is not node.facts:
         log.set(node, "facts", facts)
-    if draft.finish:
-        _append(node, draft)
 
 
-def _append(node: Node, draft: Draft) -> None:
-    """Put `draft.finish` between the node and its readers, under the name of the node's result."""
-    assert draft.finish is not None
+def _append(node: Node, finish: Callable[[Value], Call]) -> None:
+    """Put `finish` between the node and its readers, under the name of the node's result."""
     graph, log, inner = node.graph, node.graph.model.log, node.output
     readers, name, source = list(inner.uses), inner.name, inner.source
     inference.infer_node(node, forget=True, spread=False)
-    outer = Builder(graph, None).build(draft.finish(inner))
+    outer = Builder(graph, None).build(finish(inner))
     for reader, index in readers:
         log.set_input(reader, index, outer)
     log.rename(inner, graph.model.fresh_name(node.op.lower()))
