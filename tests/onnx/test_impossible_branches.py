@@ -36,6 +36,26 @@ def test_both_branches_stay_if_both_can_run():
 
 
 @pytest.mark.parametrize(
+    "reader",
+    [
+        "r = ReduceSum(v, last)",
+        "i = ArgMax<axis = -1>(v)  r = Cast<to = 1>(i)",
+        "m = Unsqueeze(v, last)  r = Concat<axis = 0>(m, empty)",
+    ],
+)
+def test_a_branch_stays_if_the_runtime_is_more_lenient_than_the_specification(reader):
+    text = f"""g (float[n] x) => (float[?] y) {{
+        shape = Shape(x)
+        is_single = Equal(shape, one)
+        v = If(is_single) <then_branch = t () => (float a) {{ a = Squeeze(x, last) }},
+            else_branch = e () => (float[n] b) {{ b = Identity(x) }}>
+        {reader}
+        y = Reshape(r, last) }}"""
+    proto = parse(text, one=[1], last=[-1], empty=np.zeros((0, 1), np.float32))
+    assert "If" in ops(rewritten(proto, ["inline-decided-ifs"], {"x": normal(1)}, {"x": normal(3)}))
+
+
+@pytest.mark.parametrize(
     ("opset", "a", "transposed", "shape"),
     [(18, "3", 0, (1, 4)), (29, "3", 1, (4,)), (29, "2, 5, 3", 0, (2, 5, 4)), (29, "2, 3, 5", 1, (2, 5, 4))],
 )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import regraft
 from regraft.dialects.onnx.kernels.base import KERNELS
-from support import run
+from support import parse, run
 
 from .single_ops import MAKERS, Dice, make_case, make_model
 from .type_oracle import Witness
@@ -84,3 +84,14 @@ def test_types_agree_with_the_runtime(op):
 def test_intricate_ops_agree_with_the_runtime(op, seed):
     check_types(op, seed)
     check_kernel(op, seed)
+
+
+@pytest.mark.parametrize(("declared", "rank"), [("float[3]", 2), ("float[]", None)])
+@pytest.mark.parametrize("trips", [0, 2])
+def test_what_a_loop_collects_has_a_rank_if_its_body_declares_one(declared, rank, trips):
+    proto = parse(f"""g (int64 trips, float[3] x) => (y) {{
+        y = Loop(trips, "") <body = b (int64 i, bool go) => (bool on, {declared} row) {{
+            on = Identity(go)  row = Neg(x) }}> }}""")
+    (output,) = regraft.load(proto).graph.outputs
+    Witness().check(output, run(proto, {"trips": np.array(trips), "x": np.ones(3, np.float32)})[0])
+    assert output.rank == rank

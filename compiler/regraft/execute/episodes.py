@@ -45,7 +45,7 @@ def is_stateful(model: Model, states: Mapping[str, str]) -> bool:
 
 def play(session: Runnable, episode: Episode, states: Mapping[str, str], model: Model | None) -> list[Outputs]:
     """The outputs of each frame. Only the first frame's states count; a `model` gets only the inputs that it has."""
-    names = model and {value.name for value in model.graph.inputs}
+    names = None if model is None else {value.name for value in model.graph.inputs}
     session.reset()
     results: list[Outputs] = []
     for feed in episode:

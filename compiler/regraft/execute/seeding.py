@@ -19,6 +19,8 @@ _IDENTITIES: tuple[Callable[[Node], Hashable], ...] = (
     lambda node: node.source is not None and id(node.source),
     lambda node: node.name,
     lambda node: node.output.name,
+    lambda node: node.op,
+    lambda node: True,
 )
 
 
@@ -43,7 +45,7 @@ class Seeds:
     def _places(self, nodes: list[Node]) -> dict[Node, int]:
         """For each node, the place of its counterpart in the reference. None is given out twice."""
         places: dict[Node, int] = {}
-        for identity in (*_IDENTITIES, lambda node: node.op, lambda node: True):
+        for identity in _IDENTITIES:
             taken = set(places.values())
             free = collections.defaultdict(list)
             for place, node in enumerate(self._nodes):

@@ -57,11 +57,13 @@ class Disturbance:
     def _array(self, array: Array) -> Array:
         """Whole numbers and the likes of a lone 0.5 stay: they are exponents, scales and masks, and never rounded."""
         dtype = DType.of(array.dtype)
-        wide = array.astype(np.float64 if dtype is DType.F64 else np.float32)
+        wide: Array = array.astype(np.float64 if dtype is DType.F64 else np.float32)
         strength = dtype.eps * (self._wide if dtype.bits > 16 else self._half)
-        steps = (self._random.random(array.shape, np.float32) * 2 - 1).astype(wide.dtype) if array.ndim else 0
+        steps: Array
         if array.size <= _FEW:
             steps = self._random.choice([-1, 1], array.shape).astype(wide.dtype)
+        else:
+            steps = (self._random.random(array.shape, np.float32) * 2 - 1).astype(wide.dtype)
         with np.errstate(all="ignore"):
             scaled = wide * 16 if array.size <= _FEW else wide
             return np.where(scaled == np.rint(scaled), wide, wide + wide * steps * strength).astype(array.dtype)

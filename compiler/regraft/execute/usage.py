@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from regraft.ir.nodes import RESULTS, Node, Value
-from regraft.ir.shapes import numbers
+from regraft.ir.shapes import element_count, numbers
 from regraft.ir.sizes import Dim
 from regraft.ir.types import DType
 
@@ -47,8 +47,8 @@ class Usage:
 def usage_of(source: Value) -> Usage:
     """Follow an input through the ops that only move its elements, and see where they end up."""
     usage = Usage()
-    size = int(np.prod(source.shape)) if source.shape and all(type(dim) is int for dim in source.shape) else None
-    if size is not None and size <= 8 and {_op(node) for node in source.consumers} == {"Gather"}:
+    size = element_count(source.shape)
+    if source.rank and isinstance(size, int) and size <= 8 and {_op(node) for node in source.consumers} == {"Gather"}:
         usage.note("setting")
     pending, seen = [(source, 0)], {source}
     for value, shift in pending:

@@ -29,11 +29,11 @@ def fold(node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
     try:
         if node.bodies:
             return _Interpreter().run_node(node, known)
-        results = run_kernel(node, _operands(node, known))
+        results = run_kernel(node, _arrays(node.operands, known))
         if results is None:
             from regraft.dialects.onnx.consensus import agreed_outputs
 
-            return agreed_outputs(node, [value and _data(value, known) for value in node.inputs])
+            return agreed_outputs(node, _arrays(node.inputs, known))
     except Refusal:
         return None
     return results
@@ -55,8 +55,8 @@ def _data(value: Value, known: Mapping[Value, Array]) -> Array:
     return value.const.array
 
 
-def _operands(node: Node, known: Mapping[Value, Array]) -> list[Array | None]:
-    return [value and _data(value, known) for value in node.operands]
+def _arrays(values: Sequence[Value | None], known: Mapping[Value, Array]) -> list[Array | None]:
+    return [None if value is None else _data(value, known) for value in values]
 
 
 def _scalar(array: Array) -> int:
@@ -82,7 +82,7 @@ class _Interpreter:
         if node not in self._checked:
             require(_is_foldable(node), "a node in the body cannot be folded")
             self._checked.add(node)
-        operands = _operands(node, known)
+        operands = _arrays(node.operands, known)
         if node.bodies:
             results = self._run_holder(node, operands, {value: _data(value, known) for value in node.captures()})
         else:

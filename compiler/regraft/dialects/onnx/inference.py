@@ -85,10 +85,16 @@ def _infer_holder(node: Node) -> Sequence[Type]:
         return ()
     results = _returned(node.bodies[0])[node.op == "Loop" :]
     types = [without_shape(type) for type in results]
-    if node.op == "Scan" and node.version >= 9:
-        states = len(node.inputs) - node.attribute("num_scan_inputs", 0)
-        for index, type in enumerate(results[states:], states) if states >= 0 else ():
-            if isinstance(type, TensorType) and type.shape is not None:
+    carried = len(node.inputs) - (2 if node.op == "Loop" else node.attribute("num_scan_inputs", 0))
+    if carried < 0 or (node.op == "Scan" and node.version < 9):
+        return types
+    for index, type in enumerate(results[carried:], carried):
+        if isinstance(type, TensorType) and type.shape is not None:
+            # After no trip at all, ONNX Runtime goes by the rank that the body declares.
+            declared = (
+                getattr(node.bodies[0].declarations[index + 1].type, "shape", None) if node.op == "Loop" else None
+            )
+            if node.op == "Scan" or (declared is not None and len(declared) == len(type.shape)):
                 types[index] = TensorType(type.dtype, (None,) * (len(type.shape) + 1))
     return types
 

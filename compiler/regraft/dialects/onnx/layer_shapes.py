@@ -87,6 +87,8 @@ def _recurrent(node: Node, x: Value, weights: Value, recurrence: Value, *rest: O
         dims_of(state, 3)
     directions = 2 if node.attribute("direction") == "bidirectional" else 1
     hidden = node.attribute("hidden_size", dims_of(recurrence, 3)[2])
+    every: Dims
+    last: Dims
     if node.attribute("layout"):
         batch, steps, _width = dims_of(x, 3)
         every, last = (batch, steps, directions, hidden), (batch, directions, hidden)

@@ -209,6 +209,8 @@ def _transpose(node: Node, x: Value) -> Result:
 @infers("Concat")
 def _concat(node: Node, *parts: Value) -> Result:
     dtype = next((part.dtype for part in parts if part.dtype), None)
+    if len({part.rank for part in parts}) > 1 and any(0 in (part.shape or ()) for part in parts):
+        return TensorType(dtype)  # ONNX Runtime skips an empty part, whatever its rank
     return TensorType(dtype, shapes.concatenated([part.shape for part in parts], node.attribute("axis")))
 
 
@@ -299,6 +301,8 @@ def _reduce(node: Node, x: Value, axes: Optional = None) -> Result:
     known, keep = () if axes is None else numbers(axes), bool(node.attribute("keepdims"))
     if known == () and node.attribute("noop_with_empty_axes"):
         return x.type
+    if x.shape == () and known:
+        return shaped(x, None)  # ONNX Runtime lets a scalar have any axis
     if x.shape is None or known is None:
         return shaped(x, (None,) * len(x.shape) if keep and x.shape is not None else None)
     return shaped(x, shapes.reduced(x.shape, known or range(len(x.shape)), keep))
@@ -307,7 +311,7 @@ def _reduce(node: Node, x: Value, axes: Optional = None) -> Result:
 @infers("ArgMax", "ArgMin")
 def _arg_reduce(node: Node, x: Value) -> Result:
     keep = bool(node.attribute("keepdims"))
-    return TensorType(DType.I64, None if x.shape is None else shapes.reduced(x.shape, [node.attribute("axis")], keep))
+    return TensorType(DType.I64, shapes.reduced(x.shape, [node.attribute("axis")], keep) if x.shape else None)
 
 
 @infers("TopK")

@@ -61,7 +61,7 @@ def _spread(node: Node, parameter: Array, x: Array) -> Array:
         return parameter.reshape(length, *(1,) * (x.ndim - axis - 1))
     blocks = (*x.shape[:axis], -(-length // block), *x.shape[axis + 1 :])
     require(block > 0 and parameter.shape == blocks, "there must be one scale for each block")
-    return parameter.take(np.arange(length) // block, axis)
+    return np.asarray(parameter.take(np.arange(length) // block, axis))
 
 
 @computes("QuantizeLinear")

@@ -43,7 +43,7 @@ def _element_index(node: Node, x: Array, indices: Array) -> tuple[Array, ...]:
     axis = axis_of(node.attribute("axis"), x.ndim)
     require(all(n <= x.shape[i] for i, n in enumerate(indices.shape) if i != axis), "the indices exceed the data")
     afford(indices.shape, indices)
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = _positions(indices, x.shape[axis])
     return tuple(index)
 
@@ -101,7 +101,7 @@ def _non_zero(node: Node, x: Array) -> Result:
     require(x.ndim, "runtimes disagree on the shape for a scalar")
     if x.dtype == object:
         return None
-    afford((x.ndim, np.count_nonzero(x)), x)
+    afford((x.ndim, int(np.count_nonzero(x))), x)
     return np.array(np.nonzero(x), np.int64)
 
 

@@ -55,7 +55,7 @@ def _reduce(node: Node, x: Array, axes: Optional = None) -> Result:
     gone = tuple({axis_of(axis, x.ndim) for axis in listed})
     if not gone and not node.attribute("noop_with_empty_axes"):
         gone = tuple(range(x.ndim))
-    where = {"axis": gone, "keepdims": bool(node.attribute("keepdims"))}
+    where: dict[str, Any] = {"axis": gone, "keepdims": bool(node.attribute("keepdims"))}
     reducer = _REDUCERS[node.op]
     if not x.size:
         afford(dim for axis, dim in enumerate(x.shape) if axis not in gone)
