@@ -217,8 +217,7 @@ def test_the_page_of_an_optimization_draws_each_rule(suffix):
         c = Conv(x, w) a = Exp(c) b = Exp(c) [difference] y = Sub(a, b)
     }"""
     source = saved(parse(text, w=normal(3, 2, 3, 3) / 10), Path(f"m{suffix}"))
-    for report in ("out.json", "out.html"):
-        succeeds("optimize", source, "-o", f"n{suffix}", "--no-verify", "--report", report)
+    succeeds("optimize", source, "-o", f"n{suffix}", "--no-verify", "--report", "out.json", "--report", "out.html")
     page, content = Page("out.html"), json.loads(Path("out.json").read_text())
     page.check_stands_alone()
     assert "4 → 3" in page.texts

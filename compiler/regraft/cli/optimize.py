@@ -46,14 +46,14 @@ from regraft.pipeline.registry import Registry
 )
 @click.option("--freeze-initializers", is_flag=True, help="Treat inputs that have a default as constants.")
 @click.option("--keep", multiple=True, metavar="NAME", help="Leave a node or value alone.")
-@click.option("--report", "report_path", type=PATH, metavar="FILE.json|FILE.html", help="Write what was done.")
+@click.option("--report", "reports", multiple=True, type=PATH, metavar="FILE", help="Write a .json or .html report.")
 @click.option("--timing", is_flag=True, help="Print the time of each pass.")
 @click.option("--dump-after", type=PATH, metavar="DIR", help="Write the model there after each pass.")
 def command(
     source: Path,
     output: Path,
     settings: tuple[str, ...],
-    report_path: Path | None,
+    reports: tuple[Path, ...],
     timing: bool,
     dump_after: Path | None,
     **given: Any,
@@ -63,8 +63,9 @@ def command(
     given["skip"] = common.names(given["skip"])
     given["input_shapes"] = common.parse_shapes(given["input_shapes"])
     given["states"] = common.pairs("--state", given["states"], "IN=OUT")
-    _check_report_path(report_path, source, output)
-    examples = Examples() if report_path and report_path.suffix.lower() == ".html" else None
+    for path in reports:
+        _check_report_path(path, source, output)
+    examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
     with collector_paused():
         Registry(given["plugins"])  # a plugin may define ops that the model uses
         model = load(source)
@@ -80,10 +81,12 @@ def command(
         notes = save(model, output)
         gc.freeze()  # collecting the graph at exit would take longer than writing it
     sizes = (bytes_before, _written_bytes(output, notes))
-    if report_path:
-        page = examples and optimization_page(report, examples, sizes, source.name)
-        with replacing(report_path) as file:
-            file.write((page or json.dumps(report.to_dict(), indent=1)).encode())
+    for path in reports:
+        with replacing(path) as file:
+            if examples and path.suffix.lower() == ".html":
+                file.write(optimization_page(report, examples, sizes, source.name).encode())
+            else:
+                file.write(json.dumps(report.to_dict(), indent=1).encode())
     if timing:
         print_timing(report)
     print_summary(report, sizes, notes, output)
@@ -118,12 +121,12 @@ def _options(settings: tuple[str, ...]) -> dict[str, dict[str, str]]:
     return options
 
 
-def _check_report_path(path: Path | None, *models: Path) -> None:
-    if path is not None and any(path.resolve() == model.resolve() for model in models):
+def _check_report_path(path: Path, *models: Path) -> None:
+    if any(path.resolve() == model.resolve() for model in models):
         raise UsageError(f"the report would overwrite the model {path}")
-    if path is not None and path.suffix.lower() not in (".json", ".html"):
+    if path.suffix.lower() not in (".json", ".html"):
         raise UsageError(f"--report takes a .json or .html file, not {path}")
-    if path is not None and not path.parent.is_dir():
+    if not path.parent.is_dir():
         raise FileError(f"cannot write {path}: there is no folder {path.parent}")
 
 
