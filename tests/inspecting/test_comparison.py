@@ -176,6 +176,21 @@ def test_integer_tensors_are_dequantized(tmp_path, through_dumps):
     assert codes.mse == pytest.approx(output.mse, rel=1e-4)
 
 
+@both_formats
+@pytest.mark.parametrize(("outputs", "wrong"), [("y", []), ("y, float[50] r", ["r"])])
+def test_a_quantizer_may_stand_in_for_a_relu(tmp_path, suffix, outputs, wrong):
+    """ONNX Runtime's quantizer drops the Relu and gives its name to the tensor ahead of it."""
+    head, feeds = f"g (float[50] x) => (float[50] {outputs})", [{"x": normal(50)}]
+    reference = load(head + "{ n = Neg(x) r = Relu(n) y = Exp(r) }")
+    body = "{ r = Neg(x) q = QuantizeLinear(r, scale, zero) d = DequantizeLinear(q, scale, zero) y = Exp(d) }"
+    proto = parse(head + body, scale=np.float32(0.02), zero=np.int8(-128))
+    test = regraft.load(saved(proto, tmp_path / f"m{suffix}"))
+    for side in (test, dumped(test, feeds, tmp_path / "dump")):
+        result = compare(reference, side, feeds, threshold=30)
+        assert sorted(layer.name for layer in result.layers) == ["r", "y"]
+        assert [layer.name for layer in result.past_threshold] == wrong
+
+
 def test_an_isolated_integer_layer_reads_the_quantized_reference():
     head, grid = "g (float[3] x) => (float[3] y)", {"scale": np.float32(0.5), "zero": np.int8(3)}
     reference = load(head + "{ a = Neg(x) y = Identity(a) }")

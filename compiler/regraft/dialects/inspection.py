@@ -22,11 +22,13 @@ class Quantization:
     """A grid: real = (code - zero point) * scale.
 
     The parameters are scalars, vectors along `axis`, or else arrays that broadcast against the tensor.
+    `limits` are the lowest and the highest code, for a tensor that nothing reads but its quantizer.
     """
 
     scales: Array
     zero_points: Array
     axis: int | None = None
+    limits: tuple[float, float] | None = None
 
     def spread(self, rank: int) -> tuple[Array, Array]:
         """The scales and zero points in float64, shaped to broadcast against a tensor of that rank."""
@@ -39,6 +41,14 @@ class Quantization:
     def dequantize(self, codes: Array) -> Array:
         scales, zeros = self.spread(codes.ndim)
         return np.asarray((codes.astype(np.float64) - zeros) * scales)
+
+    def saturate(self, real: Array) -> Array:
+        """Finite numbers are clamped to the range of the limits, and not rounded."""
+        scales, zeros = self.spread(real.ndim)
+        if self.limits is None or not np.all(scales > 0):
+            return real
+        low, high = ((code - zeros) * scales for code in self.limits)
+        return np.where(np.isinf(real), real, np.clip(real, low, high))
 
     def quantize(self, real: Array, dtype: DType) -> Array:
         scales, zeros = self.spread(real.ndim)

@@ -166,12 +166,15 @@ class _Pair:
             return False
         grid = test.quantization or reference.quantization
         fits = bool(reference.array.shape == test.array.shape)
-        scale = grid.spread(test.array.ndim)[0] if grid is not None and fits else None
         try:
             if _lacks_a_grid(reference, test):
                 self._sums.add(reference.array, test.array)
+            elif grid is not None and fits:
+                # A quantizer's range often stands in for a Relu, whose name the tensor ahead of it then bears.
+                wanted, got = grid.saturate(reference.real()), grid.saturate(test.real())
+                self._sums.add(wanted, got, scale=grid.spread(got.ndim)[0])
             else:
-                self._sums.add(reference.real(), test.real(), scale)
+                self._sums.add(reference.real(), test.real())
         except RegraftError as error:
             self._problem = self._problem or str(error)
         return fits

@@ -95,6 +95,7 @@ class Dump:
                     "scales": grid.scales.astype(np.float64).tolist(),
                     "zero_points": portable(grid.zero_points).tolist(),
                     "axis": grid.axis,
+                    "limits": grid.limits,
                     "coded": output.is_coded,
                 }
 
@@ -159,7 +160,11 @@ class DumpReader:
         if grid is None:
             scale = self._scales.get(name)
             return Activation(name, array, None if scale is None else Quantization(np.array(float(scale)), np.array(0)))
-        found = Quantization(np.array(grid["scales"], float), np.array(grid["zero_points"], float), grid["axis"])
+        scales, zeros, limits = np.array(grid["scales"], float), np.array(grid["zero_points"], float), None
+        if grid.get("limits") is not None:
+            low, high = grid["limits"]
+            limits = float(low), float(high)
+        found = Quantization(scales, zeros, grid["axis"], limits)
         np.broadcast_shapes(array.shape, *(item.shape for item in found.spread(array.ndim)))
         # The codes of a narrow float type were saved as float32, where they would pass for real numbers.
         return Activation(name, found.dequantize(array) if grid["coded"] and array.dtype.kind == "f" else array, found)

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 from regraft.dialects.inspection import Inspection, Lookup, Quantization, WeightedSum
@@ -69,7 +70,9 @@ class OnnxInspection(Inspection):
         for reader, port in value.uses:
             rounds = reader.op in ("QuantizeLinear", "DequantizeLinear") and reader.domain in _QUANTIZING_DOMAINS
             if rounds and port == 0 and (found := _parameters(reader, 1, lookup(value), lookup)):
-                return found
+                alike = all(other.op == "QuantizeLinear" and other.inputs == reader.inputs for other, _ in value.uses)
+                codes = reader.output.dtype
+                return attrs.evolve(found, limits=codes.limits) if alike and codes is not None else found
         moved = value
         while moved.dtype is not None and moved.dtype.bits <= 16 and moved.dtype.is_integer:
             node = moved.producer

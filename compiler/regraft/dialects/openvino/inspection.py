@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 
+import attrs
 import numpy as np
 
 from regraft.dialects.inspection import Inspection, Lookup, Quantization, WeightedSum
@@ -23,7 +24,10 @@ class OpenVinoInspection(Inspection):
         if _is(value.producer, "FakeQuantize"):
             return _grid(value.producer, 3, lookup)
         reader = next((node for node, port in value.uses if port == 0 and _is(node, "FakeQuantize")), None)
-        return _grid(reader, 1, lookup)
+        grid = _grid(reader, 1, lookup)
+        if reader is None or grid is None or len(value.uses) > 1:
+            return grid
+        return attrs.evolve(grid, limits=(0, reader.attribute("levels") - 1))
 
     def weighted_sum(self, node: Node, lookup: Lookup) -> WeightedSum | None:
         if not _is(node, "MatMul", *_CONVOLUTIONS):
