@@ -133,7 +133,7 @@ class _GraphEncoder:
 
     def _bodies(self, node: Node) -> list[str]:
         indent = self._indent + "\t"
-        out = []
+        out: list[str] = []
         for tag, graph in node.attributes.items():
             if not isinstance(graph, Graph):
                 continue

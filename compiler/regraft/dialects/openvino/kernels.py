@@ -114,12 +114,12 @@ def _remainder(function: Callable[[Array, Array], Any]) -> Kernel:
     return lambda node, a, b: np.asarray(function(a, b)) if a.dtype.kind in "iu" and b.all() else None
 
 
-def _power(node: Node, a: Array, b: Array) -> Array | None:
+def _power(node: Node, a: Array, b: Array) -> Array | list[Array] | None:
     return _plain(np.power)(node, a, b) if a.dtype.kind == "f" or (b >= 0).all() else None
 
 
 def _convert(node: Node, x: Array, like: Array | None = None) -> Array | None:
-    source, target = node.inputs[0] and node.inputs[0].dtype, node.output.dtype
+    source, target = node.inputs[0].dtype if node.inputs[0] else None, node.output.dtype
     if source is None or target is None or DType.NF4 in (source, target) or DType.STRING in (source, target):
         return None
     if x.dtype.kind not in "biuf" or (source.bits < 16 and source.is_float):
@@ -160,7 +160,7 @@ def _softmax(node: Node, x: Array) -> Array:
 
 
 def _reduce(function: Callable[..., Any], kinds: str) -> Kernel:
-    def kernel(node: Node, x: Array, axes: Array) -> Array | None:
+    def kernel(node: Node, x: Array, axes: Array) -> Array | list[Array] | None:
         chosen = tuple({axis + x.ndim * (axis < 0) for axis in integers(axes)})
         reduce = functools.partial(function, axis=chosen, keepdims=node.attribute("keep_dims"))
         result = _plain(lambda data: np.asarray(reduce(_widened(data))).astype(data.dtype), kinds)(node, x)
@@ -199,7 +199,7 @@ def _scatter_elements(node: Node, x: Array, indices: Array, updates: Array, axis
     reduction, (along,) = node.attribute("reduction", "none"), integers(axis)
     if indices.shape != updates.shape or (node.version < 12 and (indices < 0).any()):
         return None
-    places = list(np.indices(indices.shape))
+    places: list[Any] = list(np.indices(indices.shape))
     places[along] = np.where(indices < 0, indices + x.shape[along], indices)
     flat = np.ravel_multi_index(places, x.shape).ravel()
     result = x.flatten()
@@ -287,7 +287,7 @@ _KERNELS: dict[str, Kernel] = {
     "LogicalAnd": _plain(np.logical_and, "b"),
     "LogicalOr": _plain(np.logical_or, "b"),
     "LogicalXor": _plain(np.logical_xor, "b"),
-    "Select": lambda node, condition, a, b: np.where(condition, a, b),
+    "Select": lambda node, condition, a, b: np.asarray(np.where(condition, a, b)),
     "Convert": _convert,
     "ConvertLike": _convert,
     "ShapeOf": lambda node, x: np.array(x.shape, (node.output.dtype or DType.I64).numpy),

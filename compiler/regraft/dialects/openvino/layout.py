@@ -47,7 +47,7 @@ def _cut(length: int, start: Any, end: Any, step: int | None) -> slice:
 
 
 def _slice(node: Node, x: Array, starts: Array, ends: Array, steps: Array, axes: Array | None = None) -> Array:
-    cuts = [slice(None)] * x.ndim
+    cuts: list[Any] = [slice(None)] * x.ndim
     chosen = range(starts.size) if axes is None else integers(axes)
     for axis, *limits in zip(chosen, integers(starts), integers(ends), integers(steps), strict=True):
         cuts[axis] = _cut(x.shape[axis], *limits)

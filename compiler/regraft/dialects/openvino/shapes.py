@@ -111,8 +111,9 @@ def _non_zero(node: Node, x: Value) -> TensorType:
 def _read_value(node: Node, initial: Value | None = None) -> TensorType:
     """The state may have any shape that the variable allows, whatever that of its initial value."""
     shape = node.attribute("variable_shape")
-    own = TensorType(None, initial and initial.shape) if shape is None else _variable(shape)
-    return TensorType(_stated(node, "variable_type") or (initial and initial.dtype), types.numbers_only(own).shape)
+    own = TensorType(None, initial.shape if initial else None) if shape is None else _variable(shape)
+    dtype = _stated(node, "variable_type") or (initial.dtype if initial else None)
+    return TensorType(dtype, types.numbers_only(own).shape)
 
 
 def _variable(shape: Any) -> TensorType:
