@@ -3,8 +3,8 @@
 import re
 
 import numpy as np
-
 import onnx
+
 import regraft
 from support import normal, ops, parse, reasons, rewritten
 

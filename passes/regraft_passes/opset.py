@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from regraft import Context, Model, Pass, UsageError, graph_pass
-from regraft.dialects.onnx import raising
+from regraft import Context, Model, Pass, graph_pass
+from regraft.dialects import onnx
 
 _EXAMPLE = """<ir_version: 4, opset_import: ["": 9]>
 g (float[n, 3, 4] x) => (float[n, 1, 4] y) {
     a = Softmax(x)  b = Clip<min = 0.05>(a)  y = ReduceMean<axes = [1]>(b) }"""
 
 
-@graph_pass(numerics="exact", examples=[(_EXAMPLE, {"options": {"raise-opset": {"opset": 21}}})])
+@graph_pass(numerics="exact", formats=["onnx"], examples=[(_EXAMPLE, {"options": {"raise-opset": {"opset": 21}}})])
 def raise_opset(model: Model, context: Context, *, opset: int | None = None) -> None:
     """Restate the model in a later ONNX opset with the same meaning, so that newer ops become available."""
-    if model.dialect.name != "onnx":
-        raise UsageError("only an ONNX model has one opset to raise; each layer of OpenVINO IR names its own")
     if opset is None:
         context.note("raise-opset changed nothing: name the opset with --target-opset N")
         return
     functions = model.functions
-    raising.raise_opset(model, opset)
+    onnx.raise_opset(model, opset)
     for domain, name in functions:
         if (domain, name) not in model.functions:
             context.note(f"{domain}::{name} was inlined: in opset {opset} its form depends on each call's attributes.")

@@ -134,4 +134,4 @@ def test_rule_declines(rule, case, reason):
 
 
 def test_every_rule_has_a_case():
-    assert {rule for rule, _, _ in FIRES} == {rule for item in PASSES for rule in item.steps}
+    assert {rule for rule, _, _ in FIRES} == {*activations.RULES, *norms.RULES}

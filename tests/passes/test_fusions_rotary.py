@@ -22,7 +22,11 @@ TURN = (
 )
 CONSTANTS = {
     **{f"i{number}": (number,) for number in (0, 1, 2, 4, 9)},
-    **{"last": (-1,), "pairs": (0, 0, 0, 2, 2), "flat": (0, 0, 0, 4), "zero": np.int64(0), "one": np.int64(1)},
+    "last": (-1,),
+    "pairs": (0, 0, 0, 2, 2),
+    "flat": (0, 0, 0, 4),
+    "zero": np.int64(0),
+    "one": np.int64(1),
 }
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from regraft_passes.linear import PASSES, batch_norm, padding, products, scales, siblings
 from rule_cases import Case, label
-from support import normal
+from support import load, normal, reasons
 
 IMAGE, ROWS, TOKENS = "float[n,4,4,4] x", "float[n,4] x", "float[n,3,4] x"
 KERNEL, GROUPED, MATRIX, VECTOR = normal(4, 4, 3, 3) / 4, normal(4, 2, 3, 3) / 4, normal(4, 4), normal(4)
@@ -245,3 +245,9 @@ def test_rule_declines(rule, case, reason):
 
 def test_every_rule_has_a_case():
     assert {rule for rule, _, _ in FIRES} == {rule for item in PASSES for rule in item.steps}
+
+
+def test_gemm_of_a_higher_rank_is_left_alone():
+    text = "g (float[2, 3, 3] x) => (float[2, 3, 3] y) { p = Gemm(x, w)  s = Add(p, rows)  y = Mul(s, rows) }"
+    model = load(text, opset=29, w=normal(3, 3), rows=normal(3, 1))
+    assert "does not provably multiply two matrices" in reasons(model, scales.shift_after_layer)

@@ -1,13 +1,14 @@
+import itertools
 import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 import regraft
 from regraft.dialects import dialect_named
-from regraft.dialects.onnx import facts, to_proto, upgrades
+from regraft.dialects.onnx import facts, raise_opset, to_proto, upgrades
 from rule_cases import Case
 from support import cli, normal, ops, parse, rewritten, run
 
@@ -76,6 +77,23 @@ def test_each_later_opset_means_the_same(case):
             raised(proto, opset, *case.feeds(edges="Clip" in case.body))
 
 
+def test_group_normalization_gets_a_scale_for_each_channel():
+    text = "g (float[2, 6, 3] x) => (float[2, 6, 3] y) { y = GroupNormalization<num_groups = 2>(x, s, b) }"
+    proto, feed = parse(text, 18, s=normal(2), b=normal(2, seed=1)), {"x": normal(2, 6, 3)}
+    model = regraft.load(proto)
+    raise_opset(model, 21)
+    np.testing.assert_allclose(run(model, feed), run(proto, feed), atol=1e-5)
+
+
+def test_a_bound_takes_the_type_of_each_call():
+    text = """g (float[4] x, float16[4] h) => (float[4] y, float16[4] z) { y = local.clip(x)  z = local.clip(h) }
+    <domain: "local", opset_import: ["": 10]>
+    clip (p) => (q) { q = Clip<min = -0.5>(p) }"""
+    proto, x = parse(text, 10, domains='"local": 1'), np.float32([-1, 0, 1, np.inf])
+    raised(proto, 15, {"x": x, "h": x.astype(np.float16)})
+    assert "CastLike needs opset 15" in refusal(proto, 13)
+
+
 def test_softmax_over_several_axes_takes_empty_tensors():
     proto = parse("g (float[a, b, c] x) => (float[a, b, c] y) { y = Softmax(x) }", 11)
     raised(proto, 14, *({"x": normal(*shape)} for shape in ((0, 2, 3), (2, 0, 3), (2, 3, 0), (2, 3, 4))))
@@ -85,7 +103,7 @@ def test_every_change_of_a_schema_has_its_step():
     """An attribute that goes or changes its default, or an op that goes, would otherwise change a model silently."""
     for name in facts.op_names():
         versions = facts.versions_of(name)
-        for new, old in zip(versions, versions[1:], strict=False):
+        for new, old in itertools.pairwise(versions):
             since = new.schema.since_version
             defaults = [
                 facts.facts_for(name, "", {"": item.schema.since_version}, (), {}).defaults for item in (old, new)
@@ -208,7 +226,7 @@ def test_bad_targets_are_usage_errors(tmp_path):
     proto = Case("y = Relu(x)", opset=17).proto()
     assert "cannot be lowered to 13" in refusal(proto, 13)
     assert "there is no opset 99" in refusal(proto, 99)
-    with pytest.raises(regraft.UsageError, match="only an ONNX model"):
+    with pytest.raises(regraft.UsageError, match="works on onnx, not on openvino"):
         regraft.optimize(dialect_named("openvino").new_model(), [], target_opset=18, verify=False)
     onnx.save(proto, tmp_path / "in.onnx")
     assert cli("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target-opset", 13).exit_code == 2
