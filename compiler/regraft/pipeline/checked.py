@@ -51,9 +51,12 @@ class _Run:
         for departure in self._manager.departures:
             if departure.before.log.version != start.log.version:
                 stretches.append(self._stretch(start, departure.before, range(first, departure.rewrites.start)))
-            properties.append(self._departure(departure))
+            if (own := self._departure(departure)) is not None:
+                properties.append(own)
+            else:
+                stretches.append(self._stretch(departure.before, departure.after, departure.rewrites))
             start, first = departure.after, departure.rewrites.stop
-        if result.log.version != start.log.version or not properties:
+        if result.log.version != start.log.version or not (stretches or properties):
             stretches.append(self._stretch(start, result, range(first, len(self._journal.rewrites) + 1)))
         if failed := next((part for part in (*stretches, *properties) if part.status != "passed"), None):
             return failed
@@ -75,7 +78,8 @@ class _Run:
             raise blame(Replay(self._original, self._plan, self._manager), numbers, verification, same_interface)
         return verification
 
-    def _departure(self, departure: Departure) -> Verification:
+    def _departure(self, departure: Departure) -> Verification | None:
+        """None if only rules that keep the results have fired."""
         stage, name = departure.stage, departure.stage.pass_.name
         rewrites = [self._journal.rewrites[number - 1] for number in departure.rewrites]
         steps = [step for step in stage.pass_.steps if step.runs_on(departure.before.dialect.name)]
@@ -84,7 +88,7 @@ class _Run:
         steps = [step for step in steps if step.name not in idle]
         checks = dict.fromkeys(step.check for step in steps if step.check)
         if not checks and all(rewrite.numerics != "changes" for rewrite in rewrites):
-            return self._stretch(departure.before, departure.after, departure.rewrites)
+            return None
         options = {key: option.default for key, option in stage.pass_.options.items()} | dict(stage.options)
         states = states_of(departure.before, self._journal.states)
         for check in checks:
