@@ -89,6 +89,13 @@ def test_an_opset_from_the_future_is_carried_along():
     assert not regraft.optimize(model, verify=False).rewrites
 
 
+def test_a_deprecated_op_that_runtimes_still_run_is_accepted():
+    body = "a = Identity(x)  y = GroupNormalization<num_groups = 2>(a, s, s)"
+    model = regraft.load(parse(f"g (float[1, 4, 3] x) => (float[1, 4, 3] y) {{ {body} }}", s=normal(2)))
+    regraft.optimize(model, verify=True)
+    assert ops(model) == ["GroupNormalization"]
+
+
 def test_nodes_out_of_order_are_sorted():
     proto = parse("g (float[2] x) => (float[2] y) { y = Neg(b)  b = Sin(a)  a = Identity(x) }")
     assert ops(rewritten(proto, None, {"x": normal(2)})) == ["Sin", "Neg"]

@@ -195,7 +195,7 @@ def op_problem(node: Node) -> str | None:
     if facts.domain or ("", facts.name) in node.graph.model.functions or opsets[""] > newest_opset():
         return None
     found = signature(facts.name, "", opsets[""])
-    if found is None or found.schema.deprecated:
+    if found is None or (found.schema.deprecated and node.source is None):  # runtimes still run some that files hold
         return None if facts.quantizes else missing_op(facts.name, opsets[""])
     if found.schema.since_version != facts.version:
         return f"opset {opsets['']} has version {found.schema.since_version} of {facts.name}, not {facts.version}"
