@@ -149,6 +149,20 @@ def test_a_model_is_compared_with_its_conversion(tmp_path):
     assert result.past_threshold[0].name == "c2"
 
 
+@pytest.mark.parametrize("isolated", [False, True])
+def test_a_model_is_compared_with_its_conversion_to_float16(isolated):
+    full, half = (load(f"g ({kind}[2] x) => ({kind}[2] y) {{ y = Identity(x) }}") for kind in ("float", "float16"))
+    (layer,) = compare(full, half, {"x": floats(1, 2049)}, isolated=isolated).layers
+    assert layer.tae == 1
+
+
+def test_a_feed_that_one_side_refuses_names_that_side():
+    fitting, other = (load(f"g (float[2] {name}) => (float[2] y) {{ y = Neg({name}) }}") for name in "xz")
+    for sides, role in (((fitting, other), "tested model"), ((other, fitting), "reference")):
+        with pytest.raises(UsageError, match=f"in the {role}, .* has no input 'x'"):
+            compare(*sides, {"x": floats(1, 2)})
+
+
 def test_tensors_are_paired_through_renames_and_the_rest_is_listed():
     original = load("g (float[2] x) => (float[2] y) { a = Exp(x) b = Exp(x) y = Add(a, b) }")
     optimized, feeds = original.copy(), {"x": normal(2)}

@@ -103,8 +103,8 @@ def compare(
         raise UsageError("the threshold must be a number of decibels")
     samples = [samples] if isinstance(samples, Mapping) else samples
     feeds = samples if isinstance(samples, Sequence) else list(samples)  # those from files are read when needed
-    wanted = _side(reference, feeds, states=states, cache=cache)
-    tested = _side(test, feeds, states=states)
+    wanted = _side(reference, "reference", feeds, states=states, cache=cache)
+    tested = _side(test, "tested model", feeds, states=states)
     if not wanted.samples or not tested.samples:
         raise UsageError("there is no sample to compare on")
     if wanted.samples != tested.samples:
@@ -193,8 +193,8 @@ def _lacks_a_grid(a: Activation, b: Activation) -> bool:
 class _Running:
     """A side that is a model."""
 
-    def __init__(self, model: Model, feeds: Sequence[Mapping[str, Any]], **settings: Any) -> None:
-        self._stepper, self._feeds = Stepper(model, kernels=False, **settings), feeds
+    def __init__(self, model: Model, role: str, feeds: Sequence[Mapping[str, Any]], **settings: Any) -> None:
+        self._stepper, self._role, self._feeds = Stepper(model, kernels=False, **settings), role, feeds
         self.names = {value.name: (node, value) for node in model.graph.nodes for value in node.outputs if value.name}
         self.samples = len(feeds)
 
@@ -203,9 +203,14 @@ class _Running:
         return node.op, node.label
 
     def tensors(self, sample: int, names: Collection[str]) -> Iterator[Activation]:
-        self._frame = Frame(self._stepper, self._feeds[sample])
-        for _, step in self._frame.events():
-            yield from (tensor for tensor in step.outputs if step.node is not None and tensor.name in names)
+        feeds = self._feeds[sample]
+        try:
+            self._frame = Frame(self._stepper, _in_precision_of(self._stepper.model, feeds))
+            for _, step in self._frame.events():
+                yield from (tensor for tensor in step.outputs if step.node is not None and tensor.name in names)
+        except RegraftError as error:
+            error.args = (f"in the {self._role}, {error}",)
+            raise
 
     def allow_replacing(self, names: Iterable[str]) -> None:
         self._stepper._stops.update(self.names[name][0] for name in names)
@@ -222,6 +227,19 @@ class _Running:
         self._frame.replace(self.names[tensor.name][1], data)
 
 
+def _in_precision_of(model: Model, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The two sides share their samples, though one may be a conversion to another float type."""
+    if not isinstance(feeds, Mapping):
+        return feeds  # the frame says what is wrong
+    converted = dict(feeds)
+    for value in model.graph.inputs:
+        data = feeds.get(value.name)
+        if isinstance(data, np.ndarray) and data.dtype.kind == "f" and value.dtype and value.dtype.is_float:
+            with np.errstate(over="ignore"):
+                converted[value.name] = data.astype(value.dtype.numpy, copy=False)
+    return converted
+
+
 class _Stored:
     """A side that is a dump."""
 
@@ -233,8 +251,8 @@ class _Stored:
         return self._reader.read(sample, (name for name in self.names if name in names))
 
 
-def _side(source: Model | str | os.PathLike[str], feeds: Sequence[Any], **settings: Any) -> _Running | _Stored:
-    return _Running(source, feeds, **settings) if isinstance(source, Model) else _Stored(Path(source))
+def _side(source: Model | str | os.PathLike[str], *arguments: Any, **settings: Any) -> _Running | _Stored:
+    return _Running(source, *arguments, **settings) if isinstance(source, Model) else _Stored(Path(source))
 
 
 class _Supply:
