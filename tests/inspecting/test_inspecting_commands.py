@@ -149,6 +149,21 @@ def test_a_plugin_brings_analyses(command):
     assert "seen: conv1 conv2 conv1 conv2\n" in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("plugin", "ops", "warning"),
+    [
+        ("class A:\n def after_conv(self, step): ...", "Conv", "after_conv is never called: the op is spelled 'Conv'"),
+        ("def after_op(step): ...", "Conv", "make them methods of a class"),
+        ("", "Conv,relu", "--op relu selects nothing: the op is spelled 'Relu'"),
+        ("class A:\n def after_Gemm(self, step): ...", "Conv,Gemm", ""),
+    ],
+)
+def test_what_would_silently_do_nothing_gets_a_warning(plugin, ops, warning):
+    Path("plugin.py").write_text(plugin)
+    printed = succeeds("stats", "good.onnx", *FEEDS, "--plugin", "plugin.py", "--op", ops).stderr
+    assert (warning in printed, bool(printed)) == (True, bool(warning))
+
+
 def test_a_failing_hook_is_named():
     Path("plugin.py").write_text("class Broken:\n    def after_Relu(self, step): 1 / 0\n")
     result = cli("dump", "good.onnx", *FEEDS, "--plugin", "plugin.py", "-o", "out")

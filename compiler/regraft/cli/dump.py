@@ -22,8 +22,7 @@ def command(output: Path, names: tuple[str, ...], ops: tuple[str, ...], **given:
     job = Job.of(**given)
     with Dump(output, names=names, ops=common.names(ops)) as dump:
         job.analyze(dump)
-        if (names or ops) and not dump.ids and not dump.skipped:
-            raise job.nothing_selected(names, common.names(ops))
+        job.check_selection(names, common.names(ops), is_empty=not dump.ids and not dump.skipped)
     if dump.skipped:
         common.warn(f"left out {counted(len(dump.skipped), 'non-tensor value')}, such as '{next(iter(dump.skipped))}'")
     content = f"{counted(len(dump.ids), 'tensor')} for {counted(dump.samples, 'sample')}"

@@ -68,19 +68,32 @@ class Job:
         fed_back = common.pairs("--state", states, "IN=OUT")
         analyses = load_analyses(plugins)
         model = load(source)
-        return Job(model, samples_for(model, inputs, fed_back), fed_back, analyses, argument, inner)
+        job = Job(model, samples_for(model, inputs, fed_back), fed_back, analyses, argument, inner)
+        for hook in (name for analysis in analyses for name in dir(analysis) if name.startswith(("before_", "after_"))):
+            job.warn_of_misspelling(hook.partition("_")[2], f"the hook {hook} is never called")
+        return job
+
+    def warn_of_misspelling(self, op: str, effect: str) -> None:
+        """An op that the model merely lacks is no mistake: one analysis or filter may serve many models."""
+        present = {node.op for node in self.model.nodes()}
+        if op not in present and (meant := [other for other in present if other.lower() == op.lower()]):
+            common.warn(f"{effect}: the op is spelled '{meant[0]}'")
 
     def analyze(self, own: object) -> None:
         analyses = [own, *self.analyses]
         analyze(self.model, self.samples, analyses, argument=self.argument, states=self.states, inner=self.inner)
 
-    def nothing_selected(self, names: Sequence[str], ops: Sequence[str]) -> UsageError:
+    def check_selection(self, names: Sequence[str], ops: Sequence[str], is_empty: bool) -> None:
+        if not is_empty or not (names or ops):
+            for op in ops:
+                self.warn_of_misspelling(op, f"--op {op} selects nothing")
+            return
         nodes = self.model.graph.nodes
         present = collections.Counter(node.op for node in nodes)
         hints = [suggestion(op, present) for op in ops if op not in present]
         hints += [suggestion(name, (value.name for node in nodes for value in node.outputs)) for name in names]
         hint = next(filter(None, hints), " `regraft show` lists the model's ops and names.")
-        return UsageError(f"no tensor fits the given --name and --op.{hint}")
+        raise UsageError(f"no tensor fits the given --name and --op.{hint}")
 
 
 def samples_for(model: Model, inputs: Path | None, states: Mapping[str, str]) -> Sequence[Feed]:
@@ -105,11 +118,14 @@ def load_analyses(plugins: Iterable[Path]) -> list[object]:
         if not path.is_file():
             raise FileError(f"there is no plugin file {path}")
         try:
-            analyses = analyses_in(import_file(path))
+            module = import_file(path)
+            analyses = analyses_in(module)
         except (Exception, SystemExit) as error:
             raise UsageError(f"the plugin {path} cannot be loaded: {describe_error(error)}") from error
         if not all(map(has_hooks, analyses)):
             raise UsageError(f"the ANALYSES of {path} must be objects with a hook such as after_op(step)")
+        if not analyses and has_hooks(module):
+            common.warn(f"the hooks in {path} are never called: make them methods of a class")
         found += map(_Guarded, analyses)
     return found
 

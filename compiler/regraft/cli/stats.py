@@ -51,8 +51,7 @@ def command(
     statistics = Statistics(names=names, ops=common.names(ops), threshold=threshold)
     job.analyze(statistics)
     rows = statistics.rows()
-    if (names or ops) and not rows:
-        raise job.nothing_selected(names, common.names(ops))
+    job.check_selection(names, common.names(ops), is_empty=not rows)
     if form in (None, "table"):
         _print(rows)
     else:
