@@ -87,7 +87,7 @@ def test_one_line_gives_each_rule_a_test_in_pytest():
     Path("test_mine.py").write_text(
         "from hypothesis import settings\nfrom regraft.testing import rule_tests\n"
         "settings.register_profile('few', max_examples=1)\nsettings.load_profile('few')\n"
-        f"test_rules = rule_tests({str(UNSOUND)!r}, 'single_operand')\n"
+        f"test_rules = rule_tests({str(UNSOUND)!r}, 'neutral_flag')\n"
     )
     result = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_mine.py"], capture_output=True, text=True)
     assert "1 failed, 1 passed" in result.stdout
@@ -99,7 +99,9 @@ def test_a_rule_that_never_fires_fails_with_its_reason(monkeypatch):
     monkeypatch.setitem(search._DRAWS_TO_FIRE, search.Rule, 50)
     assert "never fired" in (text := failure(only_wide(op.Relu), 2))
     assert "it is not wide" in text
-    assert "no result could be judged" in failure(rule(op("no.such", "Op")(x), numerics="exact")(lambda x: x), 2)
+    assert "no result could be judged" in failure(
+        rule(op("no.such", "Op")(x), numerics="exact")(lambda x: op.Abs(x)), 2
+    )
 
 
 def test_examples_make_a_rule_fire_and_are_judged():

@@ -16,7 +16,8 @@ from regraft.testing.samplers import common_ops
 from regraft.testing.samplers.schemas import is_runnable
 from regraft.testing.sites import Unfit
 
-ONNX_OPS = sorted(name for name in op_names() if any(is_runnable(name, opset) for opset in OPSETS))
+# The runtime expands SwiGLU to an op that it has no kernel for.
+ONNX_OPS = sorted(name for name in op_names() - {"SwiGLU"} if any(is_runnable(name, opset) for opset in OPSETS))
 
 
 def can_be_drawn(name, format):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from regraft.errors import FileError, UsageError
 from regraft.pipeline.passes import Pass
@@ -54,7 +54,7 @@ def rule_tests(*sources: Any) -> Callable[..., None]:
             pytest.skip(outcome.notes[0])
         _require(outcome, seed)
 
-    return test
+    return cast("Callable[..., None]", test)
 
 
 def steps_of(sources: Iterable[Any], registry: Registry | None = None) -> list[tuple[Pass, Rewriter]]:

@@ -70,7 +70,7 @@ class Palette:
         elif kind == "whole":
             data = rng.integers(-3, 5, shape)
         elif kind == "eye" and len(shape) >= 2:
-            data = np.broadcast_to(np.eye(*shape[-2:]), shape)
+            data = np.broadcast_to(np.eye(shape[-2], shape[-1]), shape)
         elif kind != "plain":
             mask = {"first": np.arange(data.size).reshape(shape) == 0, "some": rng.random(shape) < 0.5}.get(kind, True)
             data = np.where(mask, self.number(draw, dtype, style), data.astype(np.float64) if dtype.is_float else data)

@@ -29,6 +29,7 @@ from regraft.testing.sites import ANY, TRIES, Site, Unfit, Wish, only, pleases
 
 _MAX_ELEMENTS = 20_000
 _RANKS = {2: 6, 1: 2.5, 3: 5, 4: 3, 0: 0.7, 5: 0.4}
+_CRASH_IF_EMPTY = frozenset({"InstanceNormalization", "GatherND", "ScatterND"})
 _MAKERS = (generic.Neg, generic.Relu, generic.Identity, generic.Add, generic.Mul)
 # OpenVINO's CPU device computes the other types in these two.
 _OPENVINO_TYPES = frozenset({DType.F32, DType.I32, DType.BOOL})
@@ -164,6 +165,10 @@ class Drawing:
         for index, item in enumerate(site.patterns):
             if not (index in site.inputs or item is None or item is ANY or getattr(item, "optional", False)):
                 raise Unfit(f"no input {index} is known for {op} here")
+        if op.name in _CRASH_IF_EMPTY:
+            self.may_be_empty = False
+            if any(0 in (value.shape or ()) for value in site.inputs.values()):
+                raise Unfit(f"the runtime crashes on an empty {op}")
         inputs = [site.inputs.get(index) for index in range(max(site.inputs, default=-1) + 1)]
         try:
             node = Builder(self.graph, None).build_node(Call((op,), tuple(inputs), site.attributes, count=site.outputs))

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 
 from regraft.dialects import NAMES
-from regraft.errors import PassError, RegraftError, VerificationError
+from regraft.errors import PassError, RegraftError, UsageError, VerificationError
 from regraft.execute.episodes import states_of
 from regraft.execute.trial import Trial
 from regraft.ir.model import Model
@@ -198,9 +198,10 @@ class _Search:
         except RegraftError as error:
             if not isinstance(error, PassError) and not case._arguments:
                 raise
-            if not _runs(case):
+            if not _runs(case) or (type(error.__cause__) is UsageError and isinstance(self._step, GraphPass)):
+                self._obstacles["declined"] = str(error)
                 return "", None
-            return None, Counterexample(re.sub(r"^pass '.*?', rule '.*?'[,:] ", "it failed ", str(error)), case.model)
+            return None, Counterexample(re.sub(r"^pass '.*?', rule '.*?',?", "it failed", str(error)), case.model)
         if after is None:
             self._obstacles["declined" if reason else "unmatched"] = reason
             return reason, None

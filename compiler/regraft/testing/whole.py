@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from regraft.errors import Decline, RegraftError, UsageError
 from regraft.ir.building import Builder
-from regraft.ir.expr import Call, Op
+from regraft.ir.expr import Call, Op, generic
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Value
 from regraft.ir.types import DType
@@ -116,7 +116,9 @@ class Growth(Drawing):
             with contextlib.suppress(Unfit, Decline), self.graph.model.transaction():
                 self._add(self.draw)
                 new = [node for node in self.graph.nodes if node not in known]
-                if any(value.shape is None or node.fault for node in new for value in node.outputs):
+                if any(
+                    (value.shape is None and not value.uses) or node.fault for node in new for value in node.outputs
+                ):
                     raise Unfit("the rank of a result is not known")
                 fresh = [
                     value for value in self.graph.inputs if value.name not in self.pinned and value not in self.pool
@@ -159,12 +161,19 @@ class Growth(Drawing):
             x = self.operand(draw, Wish(frozenset({DType.F32, DType.F16}), ranks=range(1, 5)))
             self.graph.add(draw.pick(motifs.MOTIFS)(x, self.palette, draw.at("motif")))
         elif kind == "body":
-            self.results(Call((Op(draw.pick(("If", "If", "Loop", "Scan")), "", "onnx"),), (...,), {}))
+            self._add_bodies(Op(draw.pick(("If", "Loop", "If", "Scan")), "", "onnx"))
         elif nodes := [node for node in self.graph.nodes if not node.bodies]:
             node = draw.pick(nodes)
             Builder(self.graph, None).build_node(node.with_inputs(*node.inputs), len(node.outputs))
         else:
             raise Unfit("there is no node to repeat")
+
+    def _add_bodies(self, op: Op) -> None:
+        node = self.results(Call((op,), (...,), {}))[0].producer
+        assert node is not None
+        for source, result in zip(node.inputs[-len(node.outputs) :], node.outputs, strict=True):
+            if result.shape is None:  # nothing proves that a loop keeps the shape of what it carries
+                self.graph.add(generic.Reshape(result, generic.Shape(source)))
 
 
 def _is_usable(value: Value) -> bool:

@@ -12,8 +12,8 @@ from regraft.ir.types import DType
 from regraft.testing.choices import Choices
 from regraft.testing.data import partner_shape
 from regraft.testing.samplers import elementwise, layout, network
-from regraft.testing.samplers.recipes import cycle, ints, recipe
-from regraft.testing.sites import Samplers, Site, Unfit, Wish, dims, like, only
+from regraft.testing.samplers.recipes import cycle, floats, ints, recipe
+from regraft.testing.sites import Sampler, Samplers, Site, Unfit, Wish, dims, like, only
 
 SAMPLERS = Samplers()
 SAMPLERS.update(Select=elementwise.where, Squeeze=layout.squeeze, Unsqueeze=layout.unsqueeze, Tile=layout.tile)
@@ -222,8 +222,8 @@ def batch_norm(site: Site) -> None:
     site.attribute("epsilon", [1e-5, 0.1])
 
 
-def _floats(first: str, *rest: Any, **choices: Any) -> Any:
-    return recipe(first, *rest, dtype=DType.F32, **choices)
+def _on_f32(first: str, rest: Any = lambda: (), **choices: Any) -> Sampler:
+    return recipe(first, rest, DType.F32, **choices)
 
 
 def _bags(v: int) -> list[Any]:
@@ -235,23 +235,23 @@ def _segments(v: int) -> list[Any]:
 
 
 SAMPLERS.update(
-    HardSigmoid=_floats("hw", lambda: [np.float32(0.2), np.float32(0.5)]),
-    Selu=_floats("hw", lambda: [np.float32([1.67]), np.float32([1.05])]),
-    CumSum=_floats("hw", lambda: [np.int64(1)], exclusive=[False, True], reverse=[False, True]),
-    Roll=_floats("hw", lambda: [ints(1), ints(-1)]),
-    TopK=_floats("hw", lambda: [np.int64(1)], axis=[1, 0], mode=["max", "min"], sort=["value"]),
-    GatherElements=_floats("hw", lambda h, w: [cycle(h, 2, w)], axis=[0]),
-    GatherND=_floats("hw", lambda h: [cycle(h, 2, 1)]),
-    ScatterUpdate=_floats("hw", lambda w: [ints(0), (1, w), np.int64(0)]),
-    ScatterNDUpdate=_floats("hw", lambda w: [ints([0]), (1, w)]),
-    DepthToSpace=_floats("n4hw", block_size=[2], mode=["blocks_first", "depth_first"]),
-    SpaceToDepth=_floats("nc24", block_size=[2], mode=["blocks_first", "depth_first"]),
-    GroupNormalization=_floats("n4hw", lambda: [(4,), (4,)], num_groups=[2, 1, 4], epsilon=[1e-5, 0.1]),
-    ScaledDotProductAttention=_floats("bsd", lambda b, s, d, t: [(b, t, d), (b, t, d), (s, t)], causal=[False]),
-    EmbeddingBagOffsets=_floats("vd", _bags, reduction=["sum", "mean"]),
-    EmbeddingBagOffsetsSum=_floats("vd", _bags),
-    EmbeddingBagPacked=_floats("vd", lambda v, b, k: [cycle(v, b, k)], reduction=["sum", "mean"]),
-    EmbeddingBagPackedSum=_floats("vd", lambda v, b, k: [cycle(v, b, k)]),
-    EmbeddingSegmentsSum=_floats("vd", _segments),
-    EmbeddingSegmentsMean=_floats("vd", _segments),
+    HardSigmoid=_on_f32("hw", lambda: [np.float32(0.2), np.float32(0.5)]),
+    Selu=_on_f32("hw", lambda: [floats(1.67), floats(1.05)]),
+    CumSum=_on_f32("hw", lambda: [np.int64(1)], exclusive=[False, True], reverse=[False, True]),
+    Roll=_on_f32("hw", lambda: [ints(1), ints(-1)]),
+    TopK=_on_f32("hw", lambda: [np.int64(1)], axis=[1, 0], mode=["max", "min"], sort=["value"]),
+    GatherElements=_on_f32("hw", lambda h, w: [cycle(h, 2, w)], axis=[0]),
+    GatherND=_on_f32("hw", lambda h: [cycle(h, 2, 1)]),
+    ScatterUpdate=_on_f32("hw", lambda w: [ints(0), (1, w), np.int64(0)]),
+    ScatterNDUpdate=_on_f32("hw", lambda w: [ints([0]), (1, w)]),
+    DepthToSpace=_on_f32("n4hw", block_size=[2], mode=["blocks_first", "depth_first"]),
+    SpaceToDepth=_on_f32("nc24", block_size=[2], mode=["blocks_first", "depth_first"]),
+    GroupNormalization=_on_f32("n4hw", lambda: [(4,), (4,)], num_groups=[2, 1, 4], epsilon=[1e-5, 0.1]),
+    ScaledDotProductAttention=_on_f32("bsd", lambda b, s, d, t: [(b, t, d), (b, t, d), (s, t)], causal=[False]),
+    EmbeddingBagOffsets=_on_f32("vd", _bags, reduction=["sum", "mean"]),
+    EmbeddingBagOffsetsSum=_on_f32("vd", _bags),
+    EmbeddingBagPacked=_on_f32("vd", lambda v, b, k: [cycle(v, b, k)], reduction=["sum", "mean"]),
+    EmbeddingBagPackedSum=_on_f32("vd", lambda v, b, k: [cycle(v, b, k)]),
+    EmbeddingSegmentsSum=_on_f32("vd", _segments),
+    EmbeddingSegmentsMean=_on_f32("vd", _segments),
 )

@@ -59,6 +59,10 @@ def ints(*numbers: Any) -> Array:
     return np.array(numbers, np.int64)
 
 
+def floats(*numbers: float) -> Array:
+    return np.array(numbers, np.float32)
+
+
 def cycle(length: int, *shape: int, dtype: Any = np.int64) -> Array:
     """Indices below `length`."""
     return np.resize(np.arange(length, dtype=dtype)[::-1], shape)
@@ -114,10 +118,10 @@ _RECIPES: Mapping[str, Sampler] = {
     "DeformConv": recipe("nchw", lambda n, c, h, w, o: [(o, c, 1, 1), (n, 2, h, w), (o,)]),
     "GridSample": recipe("nchw", lambda n, p: [(n, p, 2, 2)], align_corners=_FLAG, padding_mode=[None, "border"]),
     "AffineGrid": recipe("n23", lambda n, h, w: [ints(n, 1, h + 1, w + 1)], align_corners=_FLAG),
-    "RoiAlign": recipe("nchw", lambda n: [_BOXES.astype(float), cycle(n, 3)], mode=[None, "max"]),
+    "RoiAlign": recipe("nchw", lambda n: [_BOXES.astype(float), cycle(n, 3)], output_height=[None, 2]),
     "MaxRoiPool": recipe("nchw", lambda: [np.array([[0.0, 0, 0, 1, 1]])], pooled_shape=[[1, 1], [2, 2]]),
-    "NonMaxSuppression": recipe("134", lambda: [(1, 2, 3), ints(2), np.float32([0.5]), np.float32([0])], _F32),
-    "Upsample": recipe("nchw", lambda: [np.float32([1, 1, 2, 2])], mode=[None, "linear"]),
+    "NonMaxSuppression": recipe("134", lambda: [(1, 2, 3), ints(2), floats(0.5), floats(0)], _F32),
+    "Upsample": recipe("nchw", lambda: [floats(1, 1, 2, 2)], mode=[None, "linear"]),
     "Col2Im": recipe("n44", lambda: [ints(3, 3), ints(2, 2)]),
     "CenterCropPad": recipe("hw", lambda p, q: [ints(p, q)]),
     "Compress": recipe("hw", lambda h: [cycle(2, h).astype(bool)], axis=[0, None, -2]),
@@ -126,7 +130,7 @@ _RECIPES: Mapping[str, Sampler] = {
     "CumProd": recipe("hw", lambda: [np.int64(1)], exclusive=_FLAG, reverse=_FLAG),
     "Det": recipe("bnn"),
     "EyeLike": recipe("hw", k=[None, 1, -1]),
-    "OneHot": _fixed(ints([0, 2], [-1, 1]), np.int64(3), np.float32([0, 1]), axis=[None, 0, 1]),
+    "OneHot": _fixed(ints([0, 2], [-1, 1]), np.int64(3), floats(0, 1), axis=[None, 0, 1]),
     "Unique": recipe("hw", axis=[None, 0], sorted=_FLAG),
     "BitCast": recipe("hw", dtype=_F32, to=[6]),
     "NonZero Bernoulli RandomNormalLike RandomUniformLike Optional": _any_shape,
