@@ -1,13 +1,12 @@
 """Kernels, type rules and the table of ops, each judged by OpenVINO."""
 
 import numpy as np
-import openvino as ov
 import openvino.opset16 as o
 import pytest
 
 import regraft
 import regraft.shapes
-from ir_support import const, parameter, run, saved
+from ir_support import CORE, const, parameter, run, saved
 from regraft import DType
 from regraft.dialects.openvino import kernels, opsets, shapes
 from support import normal
@@ -145,7 +144,7 @@ def test_types_follow_from_the_inputs(case, tmp_path):
     """The file has no fixed size, so it is our rules that must arrive at those of OpenVINO's."""
     static, feed = build(case, tmp_path)
     model = regraft.load(build(case, tmp_path, dynamic=True)[0])
-    wanted = ov.Core().read_model(static).outputs
+    wanted = CORE.read_model(static).outputs
     for value, port in zip(model.graph.outputs, wanted, strict=True):
         for own, size in zip(value.shape or (), port.shape, strict=False):
             assert not regraft.shapes.differ(own, size)
