@@ -140,22 +140,28 @@ def bounds(dim: Dim) -> tuple[int, int]:
         return dim, dim
     low = high = 0
     for monomial, factor in dim.terms.items():
-        term = (factor, factor)
+        least = most = factor
         for atom in monomial:
-            corners = [a * b for a in term for b in (atom.low, atom.high)]
-            term = (min(corners), max(corners))
-        low, high = low + term[0], high + term[1]
+            corners = (least * atom.low, least * atom.high, most * atom.low, most * atom.high)
+            least, most = min(corners), max(corners)
+        low, high = low + least, high + most
     return low, high
 
 
 def at_least(a: Dim, b: Dim) -> bool:
     """Whether a >= b is proven."""
-    return _non_negative(a - b, _PROOF_DEPTH)
+    return _non_negative(a if type(b) is int and b == 0 else a - b, _PROOF_DEPTH)
 
 
 def differ(a: Dim, b: Dim) -> bool:
     """Whether a != b is proven."""
-    return a != b and (at_least(a, b + 1) or at_least(b, a + 1))
+    gap = a if type(b) is int and b == 0 else a - b
+    if not isinstance(gap, Size):
+        return gap != 0
+    low, high = bounds(gap)
+    if low > 0 or high < 0 or all(atom.kind == "symbol" for monomial in gap.terms for atom in monomial):
+        return low > 0 or high < 0
+    return _non_negative(gap - 1, _PROOF_DEPTH) or _non_negative(-1 - gap, _PROOF_DEPTH)
 
 
 def minimum(a: Dim, b: Dim) -> Dim:

@@ -153,8 +153,9 @@ class _Compiler:
             case Output():
                 return self._call(pattern.call, pattern.index, slot, rest)
             case Either():
-                choices = [self.compile(choice, slot, rest) for choice in pattern.choices]
-                return lambda state: any(choice(state) for choice in choices)
+                return _first_of(
+                    [(_producer_keys(item), self.compile(item, slot, rest)) for item in pattern.choices], slot
+                )
             case Group():
                 return self._group(pattern, slot, rest)
             case Through():
@@ -289,12 +290,25 @@ class _Compiler:
         return step
 
 
+def _first_of(choices: Sequence[tuple[frozenset[str] | None, Step]], slot: int) -> Step:
+    def step(state: State) -> bool:
+        value = state.registers[slot]
+        made_by = value.producer.facts.keys if value is not None and value.producer is not None else ()
+        for keys, choice in choices:
+            if (keys is None or state.trace or not keys.isdisjoint(made_by)) and choice(state):
+                return True
+        return False
+
+    return step
+
+
 def _var(var: Var, slot: int, rest: Step) -> Step:
     name = var.name
+    takes_any = type(var) is Var and all(item is None for item in (var.dtype, var.rank, var.shape, var.where))
 
     def step(state: State) -> bool:
         value = state.registers[slot]
-        if reason := var_mismatch(var, value):
+        if (value is None or not takes_any) and (reason := var_mismatch(var, value)):
             if state.trace:
                 state.trace.fail(state, reason())
             return False
