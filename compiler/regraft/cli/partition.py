@@ -163,10 +163,10 @@ def _print_tables(cut: Partition, files: Sequence[Path]) -> None:
         if region.target == CPU and node in reasons
     )
     if refusals:
-        rows = [(op, count, target, why) for (op, target, why), count in refusals.most_common(_SHOWN_REASONS)]
-        common.print_table(("left on the cpu", "nodes", "by", "because"), rows, right=(1,))
-        if len(refusals) > len(rows):
-            click.echo(f"and {len(refusals) - len(rows):,} more")
+        shown = [(op, count, target, why) for (op, target, why), count in refusals.most_common(_SHOWN_REASONS)]
+        common.print_table(("left on the cpu", "nodes", "by", "because"), shown, right=(1,))
+        if len(refusals) > len(shown):
+            click.echo(f"and {len(refusals) - len(shown):,} more")
         click.echo()
 
 

@@ -122,9 +122,9 @@ def _kind(node: Node) -> Hashable:
     def described(value: Value | None) -> Hashable:
         if value is None:
             return None
-        shape = value.shape and tuple(dim if isinstance(dim, int) else None for dim in value.shape)
+        shape = tuple(dim if isinstance(dim, int) else None for dim in value.shape or ())
         small = value.const is not None and value.const.size <= _SMALL and value.const.array.tobytes()
-        return value.dtype, shape, value.const is not None, small
+        return value.dtype, value.rank, shape, value.const is not None, small
 
     inputs = tuple(map(described, node.inputs))
     return node.facts, tuple(node.attributes.items()), inputs, tuple(bool(value.name) for value in node.outputs)

@@ -34,7 +34,7 @@ def find_targets(plugins: Iterable[Any] = (), *, skip_duplicates: bool = False) 
 
     Two targets of one name are an error, unless `skip_duplicates` asks to keep the first.
     """
-    known, origins = _Known(), {}
+    known, origins = _Known(), dict[str, str]()
     for origin, targets in _sources(plugins, known.problems):
         for target in targets:
             origins.setdefault(target.name, origin)

@@ -1,11 +1,11 @@
 import numpy as np
 import onnx.numpy_helper
 import onnx.parser
+from regraft_example import target
 
 import regraft
 from regraft.targets import annotate, partition, schedule
 from regraft.testing import rule_tests
-from regraft_example import target
 
 test_rules = rule_tests(target)
 
