@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import regraft
 from regraft.dialects.onnx import to_proto, writer
-from support import cli, normal, ops, parse, rewritten, run
+from support import cli, load, normal, ops, parse, rewritten, run
 
 
 def annotated():
@@ -94,6 +94,14 @@ def test_a_deprecated_op_that_runtimes_still_run_is_accepted():
     model = regraft.load(parse(f"g (float[1, 4, 3] x) => (float[1, 4, 3] y) {{ {body} }}", s=normal(2)))
     regraft.optimize(model, verify=True)
     assert ops(model) == ["GroupNormalization"]
+
+
+def test_inference_ends_when_a_function_shows_a_size_to_be_positive():
+    text = """g (float[n, m] x) => (float[?, ?] y) { a = NonZero(x)  y = local.f(x, a) }
+        <domain: "local", opset_import: ["": 18]>
+        f (u, i) => (v) { s = Constant<value_ints = [0, -1]>()  r = Reshape(u, s)  v = Compress<axis = 1>(r, keep)
+                          keep = Constant<value = bool[1] {1}>()  k = NonZero(r) }"""
+    assert load(text, domains='"local": 1').graph.outputs[0].rank == 2
 
 
 def test_nodes_out_of_order_are_sorted():

@@ -139,9 +139,14 @@ def inherit(new: Value, old: Value) -> None:
         type = TensorType(new.dtype or old.dtype, old.shape if new.shape is None else new.shape)
     else:
         pairs = zip(new.shape, old.shape, strict=True)
-        type = TensorType(new.dtype or old.dtype, tuple(a if isinstance(a, int) else b for a, b in pairs))
+        type = TensorType(new.dtype or old.dtype, tuple(min(b, a, key=_newest_symbol) for a, b in pairs))
     if type is not new.type or old._sizes is not None:
         new.graph.model.log.set_type(new, type, old._sizes if new._sizes is None else new._sizes)
+
+
+def _newest_symbol(dim: Dim) -> int:
+    """Of two equal sizes, the one made of older symbols ties the value to more of the graph."""
+    return max((atom.serial for atom in symbols(dim)), default=-1)
 
 
 def assume_positive(node: Node, dim: Dim) -> None:

@@ -74,7 +74,7 @@ def call_types(call: Node) -> Sequence[Type]:
     if call.bodies or _expands_past(call, _MAX_TRIAL_NODES):
         return ()
     model = call.graph.model
-    counter, names, faults = model._name_counter, model._names, len(model._new_faults)
+    counter, names, learned, faults = model._name_counter, model._names, model._learned, len(model._new_faults)
     model._names = _TrialNames(names)
     model.log.depth += 1  # so that the end of the trial settles nothing
     try:
@@ -85,6 +85,6 @@ def call_types(call: Node) -> Sequence[Type]:
         return ()
     finally:
         model.log.depth -= 1
-        model._name_counter, model._names = counter, names
+        model._name_counter, model._names, model._learned = counter, names, learned
         del model._new_faults[faults:]
     return types
