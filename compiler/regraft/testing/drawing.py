@@ -46,6 +46,7 @@ class Drawing:
         self.slices_with_steps = not self.is_onnx or self.opset >= 10
         self.feed: dict[str, Array] = {}
         self.may_be_empty = self.is_onnx  # whether a symbolic size is also run at 0
+        self.hides_parameters = False  # whether axes, shapes and the like are mostly not constants
         self.pinned: set[str] = set()
         self.mentioned: Sequence[Op] = ()  # ops that the rule names, which are then tried as the makers of operands
         self.bound: dict[str, Value | None] = {}
@@ -184,6 +185,8 @@ class Drawing:
         return pleases(lambda _: not check(pattern, value), None)
 
     def _variable(self, var: Var, wish: Wish, draw: Choices, place: str) -> Value:
+        if min(wish.shape or (0,)) < 0:
+            raise Unfit("a size would be negative")
         if (value := self.existing(var, wish, draw.at("again"))) is not None:
             return value
         seldom = not isinstance(var, Const) and draw.chance(min(wish.stored, 1 - wish.stored))

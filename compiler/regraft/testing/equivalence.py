@@ -30,7 +30,7 @@ _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of
 _MARGIN = 4  # a difference may be this many times what that does
 _SMOOTH = 1e-3  # more noise than this share of a result means that a step was crossed
 # Rounding rewrites move overflow and underflow about; that counts only for inputs of ordinary size.
-_ORDINARY = 1e4
+_ORDINARY = 1e-20, 1e4
 _HALF_UNDERFLOW = 1e-4
 # Where these fail on an empty tensor, it is their kernel that does. Where a Reshape does, it is the model.
 _REFUSES_EMPTY = re.compile(r"run it: \w*(Pool|Conv|Normalization|Softmax|Attention|Reduce|Gemm|Resize)\w* '")
@@ -248,7 +248,8 @@ def _floats(feed: Feed) -> list[Array]:
 
 
 def _is_ordinary(feed: Feed) -> bool:
-    return not any((np.isfinite(item) & (np.abs(item) > _ORDINARY)).any() for item in _floats(feed))
+    sizes = (np.abs(item[np.isfinite(item) & (item != 0)].astype(np.float64)) for item in _floats(feed))
+    return all(((size > _ORDINARY[0]) & (size < _ORDINARY[1])).all() for size in sizes)
 
 
 def _is_tamer(got: Any, want: Any) -> bool:

@@ -15,12 +15,15 @@ from regraft.match.patterns import Approx, Var, parts
 from regraft.match.specs import Spec
 from regraft.rewrite.rules import Rule
 from regraft.testing.cases import Case, empty_model, finish
-from regraft.testing.choices import Choices
+from regraft.testing.choices import Choices, Record
 from regraft.testing.data import Palette
 from regraft.testing.drawing import Drawing
 from regraft.testing.samplers import common_ops
 from regraft.testing.sites import Unfit
 from regraft.testing.specs import as_expression
+
+# Choices that keep the engine from seeing a wrong shape: all sizes equal and fixed, or axes and shapes computed.
+DISGUISES: tuple[Record, ...] = ({("/palette", 1): 1, ("/finish/symbols", 1): 0}, {("/hidden", 1): 1})
 
 
 def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
@@ -28,7 +31,7 @@ def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
     model = empty_model(format, draw.at("opset"))
     numbers, ops = _mentioned(rule, format)
     drawing = Drawing(model.graph, draw, Palette(draw.at("palette"), numbers, rounds=rule.numerics != "exact"))
-    drawing.mentioned = ops
+    drawing.mentioned, drawing.hides_parameters = ops, draw.at("hidden").chance(0.06)
     pattern = rule.pattern
     if isinstance(pattern, Spec):
         pattern = as_expression(pattern, model.dialect, draw.at("spec"))

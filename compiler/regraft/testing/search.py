@@ -28,7 +28,7 @@ from regraft.testing.cases import Case, from_example
 from regraft.testing.choices import Choices, Record, Tape, shrink
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.equivalence import NotJudged, compare, compare_as_verification, open_safely
-from regraft.testing.matches import draw_match
+from regraft.testing.matches import DISGUISES, draw_match
 from regraft.testing.sites import Unfit
 from regraft.testing.whole import draw_small_model
 
@@ -38,6 +38,7 @@ _DRAWS_TO_FIRE = {Rule: 2500, GraphPass: 400}  # before giving up on a step that
 _SLOWER = {"onnx": 1, "openvino": 4}  # a slower runtime gets fewer cases
 _SHRINK_TRIES = 600
 _SPARE_REWRITES = 100
+_MISSHAPEN = ("the replacement is", "the new ")
 _PARTICULARS = re.compile(r"'[^']*'|\[.*?\]|[-\d.]+|\b\w*(float|int|bool)\w*")
 
 
@@ -133,6 +134,7 @@ class _Search:
         outcome, rng = self._outcome, random.Random(f"{self._seed} {self._step.name} {format}")
         firing: list[Record] = []
         declined: dict[str, Record] = {}
+        misshapen: Record | None = None
         seen: set[str] = set()
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
         budget = cases * (_DRAWS_PER_CASE if isinstance(self._step, Rule) else 1)
@@ -142,6 +144,8 @@ class _Search:
             kind = rng.choices(("new", "firing", "declined"), (3, 6 * bool(firing), 2 * bool(declined)))[0]
             base = None if kind == "new" else rng.choice(firing if kind == "firing" else list(declined.values()))
             tape = Tape(rng) if base is None else Tape.near(base, rng)
+            if misshapen is not None:  # the engine saw a wrong shape there, but it may not always
+                tape, misshapen = Tape(rng, {**misshapen, **rng.choice(DISGUISES)}), None
             case = self._drawn(format, tape)
             if case is None or (text := _fingerprint(case)) in seen:
                 continue
@@ -154,6 +158,7 @@ class _Search:
                 firing.append(tape.record)
             elif reason:
                 declined[_PARTICULARS.sub("", reason)] = tape.record
+                misshapen = tape.record if reason.startswith(_MISSHAPEN) else None
 
     def _drawn(self, format: str, tape: Tape) -> Case | None:
         step = self._step

@@ -69,7 +69,7 @@ def only(*dtypes: DType | None) -> frozenset[DType]:
 
 def dims(value: Value, rank: int = 0) -> Dims:
     """The sizes of a value that has at least this rank."""
-    if value.shape is None or len(value.shape) < rank or not all(type(size) is int for size in value.shape):
+    if value.shape is None or len(value.shape) < rank or not all(type(n) is int and n >= 0 for n in value.shape):
         raise Unfit(f"{value} is {value.type}")
     return tuple(size for size in value.shape if isinstance(size, int))
 
@@ -148,7 +148,8 @@ class Site:
             data = cast(offer(self.draw.at(f"input{index}.{attempt}")), dtype or DType.I64)
             if self.drawing.would_fit(pattern, data):
                 break
-        stored = 0.93 if pattern is ANY else 0.75  # a Var says that the rule takes a computed one too
+        stored = 0.93 if pattern is ANY else 0.8  # a Var says that the rule takes a computed one too
+        stored = 0.05 if self.drawing.hides_parameters else stored
         value = self.operand(index, Wish(only(dtype), data.shape, stored=stored, data=data))
         if value.const is not None:
             return value.const.array.tolist()

@@ -1,0 +1,20 @@
+"""Models on which the long run once found a fault."""
+
+import pytest
+
+from regraft.testing import Case
+from regraft.testing.cases import feeds_for
+from support import load
+from testing.pipeline_properties import check_pipeline
+
+MODELS = {
+    "a Concat that loses its empty operand kept a vague size": """
+        g (float[1, 1, n, m] x, float[0, k, p, q, 2] empty) => (float[?, ?, ?, ?, 2] y)
+            <int64[5] shape = {-1, 0, 0, 1, 2}> { t = Reshape(x, shape)  y = Concat <axis = 0> (t, empty) }""",
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_fault_is_gone(name):
+    model = load(MODELS[name])
+    check_pipeline(Case(model, feeds_for(model, None)))
