@@ -236,3 +236,21 @@ def test_verification_leaves_no_trace_in_the_result():
     regraft.optimize(models[0], verify=True)
     regraft.optimize(models[1], verify=False)
     assert to_proto(models[0]) == to_proto(models[1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g (float[n, 4] x) => (float[n, 4] y) { a = MatMul(x, w)  c = Add(a, b)  y = Sub(c, m) }",
+        "g (float[n, 4] x) => (float[n, 4] y) { c = Gemm(x, w, b)  y = BatchNormalization(c, one, zero, m, one) }",
+    ],
+)
+def test_whole_numbers_that_cancel_in_the_original_raise_no_alarm(text):
+    offset, one = np.float32([300, -200, 100, 400]), np.ones(4, np.float32)
+
+    def model(scale=1):
+        return load(text, w=normal(4, 4) * np.float32(scale), b=offset, m=offset, one=one, zero=0 * one)
+
+    result = model()
+    assert regraft.optimize(result, verify=True).after.nodes == 1
+    assert verify(model(1.01), result).status == "differs"

@@ -19,6 +19,9 @@ _STRENGTHS = {"exact": ((2, 1), (4, 1), (8, 1), (8, 1)), "rounding": ((4, 1), (1
 TRIALS = 4
 _MOST_BYTES = 1 << 27
 _FEW = 8
+# Adding a whole number rounds too. Smaller ones than these make masks and sizes, and larger ones round on purpose.
+_TERMS = (8, 1 << 16)
+_ADDERS = {"Add", "Sub", "Subtract", "Conv", "ConvTranspose", "Gemm", "BatchNormalization", "BatchNormInference"}
 
 
 class Disturbance:
@@ -37,7 +40,7 @@ class Disturbance:
                 if tensor.dtype not in FLOATS or tensor.nbytes > room or _is_only_widened(value):
                     continue
                 room -= tensor.nbytes
-                disturbed = Tensor.of(self._array(tensor.array), tensor.dtype)
+                disturbed = Tensor.of(self._array(tensor.array, _is_only_added(value)), tensor.dtype)
                 if value.const is not None:
                     value.graph.store(value, disturbed)
                 elif value.is_input:
@@ -54,7 +57,7 @@ class Disturbance:
             return [self._item(element) for element in item]
         return self._array(item) if isinstance(item, np.ndarray) and DType.of(item.dtype) in FLOATS else item
 
-    def _array(self, array: Array) -> Array:
+    def _array(self, array: Array, is_term: bool = False) -> Array:
         """Whole numbers and the likes of a lone 0.5 stay: they are exponents, scales and masks, and never rounded."""
         dtype = DType.of(array.dtype)
         wide: Array = array.astype(np.float64 if dtype is DType.F64 else np.float32)
@@ -66,7 +69,10 @@ class Disturbance:
             steps = (self._random.random(array.shape, np.float32) * 2 - 1).astype(wide.dtype)
         with np.errstate(all="ignore"):
             scaled = wide * 16 if array.size <= _FEW else wide
-            return np.where(scaled == np.rint(scaled), wide, wide + wide * steps * strength).astype(array.dtype)
+            stays = scaled == np.rint(scaled)
+            if is_term:
+                stays &= (abs(wide) < _TERMS[0]) | (abs(wide) > _TERMS[1])
+            return np.where(stays, wide, wide + wide * steps * strength).astype(array.dtype)
 
 
 def _stored(model: Model) -> list[Value]:
@@ -75,6 +81,10 @@ def _stored(model: Model) -> list[Value]:
     for graph in model.graphs():
         values += (*graph.constants, *graph.inputs, *(n.output for n in graph.nodes if n.facts.role == "Cast"))
     return values
+
+
+def _is_only_added(value: Value) -> bool:
+    return all(node.op in _ADDERS and (node.facts.elementwise or port >= 2) for node, port in value.uses)
 
 
 def _is_only_widened(value: Value) -> bool:
