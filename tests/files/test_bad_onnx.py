@@ -6,11 +6,11 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import onnx
 import regraft
 from support import cli, load, normal, ops, parse
 
@@ -125,6 +125,12 @@ def external(folder, location="weights", **entries):
 )
 def test_a_side_file_must_fit(tmp_path, entries, message):
     assert_refused(external(tmp_path / "model", **entries), 2, message)
+
+
+def test_a_git_lfs_pointer_in_place_of_a_side_file_is_named(tmp_path):
+    path = external(tmp_path / "model")
+    path.with_name("weights").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1200\n")
+    assert_refused(path, 2, "Git LFS pointer")
 
 
 def test_a_side_file_must_lie_under_the_models_folder(tmp_path):

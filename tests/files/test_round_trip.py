@@ -127,6 +127,13 @@ def test_stale_shapes_on_inner_values_are_not_believed():
     assert run(model, {"x": normal(5, 3)})[0].tolist() == [5, 3]
 
 
+def test_a_stale_element_type_on_an_inner_value_is_corrected():
+    text = "g (float[2] x) => (float[2] y) <float16[2] a> { i = Identity(x)  a = Relu(i)  y = Neg(a) }"
+    model = regraft.load(parse(text))
+    regraft.optimize(model, verify=False)
+    assert run(model, {"x": np.float32([1, -1])})[0].tolist() == [-1, 0]
+
+
 def test_missing_shapes_odd_names_and_upper_case(tmp_path):
     proto = parse("g (float[] x) => (float[] y) { a = Identity(x)  y = Relu(a) }")
     proto.graph.input[0].name = proto.graph.node[0].input[0] = "вход/图像 :0"

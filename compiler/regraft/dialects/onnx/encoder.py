@@ -266,10 +266,11 @@ def _in_order_of(protos: Any, values: list[Value]) -> list[Value]:
 
 
 def _repair(info: pb.ValueInfoProto, value: Value) -> None:
-    """Correct a stored shape that inference does not confirm; after a rewrite it could mislead a runtime."""
+    """Correct a stored type that inference does not confirm; after a rewrite it could mislead a runtime."""
     stored = read_type(info.type)
-    if not isinstance(stored, TensorType) or stored.shape is None or value.shape is None:
-        return
-    pairs = zip(stored.shape, value.shape, strict=False)
-    if len(stored.shape) != len(value.shape) or any(dim is not None and dim != size for dim, size in pairs):
-        write_type(value.type, info.type)
+    if isinstance(stored, TensorType) and stored.dtype and value.dtype not in (None, stored.dtype):
+        write_type(TensorType(value.dtype, None if stored.shape is None else value.shape), info.type)
+    elif isinstance(stored, TensorType) and stored.shape is not None and value.shape is not None:
+        pairs = zip(stored.shape, value.shape, strict=False)
+        if len(stored.shape) != len(value.shape) or any(dim is not None and dim != size for dim, size in pairs):
+            write_type(value.type, info.type)

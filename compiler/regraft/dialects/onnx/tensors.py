@@ -189,5 +189,7 @@ class TensorReader:
         folders = (self._path.parent.resolve(), self._path.resolve().parent)
         if not any(path.resolve().is_relative_to(folder) for folder in folders):
             raise FileError(f"the side file {path} is a link to a place outside the model's folder")
+        if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
+            raise FileError(f"the side file {path} is a Git LFS pointer, not the weights; run `git lfs pull`")
         self._files[location] = WeightFile(path.resolve())
         return self._files[location]
