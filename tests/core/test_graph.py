@@ -162,3 +162,20 @@ def test_edits_keep_the_invariants_and_undo_gives_back_the_same_bytes(text, kept
         edits.undo()
     check_model(model)
     assert (stored(model), str(model)) == before
+
+
+def test_input_types_may_be_written_with_numpy_types_and_names():
+    model = load(CHAIN)
+    graph = model.graph
+    (x,), scale = graph.inputs, graph.add_input("scale", TensorType(np.float32, ["n", 1]))
+    assert (scale.dtype, scale.shape) == (DType.F32, (x.shape[0], 1))
+    graph.insert(graph.value("b").producer, 0, lambda a: a * scale)
+    graph.set_input_types({x: TensorType("float32", ("rows", None)), scale: TensorType("float32", ("rows", None))})
+    assert x.shape[0] == scale.shape[0] and x.shape[1] != scale.shape[1]
+    ones = np.ones((2, 3), np.float32)
+    np.testing.assert_array_equal(run(model, {"x": ones, "scale": 3 * ones})[0], -2 * ones)
+
+
+def test_save_refuses_what_is_not_a_model(tmp_path):
+    with pytest.raises(regraft.UsageError, match="not a ModelProto"):
+        regraft.save(to_proto(load(CHAIN)), tmp_path / "out.onnx")

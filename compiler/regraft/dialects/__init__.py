@@ -47,6 +47,8 @@ def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
 
 def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
     """Write a model in its own format, whole or not at all. Returns notes, such as the name of a side file."""
+    if not isinstance(model, Model):
+        raise UsageError(f"save takes what regraft.load returns and then a path, not a {type(model).__name__}")
     path = Path(path)
     check_destination(model, path)
     try:

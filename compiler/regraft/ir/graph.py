@@ -14,7 +14,6 @@ from regraft.ir.building import Builder, as_tensor
 from regraft.ir.dialect import OpFacts
 from regraft.ir.expr import Call, generic
 from regraft.ir.nodes import RESULTS, Node, Value
-from regraft.ir.sizes import symbol
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, TensorType, Type, contradicts
 
@@ -127,9 +126,7 @@ class Graph:
         return graph is not None and graph._values.get(value.name) is value
 
     def add_input(self, name: str, type: Type, default: Tensor | None = None) -> Value:
-        if isinstance(type, TensorType) and type.shape is not None:
-            type = TensorType(type.dtype, tuple(symbol() if dim is None else dim for dim in type.shape))
-        value = Value(self, name, type)
+        value = Value(self, name, interface.input_type(self, type, {}))
         value.default = default
         self.model.log.add_value(value, constant=False)
         self.model.log.set(self, "inputs", (*self.inputs, value))

@@ -9,18 +9,35 @@ import attrs
 
 from regraft.ir import inference
 from regraft.ir.nodes import Value
-from regraft.ir.sizes import Size, symbol
-from regraft.ir.types import TensorType, Type
+from regraft.ir.sizes import Dim, Size, symbol
+from regraft.ir.types import DType, TensorType, Type
 
 if TYPE_CHECKING:
     from regraft.ir.graph import Graph
+
+
+def input_type(graph: Graph, type: Type, named: dict[str, Size]) -> Type:
+    """A type as people write it: NumPy's element types, None for a size of its own, a name for a shared one."""
+    if not isinstance(type, TensorType):
+        return type
+
+    def size(dim: Dim | str | None) -> Dim:
+        if not isinstance(dim, str):
+            return symbol() if dim is None else dim
+        known = (d for value in graph.inputs for d in value.shape or () if isinstance(d, Size) and d.name == dim)
+        return named.setdefault(dim, next(known, symbol(dim)))
+
+    dtype = None if type.dtype is None else DType.of(type.dtype)
+    return TensorType(dtype, None if type.shape is None else tuple(map(size, type.shape)))
 
 
 def retype_inputs(graph: Graph, types: Mapping[Value, Type]) -> None:
     if not types:
         return
     model = graph.model
-    for value, type in types.items():
+    named: dict[str, Size] = {}
+    for value, given in types.items():
+        type = input_type(graph, given, named)
         model.log.set_type(value, type, None)
         model.log.set(value, "source", model.dialect.retyped(value.source, type))
     inference.infer_model(model)
