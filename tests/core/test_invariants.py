@@ -159,7 +159,8 @@ def test_a_pass_may_declare_that_it_changes_the_interface():
     assert [value.name for value in model.graph.inputs] == ["x", "c"]
 
 
-def test_an_exception_names_the_place_and_undoes_only_that_pass():
+@pytest.mark.parametrize("verify", [None, False])
+def test_an_exception_names_the_place_and_undoes_only_that_pass(verify):
     x = Var("x")
     first = rule(op.Relu(x), numerics="exact", name="first")(lambda x: op.Max(x, 0))
     second = rule(op.Neg(x), numerics="exact", name="second")(lambda x: x * -1)
@@ -168,5 +169,5 @@ def test_an_exception_names_the_place_and_undoes_only_that_pass():
     with pytest.raises(
         RegraftError, match=r"pass 'both', rule 'crash', at Sin 'p': ZeroDivisionError.*test_invariants"
     ):
-        regraft.optimize(model, [first, Pass("both", [second, crash])], verify=False)
+        regraft.optimize(model, [first, Pass("both", [second, crash])], verify=verify)
     assert ops(model)[:2] == ["Max", "Neg"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from regraft.errors import FileError, RegraftError, UsageError, VerificationError
+from regraft.errors import FileError, PassError, RegraftError, UsageError, VerificationError
 from regraft.execute.episodes import states_of
 from regraft.execute.feeds import Feed, load_feeds
 from regraft.execute.trial import Trial
@@ -25,12 +25,18 @@ def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, inputs:
         pass  # a bad sample is to be refused before any work is done
     original = model.copy()
     with model.transaction() as edits:
-        manager.run(plan)
-        run = _Run(original, plan, manager, feeds)
-        verification = run.verify(model) if edits.changed else run.verify_unchanged()
-        if demanded and verification.status != "passed":
-            raise VerificationError(f"the result cannot be verified: {verification.summary.removeprefix(_UNVERIFIED)}")
-    return verification
+        try:
+            manager.run(plan)
+        except PassError as error:
+            failure = error  # the pass has been undone; raised in here, it would undo the earlier ones too
+        else:
+            run = _Run(original, plan, manager, feeds)
+            verification = run.verify(model) if edits.changed else run.verify_unchanged()
+            if demanded and verification.status != "passed":
+                why = verification.summary.removeprefix(_UNVERIFIED)
+                raise VerificationError(f"the result cannot be verified: {why}")
+            return verification
+    raise failure
 
 
 class _Run:
