@@ -48,7 +48,7 @@ def _fixed_types(inputs: Mapping[str, Value], wanted: Mapping[str, Sequence[Any]
             raise UsageError(f"input {value} is {value.type}, so it cannot have the shape {list(sizes)}")
         given[name] = tuple(shapes.symbol() for _ in sizes) if value.shape is None else value.shape
         for old, size in zip(given[name], map(str, sizes), strict=True):
-            if size in ("?", "-1"):
+            if size in ("?", "-1", "None"):
                 continue
             if not size.isdecimal() and not size[:1].isalpha():
                 raise UsageError(f"'{size}' is not a size: give a number, a name or ?")

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 import regraft
 from support import cli, normal, ops, parse, run
 
@@ -39,6 +39,7 @@ def test_optimize_writes_a_smaller_verified_model(tmp_path):
         (["--input-shape", "picture=1,3,16,16"], "the model has image"),
         (["--input-shape", "image=1,4,16,16"], "cannot have the shape"),
         (["--state", "image=score"], "Did you mean 'scores'"),
+        (["--state", "image=scores"], "cannot be fed back"),
         (["--plugin", "missing.py"], "there is no plugin file"),
         (["--report", "report.txt"], ".json or .html"),
         (["--inputs", "missing.npz"], "missing.npz"),
@@ -133,3 +134,23 @@ def test_the_output_does_not_depend_on_the_hash_seed(tmp_path):
         command = [sys.executable, "-m", "regraft", "optimize", EXAMPLE, "-o", tmp_path / f"{seed}.onnx", "--no-verify"]
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, capture_output=True, check=True)
     assert (tmp_path / "1.onnx").read_bytes() == (tmp_path / "2.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("unknown", [None, "None", -1, "?"])
+def test_sizes_that_are_left_open_do_not_become_equal(unknown):
+    model = regraft.load(
+        parse("g (float[a, b] x) => (float[a, b] y) { s = Shape(x) t = Transpose(x) y = Reshape(t, s) }")
+    )
+    regraft.optimize(model, input_shapes={"x": [unknown, unknown]}, verify=False)
+    assert str(model.graph.inputs[0].type) == "float32[a, b]"
+    assert run(model, {"x": normal(2, 3)})[0].shape == (2, 3)
+
+
+def test_passes_may_be_given_twice(tmp_path):
+    passes = ["--passes", "fuse-conv-bias", "--passes", "fuse-batch-norm"]
+    output = cli("optimize", EXAMPLE, "-o", tmp_path / "out.onnx", *passes).output
+    assert "conv_bias 1" in output and "batch_norm_after_layer 1" in output
+
+
+def test_explain_says_when_a_whole_graph_pass_has_nothing_to_do():
+    assert "finds nothing to rewrite" in cli("explain", EXAMPLE, "fold-constants").output

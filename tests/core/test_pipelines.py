@@ -188,3 +188,31 @@ def test_the_report_lists_each_rewrite_with_its_nodes(tmp_path):
     assert first["made"] == [{"op": "Conv", "name": "bias2"}]
     dumps = {path.name: len(ops(regraft.load(path))) for path in (tmp_path / "d").iterdir()}
     assert dumps == {"001-fuse-conv-bias.onnx": 16, "002-fuse-batch-norm.onnx": 15}
+
+
+@rule(op.Relu(Var("x")), numerics="exact")
+def relu_as_max(x, *, floor: int = 1):
+    return op.Max(x, floor)
+
+
+@pytest.mark.parametrize("passes", [relu_as_max, [relu_as_max], [[relu_as_max]], [{"repeat": [relu_as_max]}]])
+def test_a_rule_that_is_given_directly_takes_options_and_can_be_skipped(passes):
+    model = load(MODEL)
+    assert not regraft.optimize(model, passes, skip=["relu-as-max"]).rewrites
+    regraft.optimize(model, passes, options={"relu-as-max": {"floor": 0}}, verify=True)
+    assert "Max" in ops(model)
+
+
+def test_one_plugin_needs_no_list(tmp_path):
+    plugin = written(tmp_path / "mine.py", PLUGIN.format(numerics="exact"))
+    assert "abs-of-relu" in passes_run(plugins=str(plugin))
+
+
+def test_a_rewrite_that_was_made_has_no_reason_against_it():
+    @graph_pass(numerics="exact")
+    def drop(model, context):
+        with context.rewrite("drop", node := model.graph.nodes[0]) as step:
+            model.graph.remove(node)
+        context.note(f"{step.done} {step.reason!r}")
+
+    assert regraft.optimize(load(MODEL), [drop], verify=False).notes == ("True ''",)

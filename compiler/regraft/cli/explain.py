@@ -48,7 +48,8 @@ def command(
         if node is not None:
             near = [attempt for attempt in attempts if node is attempt.node or node in attempt.matched]
             attempts = near or (explain(model, step, [node], policy) if isinstance(step, Rule) else [])
-        _print(f"{item.name}/{step.name}", attempts, everything)
+        idle = "no node is of the kind that it starts from" if isinstance(step, Rule) else "it finds nothing to rewrite"
+        _print(f"{item.name}/{step.name}", attempts, idle, everything)
 
 
 def _find_node(model: Model, name: str) -> Node:
@@ -59,9 +60,9 @@ def _find_node(model: Model, name: str) -> Node:
     return nodes[name]
 
 
-def _print(title: str, attempts: list[Attempt], everything: bool) -> None:
+def _print(title: str, attempts: list[Attempt], idle: str, everything: bool) -> None:
     fired = sum(attempt.reason is None for attempt in attempts)
-    tally = f"fires at {fired} of {len(attempts)} places" if attempts else "no node is of the kind that it starts from"
+    tally = f"fires at {fired} of {len(attempts)} places" if attempts else idle
     click.secho(f"{title}: {tally}", bold=True)
     ranked = sorted(attempts, key=lambda a: (a.reason is None, not a.complete, -len(a.matched)))
     for attempt in ranked if everything else ranked[:_SHOWN]:

@@ -29,7 +29,7 @@ from regraft.pipeline.registry import Registry
 @click.command("optimize")
 @click.argument("source", metavar="IN", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
-@click.option("--passes", metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
+@click.option("--passes", multiple=True, metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
 @click.option("--skip", multiple=True, metavar="A,B", help="Leave these passes out.")
 @click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
 @click.option("--set", "settings", multiple=True, metavar="PASS.OPTION=VALUE", help="Set an option of a pass.")
@@ -60,6 +60,7 @@ def command(
 ) -> None:
     """Rewrite a model, verify the result and write it."""
     given["options"] = _options(settings)
+    given["passes"] = common.names(given["passes"]) if given["passes"] else None
     given["skip"] = common.names(given["skip"])
     given["input_shapes"] = common.parse_shapes(given["input_shapes"])
     given["states"] = common.pairs("--state", given["states"], "IN=OUT")

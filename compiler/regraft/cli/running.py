@@ -14,9 +14,9 @@ from regraft.cli import common
 from regraft.dialects import load
 from regraft.dialects.files import replacing
 from regraft.errors import FileError, RegraftError, UsageError, suggestion
+from regraft.execute.episodes import checked_states
 from regraft.execute.executor import open_model
 from regraft.execute.feeds import Feed, load_feeds
-from regraft.execute.frames import checked_states
 from regraft.execute.hooks import analyses_in, analyze, has_hooks
 from regraft.ir.model import Model
 

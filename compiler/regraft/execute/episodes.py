@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from regraft.errors import UsageError
+from regraft.errors import UsageError, suggestion
 from regraft.execute.feeds import Feed, fits
 from regraft.ir.model import Model
 from regraft.ir.nodes import Value
@@ -37,6 +37,19 @@ def states_of(model: Model, given: Mapping[str, str]) -> dict[str, str]:
         recorded = {}
     inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
     return {name: out for name, out in {**given, **recorded}.items() if name in inputs and out in outputs}
+
+
+def checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
+    """Like `states_of`, but refuses a given pair that the model cannot have."""
+    inputs, outputs = ({value.name: value for value in side} for side in (model.graph.inputs, model.graph.outputs))
+    for pair in states.items():
+        for kind, name, known in zip(("input", "output"), pair, (inputs, outputs), strict=True):
+            if name not in known:
+                raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
+        read, written = inputs[pair[0]], outputs[pair[1]]
+        if any(None not in (a, b) and a != b for a, b in ((read.dtype, written.dtype), (read.rank, written.rank))):
+            raise UsageError(f"{written} is {written.type}, so it cannot be fed back to {read}, which is {read.type}")
+    return states_of(model, states)
 
 
 def is_stateful(model: Model, states: Mapping[str, str]) -> bool:

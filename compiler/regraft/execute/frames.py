@@ -5,21 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from regraft.errors import UsageError, suggestion
-from regraft.execute.episodes import fitted, states_of
+from regraft.errors import UsageError
+from regraft.execute.episodes import checked_states, fitted
 from regraft.execute.executor import open_model
 from regraft.execute.feeds import Feed, fits, load_feeds
 from regraft.ir.model import Model
-
-
-def checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
-    """The given pairs of an input and the output that feeds it, and those that the model's metadata records."""
-    inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
-    for kind, names, known in (("input", states.keys(), inputs), ("output", states.values(), outputs)):
-        for name in names:
-            if name not in known:
-                raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
-    return states_of(model, states)
 
 
 def frame_feeds(model: Model, feeds: Mapping[str, Any], states: Mapping[str, str], carried: Mapping[str, Any]) -> Feed:

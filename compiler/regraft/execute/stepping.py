@@ -13,8 +13,9 @@ import numpy as np
 from regraft.dialects.inspection import inspection_of
 from regraft.errors import RegraftError, UsageError
 from regraft.execute.cache import ActivationCache, Recording
+from regraft.execute.episodes import checked_states
 from regraft.execute.fingerprints import fingerprint
-from regraft.execute.frames import checked_states, frame_feeds
+from regraft.execute.frames import frame_feeds
 from regraft.execute.steps import Activation, Step
 from regraft.execute.stretches import Stretch, cut, type_of
 from regraft.ir.model import Model

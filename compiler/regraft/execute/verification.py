@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 import attrs
 
-from regraft.errors import FileError, RegraftError, UsageError, suggestion
+from regraft.errors import FileError, RegraftError, UsageError
 from regraft.execute.episodes import (
     FRAMES,
     Episode,
     Outputs,
     Runnable,
     as_streams,
+    checked_states,
     fitted,
     is_stateful,
     play,
-    states_of,
 )
 from regraft.execute.feeds import Feed, load_feeds
 from regraft.execute.generation import Found, Generator, blank_outputs
@@ -72,15 +72,7 @@ def verify(
         raise UsageError("verify takes two models, as regraft.load returns them")
     if numerics not in ("exact", "rounding"):
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
-    states = states or {}
-    for kind, names, values in (
-        ("input", states, before.graph.inputs),
-        ("output", states.values(), before.graph.outputs),
-    ):
-        known = [value.name for value in values]
-        for name in (name for name in names if name not in known):
-            raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
-    states = states_of(before, states)
+    states = checked_states(before, states or {})
     feeds = None if inputs is None else load_feeds(inputs, before, optional=states)
     return Comparison(before, after, feeds, numerics, states).run()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from regraft.errors import InvariantError, RegraftError, UsageError, suggestion
@@ -53,7 +53,7 @@ def optimize(
         check_known_ops(model)
     except InvariantError as error:
         raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
-    registry = Registry(plugins)
+    registry = Registry([plugins] if isinstance(plugins, str) else _listed(plugins))
     preparations = {
         "freeze-initializers": {} if freeze_initializers else None,
         "fix-input-shapes": {"shapes": input_shapes} if input_shapes else None,
@@ -61,8 +61,11 @@ def optimize(
     }
     first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
     plan = (*make_plan(registry, first), *_chosen_plan(registry, passes, pipeline, options or {}, _listed(skip)))
-    states = _checked_states(model, states or {})
-    journal = Journal(estimated_bytes(model), states, notes=list(registry.problems))
+    if states:
+        from regraft.execute.episodes import checked_states
+
+        checked_states(model, states)
+    journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
     manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False)
     before, verification = Census.of(model), None
     with _keeping(model, _listed(keep)), collector_paused():
@@ -94,7 +97,9 @@ def _hints(model: Model, plan: Sequence[Item], journal: Journal) -> Iterator[str
 
 
 def _listed(names: Any) -> Sequence[Any]:
-    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return list(names) if isinstance(names, Iterable) else [names]
 
 
 def _chosen_plan(
@@ -114,18 +119,6 @@ def _chosen_plan(
         return make_plan(registry, entries, merged, skip)
     except UsageError as error:
         raise UsageError(f"{pipeline}: {error}") from None
-
-
-def _checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
-    for kind, names, values in (
-        ("input", states, model.graph.inputs),
-        ("output", states.values(), model.graph.outputs),
-    ):
-        known = [value.name for value in values]
-        for name in names:
-            if name not in known:
-                raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
-    return dict(states)
 
 
 @contextlib.contextmanager

@@ -52,11 +52,11 @@ def make_plan(
     skip: Sequence[str] = (),
 ) -> tuple[Item, ...]:
     """`entries` are as in a pipeline file; from Python they may also be passes, rules, and lists to be repeated."""
-    given = {entry.name: entry for entry in entries if isinstance(entry, Pass)}
+    given = {item.name: item for item in _own_passes(entries)}
     options = {
         name: (given.get(name) or registry[name]).parse_options(values) for name, values in (options or {}).items()
     }
-    skipped = {registry[name].name for name in skip}
+    skipped = {(given.get(name) or registry[name]).name for name in skip}
 
     def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
         merged = found.parse_options(own) | options.get(found.name, {})
@@ -84,6 +84,16 @@ def make_plan(
     for name in sorted(options.keys() - {stage.pass_.name for stage in stages(plan)} - skipped):
         raise UsageError(f"an option is set for the pass '{name}', which does not run; add it with --passes")
     return plan
+
+
+def _own_passes(entries: Sequence[Any]) -> Iterator[Pass]:
+    """The passes and rules among the entries, which the registry need not know."""
+    for entry in entries:
+        if isinstance(entry, Pass | Rewriter):
+            yield entry if isinstance(entry, Pass) else Pass.of(entry)
+        group = entry.get("repeat") if isinstance(entry, Mapping) else entry
+        if isinstance(group, list | tuple):
+            yield from _own_passes(group)
 
 
 def _joined(default: list[Item], joining: list[Item]) -> list[Item]:

@@ -143,6 +143,7 @@ class RewriteScope:
                 error = Decline(refusal)
             else:
                 self._record(changes)
+                self.reason = ""
         edits.__exit__(type(error) if error else None, None, None)
         if isinstance(error, Decline):
             self.declined, self.reason = True, str(error)
