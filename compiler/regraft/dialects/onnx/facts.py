@@ -102,7 +102,7 @@ def signature(name: str, domain: str, version: int) -> Signature | None:
         range(schema.min_input, schema.max_input + 1),
         range(schema.min_output, schema.max_output + 1),
         {item.type_param_str: frozenset(item.allowed_type_strs) for item in schema.type_constraints},
-        {key: int(item.type.value) for key, item in attributes.items()},
+        {key: int(item.type) for key, item in attributes.items()},  # type: ignore[call-overload]
         frozenset(key for key, item in attributes.items() if item.required),
     )
 
