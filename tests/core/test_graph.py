@@ -60,6 +60,16 @@ def test_the_last_node_of_a_replacement_takes_the_old_names():
     assert graph.value("b").producer.inputs[1].dtype is DType.F32
 
 
+@pytest.mark.parametrize("name", ["a", "y"])
+def test_a_replacement_may_read_the_value_that_it_replaces(name):
+    model = load(CHAIN)
+    value = model.graph.value(name)
+    model.graph.replace(value, op.Abs(op.Sin(value)))
+    check_model(model)
+    assert ops(model)[1 if name == "a" else 3 :][:2] == ["Sin", "Abs"]
+    assert model.graph.outputs[0].name == "y"
+
+
 def test_an_output_keeps_its_name_when_it_becomes_an_input():
     model = load("g (float[3] x) => (float[3] y) { a = Neg(x)  y = Neg(a) }")
     model.graph.replace(model.graph.value("y"), model.graph.value("x"))

@@ -71,6 +71,7 @@ CONTENTS = {
     "cycle": (model_bytes("a = Add(x, y)  y = Neg(a)"), 1, "no cycle"),
     "dangling": (model_bytes("y = Add(x, nothing)"), 1, "nothing defines 'nothing'"),
     "duplicate": (model_bytes("y = Neg(x)  y = Abs(x)"), 1, "two values are named 'y'"),
+    "duplicate node": (model_bytes("[n] a = Neg(x)  [n] y = Abs(a)"), 1, "two nodes are named 'n'"),
     "operands": (model_bytes("y = Add(x)"), 1, "Add takes the inputs"),
 }
 

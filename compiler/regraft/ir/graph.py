@@ -382,7 +382,10 @@ def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Bui
         unnamed.discard(new)
         if is_new and new.producer is not None and not contradicts(old.type, new.type):
             inference.inherit(new, old)
+        wrappers = [(node, port) for node, port in _uses_within(old, new, builder) if node is not new.producer]
         graph.redirect(old, new)
+        for node, port in wrappers:
+            log.set_input(node, port, old)
         if is_new and old.name == name and not old.is_input and not old.uses and not new.is_output:
             _take_name(new, old)
         if old.producer is not None and new.producer is not None and new.producer in unnamed:
@@ -396,6 +399,16 @@ def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Bui
             log.set(heir, "name", node.name)
             if node is builder.before and heir.position < node.position and not _read_by(heir, builder):
                 log.note(heir, "position", node.position)
+
+
+def _uses_within(old: Value, new: Value, builder: Builder) -> Iterator[tuple[Node, int]]:
+    """Where the nodes that were built for `new` read `old`, as in a replacement f(g(old))."""
+    unseen, pending = set(builder.nodes.values()), [new]
+    while unseen and pending:
+        if (node := pending.pop().producer) is not None and node in unseen:
+            unseen.remove(node)
+            pending += filter(None, node.inputs)
+            yield from ((node, port) for port, value in enumerate(node.inputs) if value is old)
 
 
 def _read_by(node: Node, builder: Builder) -> bool:

@@ -92,11 +92,7 @@ def check_structure(model: Model) -> None:
 def check_model(model: Model) -> None:
     """Check every invariant on the whole model."""
     check_structure(model)
-    for graph in model.graphs():
-        named: dict[str, Node] = {}
-        for node in graph.nodes if model.dialect.captures else ():  # IR files need not have unique layer names
-            if node.name and named.setdefault(node.name, node) is not node:
-                raise InvariantError("unique names", f"two nodes are named '{node.name}'", node)
+    _check_node_names(model)
     for node in model.nodes():
         if problem := model.dialect.op_problem(node):
             raise InvariantError("ops exist in the opset", problem, node)
@@ -107,6 +103,7 @@ def check_model(model: Model) -> None:
 
 def check_known_ops(model: Model) -> None:
     """Refuse nodes that rules could not even read. Unknown ops are let through, since runtimes add their own."""
+    _check_node_names(model)
     fine = set()
     for graph in model.graphs():
         for node in graph._nodes:
@@ -117,6 +114,14 @@ def check_known_ops(model: Model) -> None:
                 raise InvariantError("ops exist in the opset", problem, node)
             fine.add(key)
     _check_state(model)
+
+
+def _check_node_names(model: Model) -> None:
+    for graph in model.graph.graphs() if model.dialect.captures else ():  # IR files need not have unique layer names
+        named: dict[str, Node] = {}
+        for node in graph._nodes:
+            if node.name and named.setdefault(node.name, node) is not node:
+                raise InvariantError("unique names", f"two nodes are named '{node.name}'", node)
 
 
 def _enclosing(graph: Graph | None) -> Iterable[Graph]:
