@@ -166,7 +166,8 @@ class Drawing:
         for index, item in enumerate(site.patterns):
             if not (index in site.inputs or item is None or item is ANY or getattr(item, "optional", False)):
                 raise Unfit(f"no input {index} is known for {op} here")
-        if op.name in _CRASH_IF_EMPTY:
+        weight = site.inputs.get(1) if op.name in ("Conv", "ConvTranspose") else None
+        if op.name in _CRASH_IF_EMPTY or (weight is not None and weight.const is None):  # it hangs on an empty kernel
             self.may_be_empty = False
             if any(0 in (value.shape or ()) for value in site.inputs.values()):
                 raise Unfit(f"the runtime crashes on an empty {op}")
