@@ -46,7 +46,7 @@ class Drawing:
         self.slices_with_steps = not self.is_onnx or self.opset >= 10
         self.feed: dict[str, Array] = {}
         self.may_be_empty = self.is_onnx  # whether a symbolic size is also run at 0
-        self.hides_parameters = False  # whether axes, shapes and the like are mostly not constants
+        self.open_parameters: list[Value] = []  # constant axes, shapes and the like that the pattern leaves open
         self.pinned: set[str] = set()
         self.mentioned: Sequence[Op] = ()  # ops that the rule names, which are then tried as the makers of operands
         self.bound: dict[str, Value | None] = {}

@@ -31,7 +31,7 @@ def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
     model = empty_model(format, draw.at("opset"))
     numbers, ops = _mentioned(rule, format)
     drawing = Drawing(model.graph, draw, Palette(draw.at("palette"), numbers, rounds=rule.numerics != "exact"))
-    drawing.mentioned, drawing.hides_parameters = ops, draw.at("hidden").chance(0.06)
+    drawing.mentioned = ops
     pattern = rule.pattern
     if isinstance(pattern, Spec):
         pattern = as_expression(pattern, model.dialect, draw.at("spec"))
@@ -39,7 +39,19 @@ def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
         results = drawing.results(pattern)
     except Decline as reason:
         raise Unfit(str(reason)) from None
+    if draw.at("hidden").chance(0.06):
+        _hide_parameters(drawing)
     return finish(drawing, _surrounded(drawing, results, draw.at("around")), draw.at("finish"))
+
+
+def _hide_parameters(drawing: Drawing) -> None:
+    """Make inputs of axes and shapes, once the samplers no longer need to know the sizes that follow from them."""
+    graph = drawing.graph
+    for value in dict.fromkeys(drawing.open_parameters):
+        if value.const is not None and value.uses:
+            hidden = drawing.input("p", value.const.array, pinned=True)
+            for reader, index in list(value.uses):
+                graph.set_input(reader, index, hidden)
 
 
 def _surrounded(drawing: Drawing, results: list[Value], draw: Choices) -> list[Value]:

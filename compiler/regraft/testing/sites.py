@@ -149,9 +149,9 @@ class Site:
             if self.drawing.would_fit(pattern, data):
                 break
         stored = 0.93 if pattern is ANY else 0.8  # a Var says that the rule takes a computed one too
-        stored = 0.05 if self.drawing.hides_parameters else stored
         value = self.operand(index, Wish(only(dtype), data.shape, stored=stored, data=data))
         if value.const is not None:
+            self.drawing.open_parameters += [] if self.is_constant(index) else [value]
             return value.const.array.tolist()
         return self.drawing.feed.get(value.name, data).tolist()
 
