@@ -12,6 +12,7 @@ import pytest
 import regraft
 from ir_support import CORE, const, interface, layers, parameter, rewritten, run, saved
 from regraft import DType, shapes
+from regraft.dialects.openvino import new_model
 from support import cli, normal
 
 NUMBERS = "boolean bf16 f16 f32 f64 f8e4m3 f8e5m2 f8e8m0 f4e2m1 i4 i8 i16 i32 i64 u1 u2 u3 u4 u6 u8 u16 u32 u64".split()
@@ -224,3 +225,18 @@ def test_verify_sees_a_changed_weight(small):
     other.write_bytes(small.read_bytes())
     other.with_suffix(".bin").write_bytes(bytes(small.with_suffix(".bin").stat().st_size))
     assert cli("verify", small, other).exit_code == 1
+
+
+def test_constants_are_aligned_and_survive_being_saved_by_openvino(tmp_path):
+    lists = [[0, 2, 1], [2, 1, 0, 3], [1], [256, 0], [0], [1 << 24]]
+    arrays = [np.array(values, dtype) for values in lists for dtype in (np.int32, np.int64)]
+    arrays = [np.uint8([1, 2, 3]), np.float16([4]), np.float32([5]), np.float64([6]), *arrays]
+    model = new_model()
+    model.graph.set_outputs([model.graph.add_constant(array) for array in arrays])
+    regraft.save(model, tmp_path / "ours.xml")
+    for layer in ElementTree.parse(tmp_path / "ours.xml").iterfind(".//layer[@type='Const']/data"):
+        assert int(layer.get("offset")) % (int(layer.get("element_type")[1:]) // 8) == 0
+    assert (tmp_path / "ours.bin").stat().st_size < sum(array.nbytes for array in arrays)
+    ov.save_model(ov.Core().read_model(tmp_path / "ours.xml"), tmp_path / "theirs.xml", compress_to_fp16=False)
+    results = ov.Core().read_model(tmp_path / "theirs.xml").get_results()
+    assert [result.input_value(0).node.data.tolist() for result in results] == [array.tolist() for array in arrays]

@@ -92,6 +92,9 @@ class _Block:
         self.content, self.members = content, members
         self.length = content.length if isinstance(content, FileTensor) else len(content)
 
+    def alignment(self) -> int:
+        return max((_alignment(tensor) for tensor, _ in self.members), default=1)
+
     def chunks(self) -> Iterable[bytes | memoryview]:
         return self.content.stored_chunks() if isinstance(self.content, FileTensor) else [self.content]
 
@@ -109,10 +112,15 @@ class _Block:
 
 
 def write_weights(tensors: Iterable[Tensor], file: BinaryIO) -> dict[Tensor, tuple[int, int]]:
-    """Write equal bytes once. Returns the offset and size of each tensor."""
+    """Write equal bytes once. Returns the offset and size of each tensor.
+
+    OpenVINO reads elements where they lie in the mapped file, so each starts at a multiple of its size. The widest
+    come first, which saves the padding.
+    """
     blocks = _without_twins(list(_blocks(dict.fromkeys(tensors))))
     places: dict[Tensor, tuple[int, int]] = {}
-    for block in blocks:
+    for block in sorted(blocks, key=lambda block: -block.alignment()):
+        file.write(bytes(-file.tell() % block.alignment()))
         start = file.tell()
         if isinstance(block.content, FileTensor):
             block.content.copy_to(file)
@@ -121,6 +129,10 @@ def write_weights(tensors: Iterable[Tensor], file: BinaryIO) -> dict[Tensor, tup
         for tensor, distance in block.members:
             places[tensor] = start + distance, block.length if tensor.dtype is DType.STRING else tensor.nbytes
     return places
+
+
+def _alignment(tensor: Tensor) -> int:
+    return 4 if tensor.dtype is DType.STRING else max(tensor.dtype.bits // 8, 1)
 
 
 def _without_twins(blocks: list[_Block]) -> list[_Block]:
@@ -145,18 +157,29 @@ def _packed(tensors: list[Tensor]) -> _Block:
     That pays for the new shapes that rewrites bring. A plugin may key a cache by offset, so no two sizes share one.
     """
     contents = {tensor: bytes(encode(tensor)) for tensor in tensors}
+    widths = dict.fromkeys(contents.values(), 4) | {data: 8 for t, data in contents.items() if t.dtype is DType.I64}
+    # Wide lists first never need padding; narrow ones first often hold the wide ones.
+    orders = (sorted(widths, key=lambda data: (sign * widths[data], -len(data), data)) for sign in (-1, 1))
+    pool, starts = min((_overlapped(order, widths) for order in orders), key=lambda layout: len(layout[0]))
+    return _Block(pool, [(tensor, starts[data]) for tensor, data in contents.items()])
+
+
+def _overlapped(lists: list[bytes], widths: dict[bytes, int]) -> tuple[bytes, dict[bytes, int]]:
     pool, starts, taken = bytearray(), {}, set()
-    for data in sorted(set(contents.values()), key=lambda data: (-len(data), data)):
+    for data in lists:
+        width = widths[data]
         start = pool.find(data, max(len(pool) - _SEARCHED, 0))
-        while start in taken:
+        while start >= 0 and (start in taken or start % width):
             start = pool.find(data, start + 1)
         if start < 0:
-            shared = next(count for count in reversed(range(len(data))) if pool.endswith(data[:count]))
+            pool += bytes(-len(pool) % width)
+            counts = reversed(range(0, len(data), width))
+            shared = next(count for count in counts if len(pool) - count not in taken and pool.endswith(data[:count]))
             start = len(pool) - shared
             pool += data[shared:]
         starts[data] = start
         taken.add(start)
-    return _Block(bytes(pool), [(tensor, starts[data]) for tensor, data in contents.items()])
+    return bytes(pool), starts
 
 
 def _is_short(tensor: Tensor) -> bool:
