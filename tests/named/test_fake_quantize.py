@@ -4,6 +4,7 @@ import decimal
 
 import numpy as np
 import onnx
+import onnxruntime
 import openvino.opset13 as ops13
 import pytest
 from hypothesis import given
@@ -265,17 +266,82 @@ def test_malformed_and_variable_quantizers_are_declined(node, reason):
     assert reason in reasons(regraft.load(proto), rules.fake_quantize)
 
 
-def test_ir_activations_keep_their_quantizer():
-    """The zero points are fractions, which OpenVINO would round if verification let it compute in integers."""
-    x, w = ops13.parameter([2, 64], np.float32), normal(32, 64)
-    limits = [w.min(1, keepdims=True), w.max(1, keepdims=True)] * 2
-    data = ops13.fake_quantize(x, *map(ops13.constant, f32([-2.56, 2.54] * 2)[:, None]), 256)
-    model = load_ir(
-        [ops13.matmul(data, ops13.fake_quantize(*map(ops13.constant, (w, *limits)), 256), False, True)], [x]
-    )
+def with_quantized_activations(reader, levels, limits, before=lambda data: data):
+    """reader(before(FakeQuantize(x)), FakeQuantize(w)); `limits` makes the weight's from its least and greatest."""
+    x, w = ops13.parameter([1, 8, 4, 4], np.float32), normal(8, 8, 4, 4)
+    axes = (0, 2, 3) if reader is transposed_convolution else (1, 2, 3)
+    limits = limits(w.min(axes, keepdims=True), w.max(axes, keepdims=True)) * 2
+    data = ops13.fake_quantize(x, *map(ops13.constant, f32([0, 2.55] * 2)[:, None]), 256)
+    return load_ir([reader(before(data), ops13.fake_quantize(*map(ops13.constant, (w, *limits)), levels))], [x])
+
+
+def product(data, w):
+    return ops13.matmul(data, w, False, True)
+
+
+def convolution(data, w):
+    return ops13.convolution(data, w, [1, 1], [0, 0], [0, 0], [1, 1])
+
+
+def transposed_convolution(data, w):
+    return ops13.convolution_backprop_data(data, w, [1, 1])
+
+
+RANGES = {
+    "any": lambda low, high: (low, high),
+    "symmetric": lambda low, high: (-high, high),
+    "whole": lambda low, high: (high * f32(-131 / 124), high),
+}
+
+
+@pytest.mark.parametrize(
+    ("reader", "levels", "limits", "op"),
+    [
+        (product, 256, "any", "Add"),
+        (product, 256, "whole", "Subtract"),
+        (product, 16, "any", "Subtract"),
+        (convolution, 256, "any", "Subtract"),
+        (convolution, 256, "symmetric", "Subtract"),
+        (convolution, 100, "any", "Add"),
+        (transposed_convolution, 256, "whole", "Add"),
+    ],
+)
+def test_openvino_computes_the_same_where_activations_are_quantized(reader, levels, limits, op):
+    """At its default settings it then computes in integers, and rounds some zero points."""
+    model, x = with_quantized_activations(reader, levels, RANGES[limits]), normal(1, 8, 4, 4)
+    before = run_ir(model, x)
     assert "a quantizer of activations must stay" in reasons(model, rules.ir_fake_quantize)
     assert apply(model, PASS, verify=True).verification.status == "passed"
-    assert [node.inputs[0].is_input for node in model.nodes() if node.op == "FakeQuantize"] == [True]
+    assert ops(model)[:-1] == ["FakeQuantize", "Convert", op, "Multiply"]
+    np.testing.assert_allclose(run_ir(model, x), before, atol=1e-4)
+
+
+def test_a_convolution_of_floats_keeps_its_fractional_zero_point():
+    def mixed(data):
+        return product(data, normal(4, 4))
+
+    model, x = with_quantized_activations(convolution, 256, RANGES["any"], mixed), normal(1, 8, 4, 4)
+    before = run_ir(model, x)
+    assert apply(model, PASS).rewrites
+    np.testing.assert_allclose(run_ir(model, x), before, atol=1e-4)
+
+
+@pytest.mark.parametrize(("levels", "limits", "before"), [(256, "any", ops13.relu), (101, "symmetric", ops13.abs)])
+def test_a_convolution_that_openvino_might_round_otherwise_is_declined(levels, limits, before):
+    model = with_quantized_activations(convolution, levels, RANGES[limits], before)
+    assert "might round this convolution otherwise" in reasons(model, rules.ir_fake_quantize)
+
+
+@pytest.mark.parametrize("reader", ["MatMul", "Gemm"])
+def test_onnx_runtime_does_not_round_the_other_factor_of_a_product(reader):
+    """At its default settings it would, after a DequantizeLinear."""
+    w, x = normal(64, 32), normal(2, 64)
+    text = f"""g (float[2, 64] x) => (float[2, 32] y) {{
+        q = org.openvinotoolkit.FakeQuantize <levels = 255> (w, a, b, a, b)  y = {reader}(x, q) }}"""
+    model = regraft.load(parse(text, 21, domains='"org.openvinotoolkit": 1', w=w, a=f32(-3), b=f32(3)))
+    apply(model, PASS)
+    (got,) = onnxruntime.InferenceSession(to_proto(model).SerializeToString()).run(None, {"x": x})
+    np.testing.assert_allclose(got, x @ formula(w, -3, 3, -3, 3, 255), atol=1e-4)
 
 
 # QuantizeLinear

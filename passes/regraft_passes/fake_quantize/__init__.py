@@ -24,13 +24,13 @@ def quantize_linear(node: Node) -> Any:
 @rule(_FAKE_QUANTIZE(...).named("node"), numerics="rounding", examples=[examples.FAKE_QUANTIZE])
 def fake_quantize(node: Node) -> Any:
     """OpenVINO's FakeQuantize of constants, with up to 256 levels, is (codes - zero point) * scale."""
-    return spelling.in_onnx(operands.fake_quantize(node), node.graph.opsets[""])
+    return spelling.in_onnx(operands.fake_quantize(node), node)
 
 
 @rule(_QUANT(...).named("node"), numerics="rounding", examples=[examples.QUANT])
 def qonnx_quant(node: Node) -> Any:
     """QONNX's Quant or IntQuant of constants is (codes - zero point) * scale."""
-    return spelling.in_onnx(operands.quant(node), node.graph.opsets[""])
+    return spelling.in_onnx(operands.quant(node), node)
 
 
 @rule(ir.FakeQuantize(...).named("node"), numerics="rounding", examples=[examples.ir_fake_quantize])

@@ -32,6 +32,7 @@ class Quantized(NamedTuple):
     zero: Array
     scale: Array
     storage: DType  # the narrowest type for the quantizer's range
+    adds_zero: bool = False  # spelled codes + -zero, which OpenVINO does not take for a zero point
 
 
 def working(array: Array) -> Array:
@@ -39,7 +40,7 @@ def working(array: Array) -> Array:
     return array.astype(np.float64 if array.dtype == np.float64 else np.float32, copy=False)
 
 
-def fake_quantize(x: Array, limits: list[Array], levels: int) -> Quantized:
+def fake_quantize(x: Array, limits: list[Array], levels: int, zero_as_openvino: bool = False) -> Quantized:
     if not 2 <= levels <= _MAX_LEVELS:
         raise Decline(f"it has {levels} levels, and 8 bits hold 2 to {_MAX_LEVELS}")
     low, high = (limit.astype(np.float64) for limit in limits[2:])
@@ -53,8 +54,11 @@ def fake_quantize(x: Array, limits: list[Array], levels: int) -> Quantized:
         scale = np.where(flat, low, (high - low) / (levels - 1))
         zero = np.where(flat, 0, lowest - low / scale)
         tolerance = _TOLERANCE * DType.of(x.dtype).eps * np.maximum(np.abs(low), np.abs(high))
-        snapped = np.where(np.abs(zero - np.rint(zero)) <= _NEARLY_WHOLE, np.rint(zero), zero)
-        for candidate in (snapped, zero):
+        candidates = [np.where(np.abs(zero - np.rint(zero)) <= _NEARLY_WHOLE, np.rint(zero), zero), zero]
+        if zero_as_openvino:  # a symmetric range gives -0.5, and the last bits decide which way that is rounded
+            ol, oh = working(limits[2]), working(limits[3])
+            candidates.insert(0, np.where(flat, 0, (lowest * oh - (lowest + levels - 1) * ol) / (oh - ol)))
+        for candidate in candidates:
             result = _quantized(codes, candidate, scale, DType.I4 if levels <= 16 else DType.I8, x)
             if not (np.isfinite(result.zero).all() and np.isfinite(result.scale).all()):
                 raise Decline(f"its zero point or scale is not finite in {x.dtype}")

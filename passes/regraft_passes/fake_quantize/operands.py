@@ -7,11 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from regraft import FLOATS, Array, Decline, DType, Node, Tensor, Value
-from regraft_passes.fake_quantize import arithmetic
+from regraft_passes.fake_quantize import arithmetic, runtimes
 from regraft_passes.fake_quantize.arithmetic import Quantized
 
-# Exporters leave these between a stored tensor and its quantizer.
-_PREPARING = ("Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze")
 _MAX_DEPTH = 8
 _SCALE_PRECISION_OPSET = 23  # from here on, QuantizeLinear divides in the type of its scale, even if that has 16 bits
 
@@ -23,7 +21,11 @@ def fake_quantize(node: Node) -> Quantized:
         raise Decline(f"its levels are {levels!r}, not a whole number")
     if str(broadcast).lower() not in ("numpy", "none", "explicit"):
         raise Decline(f"its limits are broadcast by the rule '{broadcast}'")
-    return arithmetic.fake_quantize(x, limits, levels)
+    weight = arithmetic.fake_quantize(x, limits, levels)
+    form = runtimes.zero_point_form(node, weight)
+    if form == "rounded":
+        return arithmetic.fake_quantize(x, limits, levels, zero_as_openvino=True)
+    return weight._replace(adds_zero=form == "added")
 
 
 def quant(node: Node) -> Quantized:
@@ -90,7 +92,7 @@ def _constant(value: Value, depth: int = _MAX_DEPTH) -> Array:
     node = value.producer
     if node is None and value.default is not None:
         raise Decline(f"{value} is an input with a default (see --freeze-initializers), not a constant")
-    if node is not None and node.facts.role in _PREPARING and depth:
+    if node is not None and node.facts.role in runtimes.PASSING_ON and depth:
         operands = [_constant(operand, depth - 1) if operand else None for operand in node.operands]
         if results := node.graph.model.dialect.evaluate(node, operands):
             return results[0]

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, DType, Tensor, generic
+from regraft import Array, DType, Node, Tensor, generic
 from regraft.dialects.onnx import op
+from regraft_passes.fake_quantize import runtimes
 from regraft_passes.fake_quantize.arithmetic import Quantized
 
 # The first opsets in which DequantizeLinear takes these types.
@@ -19,16 +20,20 @@ _AXIS_SINCE, _NIBBLES_SINCE = 13, 21
 def as_arithmetic(weight: Quantized) -> Any:
     floats = generic.Cast(Tensor.of(weight.codes, weight.storage), to=DType.of(weight.scale.dtype))
     if weight.zero.any():
-        floats = floats - _scalar_if_single(weight.zero)
+        zero = _scalar_if_single(weight.zero)
+        floats = floats + np.asarray(-zero) if weight.adds_zero else floats - zero
     return floats * _scalar_if_single(weight.scale)
 
 
-def in_onnx(weight: Quantized, opset: int) -> Any:
-    """DequantizeLinear where it can say the same; otherwise Cast, Sub and Mul."""
+def in_onnx(weight: Quantized, quantizer: Node) -> Any:
+    """DequantizeLinear where it says the same and is computed as it says; otherwise Cast, Sub and Mul."""
+    opset = quantizer.graph.opsets[""]
     if opset < _NIBBLES_SINCE:
         weight = weight._replace(storage={DType.I4: DType.I8, DType.U4: DType.U8}.get(weight.storage, weight.storage))
-    codes, zero, scale, storage = weight
-    zero, scale = np.broadcast_arrays(zero, scale)
+    if weight.adds_zero or runtimes.feeds_matrix_product(quantizer):
+        return as_arithmetic(weight)
+    codes, storage = weight.codes, weight.storage
+    zero, scale = np.broadcast_arrays(weight.zero, weight.scale)
     axes = [axis for axis, size in enumerate(scale.shape) if size != 1]
     lowest, highest = (0, 0) if storage is DType.I32 else storage.limits
     whole = zero.astype(np.float64)

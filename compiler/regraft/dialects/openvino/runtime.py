@@ -25,7 +25,6 @@ _EXACT = {
     "EXECUTION_MODE_HINT": "ACCURACY",
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
     "KV_CACHE_PRECISION": "f32",
-    "LP_TRANSFORMS_MODE": "NO",  # these round a weight's fractional zero point
     "ENABLE_CPU_PINNING": "NO",
 }
 _BYTES_PER_THREAD = 1 << 26
