@@ -93,23 +93,23 @@ class OpenVinoSession:
             if name not in feeds:
                 raise RegraftError(f"no data is given for the input '{name}'")
         with _refusal("cannot run the model"):
-            for index, (name, port) in enumerate(zip(self._inputs, self._compiled.inputs, strict=True)):
-                self._request.set_input_tensor(index, self._tensor(np.asarray(feeds[name]), port.get_element_type()))
+            for index, name in enumerate(self._inputs):
+                self._fill(self._request.get_input_tensor(index), np.asarray(feeds[name]))
             self._request.infer()
             return {name: _array(self._request.get_output_tensor(i)) for i, name in enumerate(self._outputs)}
 
     def reset(self) -> None:
         self._request.reset_state()
 
-    def _tensor(self, array: Array, element_type: Any) -> Any:
-        dtype = types.read_dtype(element_type.to_string()) or DType.of(array.dtype)
+    def _fill(self, tensor: Any, array: Array) -> None:
+        """The request's own tensor is never replaced: an output that is just an input would point at freed memory."""
+        dtype = types.read_dtype(tensor.element_type.to_string()) or DType.of(array.dtype)
+        tensor.shape = array.shape
         if dtype is DType.STRING:
-            return self._openvino.Tensor(array.astype(str))
-        tensor = self._openvino.Tensor(element_type, list(array.shape))
-        if array.size:
+            self._openvino.Tensor(array.astype(str)).copy_to(tensor)
+        elif array.size:
             data = np.frombuffer(tensors.encode(Tensor.of(array, dtype)), np.uint8)
             tensor.data.reshape(-1).view(np.uint8)[:] = data
-        return tensor
 
 
 def _array(tensor: Any) -> Array:
