@@ -11,6 +11,9 @@ MODELS = {
     "a Concat that loses its empty operand kept a vague size": """
         g (float[1, 1, n, m] x, float[0, k, p, q, 2] empty) => (float[?, ?, ?, ?, 2] y)
             <int64[5] shape = {-1, 0, 0, 1, 2}> { t = Reshape(x, shape)  y = Concat <axis = 0> (t, empty) }""",
+    "a factor of 0 went into a convolution, and the sign of the zero was lost": """
+        g (float[1, 1, 4] x) => (float[1, 2, 4] y) <float[2, 1, 1] w = {1, -1}, float[2, 1] scale = {0, 0}> {
+            t = Conv(x, w)  u = Mul(t, scale)  y = Reciprocal(u) }""",
 }
 
 

@@ -221,7 +221,7 @@ class _Pair:
     def _is_excused(self, feed: Feed, is_tamer: bool = False) -> bool:
         """Whether the runtime is no judge on this feed. `is_tamer`: the result has no new NaN or infinity."""
         before, values = self.before, self._values(self.before, feed)
-        if noise.joins_misfits(before, values) or noise.has_undefined_integers(before, values):
+        if noise.has_misfits(before, values) or noise.has_undefined_integers(before, values):
             return True
         if noise.may_lose_nan(before, values) or noise.may_lose_nan(self.after, self._values(self.after, feed)):
             return True

@@ -112,9 +112,11 @@ def _steps(model: Model, values: Mapping[str, Array]) -> Iterator[tuple[Node, li
             yield node, operands, values[node.output.name]
 
 
-def joins_misfits(model: Model, values: Mapping[str, Array]) -> bool:
-    """Whether a Concat's operands do not fit. ONNX Runtime overlooks that in an empty one, and leaves a gap."""
-    for node, operands, _ in _steps(model, values):
+def has_misfits(model: Model, values: Mapping[str, Array]) -> bool:
+    """Whether operands do not fit where ONNX Runtime overlooks it: a slope too large, an empty part of a Concat."""
+    for node, operands, result in _steps(model, values):
+        if node.op == "PRelu" and result.shape != operands[0].shape:
+            return True
         if (
             node.facts.role == "Concat"
             and len({tuple(np.delete(a.shape, node.attribute("axis"))) for a in operands}) > 1

@@ -9,7 +9,7 @@ import numpy as np
 from regraft import FLOATS, Array, Const, Decline, Node, Path, Value, Var, convert, per_channel, rule, through
 from regraft.dialects.onnx import op
 from regraft_passes.algebra.steps import Affine, check_range, scaled, shifted, stepped
-from regraft_passes.algebra.surroundings import check_movable
+from regraft_passes.algebra.surroundings import check_movable, check_zero_sign_unseen
 from regraft_passes.linear import layers
 from regraft_passes.linear.layers import Layer, check_not_quantized
 
@@ -20,7 +20,10 @@ _views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze | op.Flatten
 @rule(scaled(through(layers.layer(x), _views, name="path", at_most=4)), numerics="rounding")
 def scale_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, step: Node) -> Any:
     """layer(x, w, b) * s is layer(x, w * s, b * s), if s varies along the output channels only; also past views."""
-    return path.replay(Layer.of(layer, w, b).then(Affine.of(step), path).on(x))
+    affine = Affine.of(step)
+    if affine.scale is not None and (affine.scale <= 0).any():
+        check_zero_sign_unseen(step.output)  # the step can give -0.0, where the layer's sum gives 0.0
+    return path.replay(Layer.of(layer, w, b).then(affine, path).on(x))
 
 
 _with_bias = (op.Conv | op.ConvTranspose | op.Gemm)(x, Var("w"), Const("b", optional=True)).named("layer")
