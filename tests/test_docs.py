@@ -31,7 +31,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(named[1]).write_text(code, encoding="utf-8")
         elif language == "python":
-            exec(compile(code, str(page), "exec"), namespace)
+            exec(compile(code, f"<{page.name}>", "exec"), namespace)
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
                 if line.startswith("regraft "):

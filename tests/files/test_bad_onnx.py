@@ -83,6 +83,10 @@ def test_a_bad_file_is_named_as_what_it_is(tmp_path, kind):
     assert_refused(tmp_path / "in.onnx", status, message)
 
 
+def test_the_weights_of_an_ir_model_point_to_its_xml():
+    assert "give streaming.xml instead" in cli("show", ROOT / "tests/data/cases/streaming.bin").output
+
+
 def test_a_missing_file_and_a_folder(tmp_path):
     assert_refused(tmp_path / "in.onnx", 2, "No such file")
     (tmp_path / "in.onnx").mkdir()

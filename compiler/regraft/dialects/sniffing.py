@@ -10,9 +10,11 @@ def what_it_is(path: Path) -> str | None:
     with path.open("rb") as file:
         head = file.read(4096)
     text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    is_ir_weights = path.suffix.lower() == ".bin" and path.with_suffix(".xml").is_file()
     export = "export it to ONNX first"
     signs = (
         (not head, "it is empty"),
+        (is_ir_weights, f"it holds the weights of an OpenVINO model; give {path.with_suffix('.xml').name} instead"),
         (text.startswith(b"version https://git-lfs"), "it is a Git LFS pointer, not the model; run `git lfs pull`"),
         (text.startswith((b"<!doctype html", b"<html", b"<head")), "it is an HTML page; the download went wrong"),
         (text.startswith(b"<") and b"<net" in text, "it is OpenVINO IR, whose name must end in .xml"),
