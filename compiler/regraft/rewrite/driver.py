@@ -41,7 +41,7 @@ def try_rule(
         with context.rewrite(rule.name, node, rule.numerics) as scope:
             if refusal := context.refusal(rule.numerics, node):
                 raise Decline(refusal)
-            _rewrite(rule, match, options, context._trusted)
+            _rewrite(rule, match, options, context)
         if scope.done:
             done.append(scope)
         elif trace and trace.progress < float("inf"):
@@ -54,7 +54,7 @@ def try_rule(
     return done[0] if done else None
 
 
-def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], trusted: bool) -> None:
+def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Context) -> None:
     olds: Sequence[Value] = match.results
     graph = olds[0].graph
     for node in match.nodes:
@@ -65,7 +65,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], trusted: bool
     originals: dict[int, Value] = {}
     arguments = [_argument(rule, match, name, originals) for name in rule.parameters]
     own = {name: options[name] for name in rule.options if name in options}
-    if trusted:
+    if context._trusted:
         result = rule.function(*arguments, **own)
     else:
         with _watching(graph.model, match.nodes):
@@ -85,6 +85,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], trusted: bool
             guards.check_type(old, new, match.nodes, made)
             guards.check_output_name(old, new)
     guards.check_readers(olds, news, match.nodes, made)
+    weights = guards.weights_read(match.nodes) if builder.constants else {}
     substitute(olds, news, builder)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.
     for node in match.nodes:
@@ -92,7 +93,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], trusted: bool
             needed = node.dependencies()
             graph.model.log.remove_node(node)
             graph.prune(needed)
-    guards.check_growth(originals.values(), builder)
+    guards.check_growth(weights, builder, context._journal.start_bytes, context._trusted)
     if not graph._in_order:
         try:
             _ = graph.nodes

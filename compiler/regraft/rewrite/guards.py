@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from regraft.errors import Decline
 from regraft.ir.building import Builder
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.sizes import Atom, Dim, symbols
+from regraft.ir.tensors import Tensor
 from regraft.ir.types import TensorType, contradicts
 
 _SMALL_BYTES = 1024
+_VECTOR_BYTES = 16 * 1024  # room for the scale or bias that a fused op needs
+_SLIGHT_SHARE = 1e-3  # of the file
 
 
 def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection[Node]) -> None:
@@ -106,26 +109,26 @@ def _costly_ancestor(node: Node, matched: Sequence[Node], reused: Collection[Val
     return next(filter(None, (_costly_ancestor(p, matched, reused) for p in producers if p in matched and p)), None)
 
 
-def check_growth(weights: Iterable[Value], builder: Builder) -> None:
-    """After the edit: decline if a changed copy of a weight was made while others still need the weight itself."""
+def weights_read(matched: Sequence[Node]) -> dict[Value, Tensor]:
+    """Before the edit: what `check_growth` needs."""
+    return {v: tensor for node in matched for v in node.inputs if v is not None and (tensor := v.weight) is not None}
+
+
+def check_growth(weights: Mapping[Value, Tensor], builder: Builder, file_bytes: int, built_in: bool) -> None:
+    """After the edit: decline if a changed copy of a weight was made while others still need the weight itself.
+
+    A built-in rule may not add large constants for any other reason either.
+    """
     added = sum(value.const.nbytes for value in builder.constants if value.const is not None)
+    added -= sum(tensor.nbytes for value, tensor in weights.items() if not value.uses)
     if added <= _SMALL_BYTES:
         return
-    made = set(builder.nodes.values())
-    shared = None
-    for value in weights:
-        tensor = value.weight
-        if tensor is None or not value.name:
+    made, is_slight = set(builder.nodes.values()), added <= file_bytes * _SLIGHT_SHARE
+    for value, tensor in weights.items():
+        readers = [reader for reader, _ in value.uses]
+        if not readers or tensor.nbytes <= _SMALL_BYTES or not made.isdisjoint(readers):
             continue
-        if not value.uses:
-            added -= tensor.nbytes
-        elif (
-            tensor.nbytes > _SMALL_BYTES
-            and tensor.size > max(tensor.shape)
-            and not any(r in made for r, _ in value.uses)
-        ):
-            shared = value
-    if shared is not None and added > _SMALL_BYTES:
-        raise Decline(
-            f"the weight {shared} is also read by {next(iter(shared.uses))[0]}, so the file would hold it twice"
-        )
+        if not is_slight or tensor.size > max(tensor.shape):
+            raise Decline(f"the weight {value} is also read by {readers[0]}, so the file would hold it twice")
+    if built_in and not is_slight and added > _VECTOR_BYTES:
+        raise Decline(f"its constants would add {added} bytes to the file")
