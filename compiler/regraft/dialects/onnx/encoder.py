@@ -41,6 +41,8 @@ def encode_model(model: Model, write: TensorWriter) -> pb.ModelProto:
         proto.ir_version = max(proto.ir_version, ir_version_for(model.opsets[""]))
     if model.functions:
         proto.ir_version = max(proto.ir_version, 8 if not source.functions else 0)
+    if proto.ir_version < 4 and model.edited and any(graph.constants for graph in model.graphs() if graph.parent):
+        proto.ir_version = 4  # a body needs initializers, since the Constant of that time holds only floats
     if model.metadata == {item.key: item.value for item in source.metadata_props}:
         proto.metadata_props.extend(source.metadata_props)
     else:
@@ -116,6 +118,8 @@ class _Encoder:
             self._info(value, declaration.source, type, proto.output.add())
             if self._model.edited and graph.parent is not None:
                 _repair(proto.output[-1], value)
+                if value.const is not None and declaration.type == UNKNOWN:
+                    write_type(value.type, proto.output[-1].type)  # onnx infers no type for a returned initializer
         self._value_infos(graph, source, set(listed), proto.value_info)
         if self._model.edited:
             kept = [item for item in source.quantization_annotation if item.tensor_name in graph._values]
