@@ -7,7 +7,8 @@ from typing import Literal, cast
 
 import numpy as np
 
-from regraft import Array, Context, Decline, Graph, Model, Node, Pass, Tensor, Value, graph_pass, shapes
+from regraft import Array, Context, Decline, DType, Graph, Model, Node, Pass, Tensor, Value, graph_pass, shapes
+from regraft_passes.algebra.surroundings import step_after
 
 # A result this small takes about the room of the nodes that it replaces.
 _SMALL_BYTES = 256
@@ -18,6 +19,8 @@ _EXACT_OPS = frozenset(
     """Abs Broadcast CastLike Ceil Clip ConstantOfShape Floor GatherElements GatherND Pad Reciprocal ReduceMax ReduceMin
     Round ScatterElements ScatterND Sign Split Sqrt StridedSlice Tile Trilu VariadicSplit""".split()
 )
+# Runtimes approximate these each in their own way, so that floor(log(8) / log(2)) is 2 or 3.
+_APPROXIMATED_OPS = frozenset({"Cos", "Erf", "Exp", "Log", "Sigmoid", "Sin", "Tanh"})
 
 
 @graph_pass(numerics="rounding")
@@ -55,6 +58,8 @@ class _Folder:
                 return False
             arrays.append(np.array(value.sizes, value.dtype.numpy).reshape(cast("tuple[int, ...]", value.shape)))
         with self._context.rewrite("known_sizes", node, "exact") as rewrite:
+            for value, array in zip(node.outputs, arrays, strict=True):
+                _check_loads(value, array)
             self._graph.replace(node, arrays)
         return rewrite.done
 
@@ -71,7 +76,7 @@ class _Folder:
             return
         known = {value: held[value] if value.const is None else value.const.array for value in needed}
         results = self._graph.model.dialect.fold(node, known)
-        if results is None or len(results) < len(node.outputs):
+        if results is None or len(results) < len(node.outputs) or _overflows_half(node, known, results[0]):
             return
         if _rounds(node) or any(value.producer in self._rounded for value in needed):
             self._rounded.add(node)
@@ -90,6 +95,7 @@ class _Folder:
             for value, array in arrays.items():
                 if value.shape is not None and any(map(shapes.differ, value.shape, array.shape)):
                     raise Decline(f"the result has the shape {array.shape}, and {value} is {value.type}")
+                _check_loads(value, array)
                 self._graph.replace(value, Tensor.of(array, value.dtype))
         return rewrite.done
 
@@ -156,6 +162,8 @@ def _is_foldable(node: Node) -> bool:
     facts = node.facts
     if not facts.known or not facts.matchable or facts.definition or node.fault or facts.quantizes or facts.dequantizes:
         return False
+    if node.op in _APPROXIMATED_OPS and step_after(node.output):
+        return False
     source, result = node.inputs[0] if node.inputs else None, node.output
     if (
         node.op in ("Cast", "CastLike", "Convert")
@@ -171,6 +179,23 @@ def _is_foldable(node: Node) -> bool:
             compact.is_float and compact.bits < result.dtype.bits and _nbytes(result) > _SMALL_BYTES
         )
     return True
+
+
+def _overflows_half(node: Node, known: dict[Value, Array], result: Array) -> bool:
+    """Runtimes may run a chain of float16 ops in float32, where the next op brings the number back into range."""
+    if node.output.dtype is not DType.F16 or any(value.dtype is not DType.F16 for value in known):
+        return False
+    return bool(np.isinf(result).any()) and all(np.isfinite(array).all() for array in known.values())
+
+
+def _check_loads(value: Value, array: Array) -> None:
+    """A node that can only fail does no harm in a body that never runs, unless a runtime sees that while loading."""
+    for reader, port in value.uses:
+        if reader.graph.parent is None:
+            continue
+        divides = port == 1 and reader.op in ("Div", "Mod") and array.dtype.kind in "iu"
+        if reader.fault or (divides and not array.all()):
+            raise Decline(f"{reader} fails if it runs, and with a constant operand the model would no longer load")
 
 
 def _rounds(node: Node) -> bool:

@@ -10,12 +10,10 @@ import numpy as np
 
 from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, convert, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_cancellation, check_range, scaled, stepped
-from regraft_passes.algebra.surroundings import check_movable, check_zero_sign_unseen
+from regraft_passes.algebra.steps import HEADROOM, Affine, check_cancellation, check_range, scaled, stepped
+from regraft_passes.algebra.surroundings import check_movable, check_no_step_follows, check_zero_sign_unseen
 
 real = Var("x", dtype=FLOATS)
-# A factor up to this size overflows only numbers that are within that factor of overflowing anyway.
-_HEADROOM = 2.0**16
 _SHIFT_TOLERANCE = 1e-4
 
 
@@ -68,8 +66,9 @@ def _merged(x: Value, steps: list[Node]) -> Any:
 
 def _check_floats(maps: list[Affine], dtype: DType, result: Value) -> None:
     """Decline where the steps do more than their formula says: saturate, round to a grid, or guard against zero."""
+    check_no_step_follows(result)
     so_far = maps[0]
-    headroom = _HEADROOM if dtype.bits >= 32 else 1
+    headroom = HEADROOM if dtype.bits >= 32 else 1
     for outer in maps[1:]:
         merged = so_far.then(outer)
         for part in merged.parts:
@@ -121,6 +120,7 @@ def sum_over_count(x: Value, axes: Array, reduce: Node, step: Node) -> Any:
         raise Decline("it does not divide by a fixed number of terms")
     if factor.scale.size != 1 or abs(factor.scale.item() * count - 1) > x.dtype.eps:
         raise Decline(f"it does not divide by {count}")
+    check_no_step_follows(step.output)
     return op.ReduceMean(x, axes, keepdims=reduce.attribute("keepdims"))
 
 

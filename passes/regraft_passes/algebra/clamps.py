@@ -82,6 +82,8 @@ def _number(value: Value | None) -> float:
     number: float = value.weight.array.item()
     if math.isnan(number):
         raise Decline("a bound is NaN")
+    if number == 0 and math.copysign(1, number) < 0:
+        raise Decline("a bound is -0.0, which compares equal to 0.0")
     return number
 
 

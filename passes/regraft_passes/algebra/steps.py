@@ -11,6 +11,8 @@ from regraft import Array, Const, Decline, DType, Node, Value, generic
 
 # Numbers up to this size may cancel each other in float32 and still leave five good decimals.
 _CANCELLING = 256 * DType.F32.eps
+# A factor up to this size overflows only numbers that are within that factor of overflowing anyway.
+HEADROOM = 2.0**16
 
 
 def scaled(source: Any, name: str = "step") -> Any:
@@ -92,7 +94,7 @@ def source_of(step: Node) -> Value:
 
 def check_cancellation(offset: Array, dtype: DType | None) -> None:
     """Decline if `offset` is so large that adding it at another point of a sum would visibly change the result."""
-    if dtype is None or not np.abs(offset).max(initial=0) * dtype.eps <= _CANCELLING:
+    if dtype is None or not np.abs(offset).max(initial=0) * max(dtype.eps, DType.F32.eps) <= _CANCELLING:
         raise Decline(f"a shift this large would cancel digits in {dtype}")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.layout.regrouping import REGROUPS, regroup
-from regraft_passes.layout.slices import taken_range
+from regraft_passes.layout.slices import check_gatherable, taken_range
 
 x = Var("x")
 _REDUCE = op.ReduceSum | op.ReduceMean | op.ReduceMax | op.ReduceMin | op.ReduceProd | op.ReduceL1 | op.ReduceL2
@@ -69,6 +69,7 @@ def squeezed_slice(x: Value, cut: Node, node: Node) -> Any:
         raise Decline("it does not take one index and drop that axis")
     if axis == len(x.shape) - 1 and axis > 0:
         raise Decline("a Gather of single elements is slower than a Slice")
+    check_gatherable(x)
     return op.Gather(x, taken[0], axis=axis)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes, siblings
 from regraft.dialects.onnx import op
-from regraft_passes.layout.slices import joined_indices, taken_range
+from regraft_passes.layout.slices import check_gatherable, joined_indices, taken_range
 
 x = Var("x")
 # A Gather copies block by block, and is as quick as a Slice only where the blocks are not tiny.
@@ -20,6 +20,7 @@ _SMALLEST_BLOCK = 8
 
 
 def _check_blocks(x: Value, axis: int) -> None:
+    check_gatherable(x)
     fixed = [dim for dim in (x.shape or ())[axis + 1 :] if isinstance(dim, int)]
     if not shapes.at_least(shapes.product(fixed), _SMALLEST_BLOCK):
         raise Decline("a Gather of such small blocks would be slower")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from regraft import Decline, Node, Permute, Regroup, generic, shapes
+from regraft import Decline, Node, Permute, Regroup, Value, generic, shapes
 
 Shape = Sequence[shapes.Dim]
 REGROUPS = generic.Reshape | generic.Squeeze | generic.Unsqueeze | generic.Flatten
@@ -31,6 +31,9 @@ def constant_target(old: Shape | None, new: Shape, wildcard: int | None = None) 
 
 def regroup(source: Any, old: Shape, new: Shape, last: Node | None = None) -> Any:
     """An expression for `source` in the shape `new`. `last` is a Reshape to that shape, whose target may serve."""
+    dtype = source.dtype if isinstance(source, Value) else None
+    if dtype is not None and (dtype.bits <= 8 if dtype.is_float else dtype.is_integer and dtype.bits < 8):
+        raise Decline(f"runtimes have few of the layout ops for {dtype}")
     old, new = tuple(old), tuple(new)
     if old == new:
         return source

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
+from regraft import Crop, Decline, DType, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 
 x = Var("x")
@@ -36,6 +36,11 @@ def taken_range(node: Node) -> tuple[int, range]:
         if isinstance(source.shape[axis], int) and isinstance(first, int) and isinstance(count, int):
             return axis, range(first, first + count * cut[2], cut[2])
     raise Decline(f"{node} does not cut one axis of a fixed size")
+
+
+def check_gatherable(x: Value) -> None:
+    if x.dtype in (None, DType.STRING):
+        raise Decline("ONNX Runtime's Gather copies only the first of a block of strings")
 
 
 def concat_axis(node: Node) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, convert, per_channel
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_cancellation, check_range
+from regraft_passes.algebra.steps import HEADROOM, Affine, check_cancellation, check_range
 
 # A changed weight stays in memory until the model is saved, which one saved node is not worth for a huge one.
 _MOST_BYTES = 32 << 20
@@ -148,6 +148,8 @@ class Layer:
 
     def _scaled(self, scale: Array, position: int) -> Array:
         grouped, factors = self._grouped(), self._along(scale, position)
+        if (np.abs(factors) > HEADROOM).any():
+            raise Decline("a factor this large overflows, or brings back what the weight would lose")
         peaks = np.abs(grouped).max((3 - position, 3), keepdims=True).astype(np.float64)
         if not np.isfinite(peaks).all():
             raise Decline("the weight is not finite")
