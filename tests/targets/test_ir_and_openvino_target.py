@@ -87,6 +87,34 @@ def test_a_state_is_read_and_written_in_one_piece(tmp_path, target, offloaded):
     assert [known["y"].item() for known in run_saved(tmp_path, *frames)] == want
 
 
+@pytest.mark.parametrize("ops", [["Negative"], ["ReadValue", "Assign"]])
+def test_a_state_that_only_delays_keeps_the_node_that_computes_it(tmp_path, ops):
+    x, past = ir.parameter("x", [1]), opset.read_value(ir.const([0], np.float32), "past")
+    path = ir.saved(tmp_path / "model.xml", [opset.abs(past)], [x], [opset.assign(opset.negative(x), "past")])
+    planned(regraft.load(path), Target("chip", ops)).save(tmp_path / "plan")
+    frames = run_saved(tmp_path / "plan", *({"x": np.float32([n])} for n in (1, 2, 3)))
+    assert [known["y0"].item() for known in frames] == [0, 1, 2]
+
+
+def test_a_window_that_is_stored_whole_keeps_the_node_that_computes_its_new_frame(tmp_path):
+    x, past = ir.parameter("x", [1, 1]), opset.read_value(ir.const([[0, 0, 0]], np.float32), "past")
+    window = opset.concat([opset.slice(past, [1], [3], [1], [1]), opset.negative(x)], 1)
+    path = ir.saved(tmp_path / "model.xml", [opset.abs(window)], [x], [opset.assign(window, "past")])
+    planned(regraft.load(path), Target("chip", ["Negative", "Abs"])).save(tmp_path / "plan")
+    frames = run_saved(tmp_path / "plan", *({"x": np.float32([[n]])} for n in (1, 2, 3)))
+    assert [known["y0"].tolist() for known in frames] == [[[0, 0, 1]], [[0, 1, 2]], [[1, 2, 3]]]
+
+
+def test_a_piece_that_hands_on_its_input_runs_at_changing_sizes(tmp_path):
+    x = ir.parameter("x", [-1, 4])
+    path = ir.saved(tmp_path / "model.xml", [opset.relu(opset.convert(x, "f32"))], [x])
+    plan = planned(regraft.load(path))
+    assert [step.target for step in plan.steps] == ["cpu", "chip"]
+    for rows in (3, 2, 5, 5, 1, 900):
+        data = normal(rows, 4)
+        np.testing.assert_array_equal(plan.run({"x": data})["y0"], np.maximum(data, 0))
+
+
 def test_a_node_held_back_by_a_state_says_so():
     cut = partition(regraft.load(STREAMING), Target("chip", ["Add"]))
     assert [

@@ -10,6 +10,8 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import ContainerType, TensorType, Type
 
+_SLICES = ("Slice", "StridedSlice", "Split", "VariadicSplit")
+
 
 @attrs.frozen
 class Tie:
@@ -27,9 +29,21 @@ def find_ties(model: Model, untyped: Sequence[Value], deduced: Mapping[Value, Ty
         by_variable: dict[str, list[Node]] = {}
         for node in model.graph.walk():
             if node.op in ("ReadValue", "Assign"):
-                by_variable.setdefault(node.attribute("variable_id"), []).append(_outermost(node))
+                tied = [node, *_sources_of_state(node)] if node.op == "Assign" else [node]
+                by_variable.setdefault(node.attribute("variable_id"), []).extend(map(_outermost, tied))
         for variable, nodes in by_variable.items():
             yield Tie(tuple(nodes), f"the state '{variable}' must be read and written in one piece")
+
+
+def _sources_of_state(assign: Node) -> list[Node]:
+    """OpenVINO corrupts a state that is given an input as it is, or appended to a slice; a cut must not make one."""
+    sources = _producers(assign)
+    parts = [part for source in sources if source.op == "Concat" for part in _producers(source)]
+    return sources + parts if any(part.op in _SLICES for part in parts) else sources
+
+
+def _producers(node: Node) -> list[Node]:
+    return [value.producer for value in node.dependencies() if value.producer is not None]
 
 
 def _outermost(node: Node) -> Node:
