@@ -124,6 +124,8 @@ def test_a_plugin_that_cannot_be_imported_is_reported():
         ("--target chop --plugin chips.py", "out", "The targets are: chip, dsp"),
         ("--target chip --plugin absent.py", "out", "no plugin file absent.py"),
         ("--ops Relu --set level=1", "out", "TARGET.OPTION=VALUE"),
+        ("--target chip --plugin chips.py --set chip.levle=1", "out", "do not fit the build step"),
+        ("--ops Relu --dot both.onnx --functions both.onnx", "out", "both name both.onnx"),
         ("--ops Relu --state x=z", "out", "'z' is not an output"),
         ("--ops Relu --inputs absent.npz", "out", "absent.npz"),
         ("--ops Relu --dot model.onnx", "out", "the model that is being cut"),
@@ -157,6 +159,10 @@ def test_installed_targets_are_found_and_a_broken_package_spoils_no_other(tmp_pa
     monkeypatch.syspath_prepend(tmp_path)
     assert "Offloaded to dsp: 2 of 4" in partition("--target dsp").output
     assert "the plugin 'broken' of chips cannot be imported" in partition("--target chip").output
+
+
+def test_one_plugin_file_needs_no_list():
+    assert {"chip", "dsp"} <= find_targets("chips.py").keys()
 
 
 def test_a_name_is_taken_once():

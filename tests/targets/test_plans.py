@@ -149,7 +149,7 @@ def test_the_build_step_gets_its_options_and_a_copy_and_the_runner_what_was_buil
     [
         ({}, {"chop": {}}, "Did you mean 'chip'"),
         ({}, {"chip": {"level": 1}}, "no build step"),
-        ({"build": lambda piece: None}, {"chip": {"level": 1}}, "failed to build xp0.*level"),
+        ({"build": lambda piece, level: 1 / level}, {"chip": {"level": 0}}, "failed to build xp0.*ZeroDivisionError"),
         ({"passes": ["no-such-pass"]}, {}, "there is no pass 'no-such-pass'"),
         ({"runner": lambda piece: lambda feeds: {}}, {}, "in the piece xp0.*no output 'a'"),
         ({"runner": lambda piece: lambda feeds: [1]}, {}, "gave a list"),

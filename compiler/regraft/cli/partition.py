@@ -66,6 +66,8 @@ def command(
     check_folder(output, source)
     for extra in filter(None, (dot, functions)):
         _check_extra_file(extra, output, source)
+    if dot and functions and dot.resolve() == functions.resolve():
+        raise UsageError(f"--dot and --functions both name {dot}")
     common.registry_for(plugins)  # before loading, as a plugin may define ops
     known = find_targets(plugins) if names else {}
     targets = [known[name] for name in common.names(names)]

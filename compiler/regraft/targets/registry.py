@@ -52,7 +52,7 @@ def _sources(plugins: Iterable[Any], problems: list[str]) -> Iterator[tuple[str,
             yield origin, _targets_in(entry.load())
         except (Exception, SystemExit) as error:
             problems.append(f"the plugin '{entry.name}' of {origin} cannot be imported: {describe_error(error)}")
-    for plugin in plugins:
+    for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
         is_file = isinstance(plugin, str | Path)
         if is_file and not Path(plugin).is_file():
             raise FileError(f"there is no plugin file {plugin}")

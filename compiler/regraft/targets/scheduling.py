@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -51,8 +52,7 @@ def schedule(
     for name in options:
         if name not in targets:
             raise UsageError(f"options are given for '{name}', which is not a target here.{suggestion(name, targets)}")
-        if targets[name].build is None:
-            raise UsageError(f"options are given for the target '{name}', which has no build step to take them")
+        _check_options(targets[name], options[name])
     with collector_paused():
         pieces = list(cut_pieces(partition))
     steps = [
@@ -60,6 +60,17 @@ def schedule(
         for region, piece in pieces
     ]
     return Plan(partition, steps)
+
+
+def _check_options(target: Target, options: Mapping[str, Any]) -> None:
+    if target.build is None:
+        raise UsageError(f"options are given for the target '{target.name}', which has no build step to take them")
+    try:
+        inspect.signature(target.build).bind_partial(None, **options)
+    except TypeError as error:
+        raise UsageError(f"the options do not fit the build step of the target '{target.name}': {error}") from error
+    except ValueError:
+        pass  # a function from a C extension may have no signature
 
 
 def _step(
