@@ -104,6 +104,13 @@ def test_inference_ends_when_a_function_shows_a_size_to_be_positive():
     assert load(text, domains='"local": 1').graph.outputs[0].rank == 2
 
 
+def test_inference_ends_when_a_size_that_a_function_makes_is_shown_to_be_positive():
+    text = """g (float[n, m] x) => (float[?, ?] y) { a = local.f(x)  y = Reshape(a, s) }
+        <domain: "local", opset_import: ["": 18]>
+        f (u) => (v) { k = Constant<value = bool[2] {1, 1}>()  v = Compress<axis = 0>(u, k) }"""
+    assert load(text, domains='"local": 1', s=np.array([0, -1])).graph.outputs[0].rank == 2
+
+
 def test_nodes_out_of_order_are_sorted():
     proto = parse("g (float[2] x) => (float[2] y) { y = Neg(b)  b = Sin(a)  a = Identity(x) }")
     assert ops(rewritten(proto, None, {"x": normal(2)})) == ["Sin", "Neg"]

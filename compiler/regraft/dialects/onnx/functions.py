@@ -14,7 +14,8 @@ from regraft.errors import Decline
 from regraft.ir.copying import inline
 from regraft.ir.dialect import OpFacts
 from regraft.ir.nodes import Node, Value
-from regraft.ir.types import UNKNOWN, Type
+from regraft.ir.sizes import symbol, symbols
+from regraft.ir.types import UNKNOWN, TensorType, Type
 
 # Inference does not look into a call that would expand to more nodes than this.
 _MAX_TRIAL_NODES = 5000
@@ -76,6 +77,7 @@ def call_types(call: Node) -> Sequence[Type]:
     model = call.graph.model
     counter, names, learned, faults = model._name_counter, model._names, model._learned, len(model._new_faults)
     model._names = _TrialNames(names)
+    start = next(symbols(symbol())).serial
     model.log.depth += 1  # so that the end of the trial settles nothing
     try:
         with model.transaction() as trial:
@@ -87,4 +89,12 @@ def call_types(call: Node) -> Sequence[Type]:
         model.log.depth -= 1
         model._name_counter, model._names, model._learned = counter, names, learned
         del model._new_faults[faults:]
-    return types
+    return [_without_symbols_after(start, type) for type in types]
+
+
+def _without_symbols_after(serial: int, type: Type) -> Type:
+    """Each trial makes new symbols. If they got out, a call's type would never stop changing."""
+    if not isinstance(type, TensorType) or type.shape is None:
+        return type
+    dims = (None if any(atom.serial > serial for atom in symbols(dim)) else dim for dim in type.shape)
+    return TensorType(type.dtype, tuple(dims))
