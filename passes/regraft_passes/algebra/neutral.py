@@ -92,7 +92,8 @@ _idempotent = op.Abs | op.Ceil | op.Floor | op.Round | op.Sign
 @rule(_idempotent(_idempotent(x).named("inner")).named("outer"), numerics="exact")
 def repeated_op(inner: Node, outer: Node) -> Value:
     """Abs and Sign change nothing the second time, and a whole number needs no rounding."""
-    if outer.op != inner.op and (outer.op in ("Abs", "Sign") or inner.op == "Abs"):
+    # Sign of a float16 NaN is 0 or NaN in ONNX Runtime, depending on the op that follows.
+    if outer.op != inner.op and {outer.op, inner.op} & {"Abs", "Sign"}:
         raise Decline(f"{outer.op} can change the result of {inner.op}")
     return inner.output
 
