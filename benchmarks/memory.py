@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shutil
 import statistics
 import tempfile
@@ -10,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from heavy_ir import write_heavy_ir
-
 from measuring import Command, Cost, cost, optimize, print_table, succeeded
 from synthetic import write_heavy
 
@@ -20,6 +20,7 @@ EXAMPLE = Path(__file__).parent.parent / "examples/model.onnx"
 def cost_in_empty(folder: Path, command: Command) -> Cost:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    os.sync()  # so that no command pays for writing back the files of the one before
     return succeeded({str(command[0]): cost(command)})[str(command[0])]
 
 

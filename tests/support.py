@@ -1,12 +1,12 @@
 """Shared by the tests: models from ONNX's text syntax, and ONNX Runtime as the judge."""
 
 import numpy as np
+import onnx
 import onnx.numpy_helper
 import onnx.parser
 import onnxruntime
 from click.testing import CliRunner
 
-import onnx
 import regraft
 from regraft.cli import main
 from regraft.dialects.onnx import to_proto

@@ -10,9 +10,9 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 import regraft
 from support import cli, normal, parse, run
 

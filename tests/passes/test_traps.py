@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 import regraft
 from support import cli, run
 

@@ -34,9 +34,8 @@ def _submodules(*names: str) -> list[ModuleType]:
 
 
 if TYPE_CHECKING:
-    from onnx.onnx_cpp2py_export import defs
-
     from onnx import onnx_ml_pb2 as pb
+    from onnx.onnx_cpp2py_export import defs
 else:
     pb, _native = _submodules("onnx_ml_pb2", "onnx_cpp2py_export")
     defs = _native.defs
