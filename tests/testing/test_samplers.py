@@ -39,3 +39,14 @@ def test_every_openvino_op_with_a_sampler():
     pytest.importorskip("openvino")
     names = sorted(set(common_ops("openvino")) - {"EmbeddingSegmentsMean"})  # no opset has that one
     assert [name for name in names if not can_be_drawn(name, "openvino")] == []
+
+
+@pytest.mark.parametrize("name", ["Einsum", "GatherND", "InstanceNormalization", "ScatterND"])
+def test_an_op_that_crashes_the_runtime_when_empty_gets_no_empty_feed(name):
+    anything = rule(Call((Op(name, "", "onnx"),), (...,), {}), numerics="exact")(lambda: None)
+    sizes = []
+    for seed in range(30):
+        with contextlib.suppress(Unfit):
+            case = draw_match(anything, "onnx", Choices(Tape(random.Random(seed))))
+            sizes += [item.size for feed in case.feeds for item in feed.values()]
+    assert min(sizes) > 0

@@ -2,7 +2,21 @@
 
 import numpy as np
 
-from regraft import FLOATS, INTEGERS, Const, Decline, DType, Spec, Var, approx, generic, rule, siblings, through
+from regraft import (
+    FLOATS,
+    INTEGERS,
+    Const,
+    Decline,
+    DType,
+    Spec,
+    Var,
+    approx,
+    generic,
+    per_channel,
+    rule,
+    siblings,
+    through,
+)
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ir
 
@@ -33,6 +47,22 @@ def bias_along_wrong_axis(x, w, b, c, conv):
 def dropped_bias(x, w, c, conv, path):
     """The bias that the convolution had is lost."""
     return path.replay(conv.with_inputs(x, w, path.per_channel(c, axis=1)))
+
+
+@rule(through(conv, op.Transpose | op.Slice, name="path") + Const("c"), numerics="rounding")
+def axis_not_followed(x, w, b, c, conv, path):
+    """The channels need not be on axis 1 at the end of the path."""
+    bias = per_channel(c, path.result, axis=1)
+    if len(bias) != len(w):
+        raise Decline("it is not one number for each channel")
+    return path.replay(conv.with_inputs(x, w, bias if b is None else b + bias))
+
+
+@rule(ir.Clamp(ir.Clamp(real).named("inner")).named("outer"), numerics="exact")
+def bounds_put_in_order(x, inner, outer):
+    """Ranges that do not meet leave one number, not the gap between them."""
+    low, high = (pick(node.attribute(name) for node in (inner, outer)) for pick, name in ((max, "min"), (min, "max")))
+    return ir.Clamp(x, min=min(low, high), max=max(low, high))
 
 
 @rule(conv * Const("s", rank=0), numerics="rounding")

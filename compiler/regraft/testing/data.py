@@ -36,8 +36,10 @@ class Palette:
         self, draw: Choices, notable: Sequence[float] = (), gentle: bool = False, rounds: bool = False
     ) -> None:
         self._sizes = _SIZES[
-            draw.weighted({"mixed": 10, "equal": 4, "ones": 3, "even": 2, "zeros": 0.1 if gentle else 1})
+            draw.weighted({"mixed": 10, "equal": 5, "ones": 3, "even": 2, "zeros": 0.1 if gentle else 1})
         ]
+        # A wrong axis shows only if it has the right one's size and a constant runs along it, so these go together.
+        self.confuses_axes = len(self._sizes) == 1
         self.notable, self._gentle, self._rounds = notable, gentle, rounds
         # Some faults need two special constants of one kind, as when their product overflows.
         self._theme = None if gentle else draw.weighted(_THEMES)
@@ -53,7 +55,7 @@ class Palette:
     def constant(self, draw: Choices, name: str, dtype: DType, shape: Dims, style: str = "any") -> Array:
         """`style` is "any", "weight" (seldom special) or "positive"."""
         rng = generator(name, draw.below(4))
-        plain = 6 if style == "any" and not self._gentle else 30
+        plain = 6 if style == "any" and not (self._gentle or self.confuses_axes) else 30
         kind = draw.weighted(
             {"plain": plain, "filled": 7, "related": 1.5, "first": 1, "some": 1, "whole": 1, "eye": 0.5}
         )
@@ -154,6 +156,7 @@ def partner_shape(draw: Choices, palette: Palette, shape: Dims, grows: bool = Tr
     weights = (
         {"scalar": 6, "axis": 6, "last": 3, "same": 2} if small else {"same": 10, "scalar": 2, "axis": 2, "last": 2}
     )
+    weights["axis"] *= 5 if small and palette.confuses_axes else 1
     kind = draw.weighted(weights | {"ones": 1, "mask": 1} | ({"higher": 1, "larger": 1} if grows else {}))
     if kind == "scalar":
         return ()

@@ -29,7 +29,7 @@ from regraft.testing.sites import ANY, TRIES, Site, Unfit, Wish, only, pleases
 
 _MAX_ELEMENTS = 20_000
 _RANKS = {2: 6, 1: 2.5, 3: 5, 4: 3, 0: 0.7, 5: 0.4}
-_CRASH_IF_EMPTY = frozenset({"InstanceNormalization", "GatherND", "ScatterND"})
+_CRASH_IF_EMPTY = frozenset({"Einsum", "InstanceNormalization", "GatherND", "ScatterND"})
 _MAKERS = (generic.Neg, generic.Relu, generic.Identity, generic.Add, generic.Mul)
 # OpenVINO's CPU device computes the other types in these two.
 _OPENVINO_TYPES = frozenset({DType.F32, DType.I32, DType.BOOL})
@@ -299,7 +299,7 @@ def _spelled_out(pattern: Either | Group | Through, draw: Choices) -> Any:
     if isinstance(pattern, Either):
         return draw.pick(pattern.choices)
     if isinstance(pattern, Through):
-        length = min(pattern.at_least + draw.weighted({0: 3, 1: 4, 2: 2, 3: 1}), pattern.at_most)
+        length = min(pattern.at_least + draw.weighted({0: 2, 1: 5, 2: 2, 3: 1}), pattern.at_most)
         ops = [draw.pick(pattern.ops) for _ in range(length)]
         return functools.reduce(lambda inner, op: Call((op,), (inner, ...), {}), ops, pattern.source)
     return _grouped(pattern.op, draw.shuffled(pattern.parts), draw)

@@ -36,6 +36,8 @@ CASES = 200
 _DRAWS_PER_CASE = 10
 _DRAWS_TO_FIRE = {Rule: 2500, GraphPass: 400}  # before giving up on a step that has not fired at all
 _SLOWER = {"onnx": 1, "openvino": 4}  # a slower runtime gets fewer cases
+_RECENT = 4  # varying any earlier case would fill the search with the descendants of the first few
+_RETRIED = 0.25  # the share of the cases that a rule itself declines which are disguised and tried again
 _SHRINK_TRIES = 600
 _SPARE_REWRITES = 100
 _MISSHAPEN = ("the replacement is", "the new ")
@@ -134,7 +136,7 @@ class _Search:
         outcome, rng = self._outcome, random.Random(f"{self._seed} {self._step.name} {format}")
         firing: list[Record] = []
         declined: dict[str, Record] = {}
-        misshapen: Record | None = None
+        disguised: list[Record] = []  # declined cases, to be tried again where a wrong axis or shape would not show
         seen: set[str] = set()
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
         budget = cases * (_DRAWS_PER_CASE if isinstance(self._step, Rule) else 1)
@@ -142,10 +144,11 @@ class _Search:
             if len(firing) >= cases or (number >= budget and outcome.fired):
                 return
             kind = rng.choices(("new", "firing", "declined"), (3, 6 * bool(firing), 2 * bool(declined)))[0]
-            base = None if kind == "new" else rng.choice(firing if kind == "firing" else list(declined.values()))
+            bases = firing[-_RECENT:] if kind == "firing" else list(declined.values())
+            base = None if kind == "new" else rng.choice(bases)
             tape = Tape(rng) if base is None else Tape.near(base, rng)
-            if misshapen is not None:  # the engine saw a wrong shape there, but it may not always
-                tape, misshapen = Tape(rng, {**misshapen, **rng.choice(DISGUISES)}), None
+            if is_retry := bool(disguised):
+                tape = Tape(rng, disguised.pop())
             case = self._drawn(format, tape)
             if case is None or (text := _fingerprint(case)) in seen:
                 continue
@@ -158,7 +161,8 @@ class _Search:
                 firing.append(tape.record)
             elif reason:
                 declined[_PARTICULARS.sub("", reason)] = tape.record
-                misshapen = tape.record if reason.startswith(_MISSHAPEN) else None
+                if not is_retry and (reason.startswith(_MISSHAPEN) or rng.random() < _RETRIED):
+                    disguised = [{**tape.record, **disguise} for disguise in DISGUISES]
 
     def _drawn(self, format: str, tape: Tape) -> Case | None:
         step = self._step

@@ -27,7 +27,10 @@ def _origin(value: Value) -> Dims | None:
 def permutation(draw: Choices, x: Value) -> list[int]:
     axes = list(range(len(dims(x))))
     view = x.producer and x.producer.view
-    kind = draw.weighted({"any": 4, "last two": 2} | ({"inverse": 4, "again": 2} if isinstance(view, Permute) else {}))
+    related = {"inverse": 4, "again": 2} if isinstance(view, Permute) else {}
+    kind = draw.weighted({"any": 3, "last two": 2, "rotated": 2} | related)
+    if kind == "rotated":  # it moves every axis, and is seldom its own inverse
+        return axes[1:] + axes[:1]
     if isinstance(view, Permute) and kind in ("inverse", "again"):
         return list(view.perm) if kind == "again" else [view.perm.index(axis) for axis in axes]
     return axes[:-2] + axes[:-3:-1] if kind == "last two" else draw.shuffled(axes)
@@ -284,7 +287,10 @@ def split(site: Site) -> None:
 def indices(site: Site, draw: Choices, shape: Dims, length: int) -> Any:
     if length == 0:
         raise Unfit("nothing can be picked from an empty axis")
-    kind = draw.weighted({"any": 5, "negative": 2 * site.drawing.counts_from_end, "ascending": 2})
+    from_end = 2 * site.drawing.counts_from_end
+    kind = draw.weighted({"any": 5, "negative": from_end, "ascending": 2, "last": from_end})
+    if kind == "last":
+        return -1 - np.arange(math.prod(shape)).reshape(shape) % length
     if kind == "ascending":
         return (np.arange(math.prod(shape)).reshape(shape) + draw.below(2)) % length
     return generator("indices", draw.below(8)).integers(-length if kind == "negative" else 0, length, shape)

@@ -97,6 +97,7 @@ def _window(site: Site, lengths: Dims, is_pool: bool) -> list[int]:
     """Set the attributes that all windows have, and return the kernel's sizes."""
     count = len(lengths)
     keeps_sizes = site.wish.shape is not None and site.wish.shape[2:] == lengths
+    keeps_sizes |= site.palette.confuses_axes and not site.draw.at("keeps").chance(0.2)
 
     def steps(draw: Choices) -> list[int] | None:
         kind = draw.weighted({"absent": 4, "ones": 2, "any": 0.01 if keeps_sizes else 2})

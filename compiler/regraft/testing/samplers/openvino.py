@@ -41,8 +41,8 @@ def unary(site: Site) -> None:
     name = site.op.name
     x = site.operand(0, _typed(site))
     if name == "Clamp":
-        site.attribute("min", [0.0, -1.0, 1.0, -2.5])
-        site.attribute("max", [6.0, 1.0, 2.0])
+        low = site.attribute("min", [0.0, -1.0, 1.0, -2.5, 3.0])
+        site.attribute("max", [high for high in (6.0, 1.0, 2.0, 0.0, -0.5) if high >= low] or [low + 1])
     elif name == "Elu":
         site.attribute("alpha", [1.0, 0.5])
     elif name == "Gelu":
