@@ -1,9 +1,11 @@
 """Models on which the long run once found a fault."""
 
+import numpy as np
 import pytest
 
 from regraft.testing import Case
 from regraft.testing.cases import feeds_for
+from regraft.testing.equivalence import compare
 from support import load
 from testing.pipeline_properties import check_pipeline
 
@@ -21,3 +23,11 @@ MODELS = {
 def test_the_fault_is_gone(name):
     model = load(MODELS[name])
     check_pipeline(Case(model, feeds_for(model, None)))
+
+
+def test_a_slope_that_enlarges_its_operand_makes_the_original_invalid():
+    """The runtime overlooks it, until it plans its buffers from sizes that a rewrite has made known."""
+    text = "g (float[n, 2] x) => (float[?, 2] y) <float[3, 1] slope = {1, 2, 3}> { y = PRelu(x, slope) }"
+    other = load(text.replace("{1, 2, 3}", "{4, 5, 6}"))
+    assert compare(load(text), other, [{"x": np.full((1, 2), -1, np.float32)}], "exact") is None
+    assert compare(load(text), other, [{"x": np.full((3, 2), -1, np.float32)}], "exact") is not None
