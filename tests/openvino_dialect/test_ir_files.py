@@ -12,7 +12,7 @@ import pytest
 import regraft
 from ir_support import CORE, const, interface, layers, parameter, rewritten, run, saved
 from regraft import DType, shapes
-from regraft.dialects.openvino import new_model
+from regraft.dialects.openvino import new_model, op
 from support import cli, normal
 
 NUMBERS = "boolean bf16 f16 f32 f64 f8e4m3 f8e5m2 f8e8m0 f4e2m1 i4 i8 i16 i32 i64 u1 u2 u3 u4 u6 u8 u16 u32 u64".split()
@@ -20,6 +20,14 @@ NUMBERS = "boolean bf16 f16 f32 f64 f8e4m3 f8e5m2 f8e8m0 f4e2m1 i4 i8 i16 i32 i6
 
 def constants(path):
     return [node for node in CORE.read_model(path).get_ordered_ops() if node.get_type_name() == "Constant"]
+
+
+def test_a_model_whose_only_constant_is_empty(tmp_path):
+    model = new_model()
+    x = model.graph.add_input("x", regraft.TensorType(DType.F32, (2, 3)))
+    model.graph.set_outputs([model.graph.add(op.Transpose(x, np.zeros(0, np.int64)), name="y")])
+    regraft.save(model, tmp_path / "m.xml")
+    assert list(CORE.read_model(tmp_path / "m.xml").output().shape) == [3, 2]
 
 
 @pytest.mark.parametrize("name", [*NUMBERS, "nf4"])

@@ -5,7 +5,7 @@ import regraft
 from regraft.execute import Trial
 from regraft_passes.fusions import attention, examples, heads
 from rule_cases import Case, label
-from support import normal, ops, parse, reasons, rewritten, run
+from support import load, normal, ops, parse, reasons, rewritten, run
 
 LOWEST = np.finfo(np.float32).min
 CAUSAL = np.triu(np.full((3, 5), -np.inf, np.float32), 1)
@@ -223,3 +223,17 @@ def test_quantized_products_stay():
     text = examples.ATTENTION[1].split(">", 1)[1].replace("float[2, 4, 5] k", "int8[2, 4, 5] codes")
     proto = parse(text.replace("masked =", "k = DequantizeLinear(codes, unit) masked ="), 23, 11, unit=np.float32(0.1))
     assert "quantized operand" in reasons(regraft.load(proto), attention.attention)
+
+
+@pytest.mark.parametrize(
+    ("values", "rest", "reason"),
+    [
+        ("s = Shape(q)  w = Reshape(flat, s)", "y = MatMul(p, w)", "take it for 0"),
+        ("w = Relu(v)", "n = IsNaN(p)  z = Where(n, zeros, p)  y = MatMul(z, w)", "changes the shape"),
+    ],
+)
+def test_attention_needs_shapes_that_others_can_infer(values, rest, reason):
+    inputs = "float[2,1,2] q, float[2,2,1] keys, float[2,2,2] v, float[4] flat"
+    text = f"g ({inputs}) => (float[2,1,2] y) {{ t = MatMul(q, keys)  p = Softmax(t)  {values}  {rest} }}"
+    model = load(text, opset=23, ir_version=11, zeros=np.zeros((2, 1, 2), np.float32))
+    assert reason in reasons(model, attention.any_attention)

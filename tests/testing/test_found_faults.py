@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import regraft
 from regraft.testing import Case
 from regraft.testing.cases import feeds_for
 from regraft.testing.equivalence import compare
@@ -23,6 +24,13 @@ MODELS = {
 def test_the_fault_is_gone(name):
     model = load(MODELS[name])
     check_pipeline(Case(model, feeds_for(model, None)))
+
+
+def test_a_node_that_the_runtime_runs_only_between_certain_neighbours_is_caught_by_verification():
+    model = load("""g (float16[2, 2] x, float16[2, 1] u) => (float16[2, 2] y) <int64[2, 1] places = {0, 1}> {
+        a = Neg(u)  b = Neg(a)  s = ScatterElements<axis = 1, reduction = "add">(x, places, b)  y = Sin(s) }""")
+    with pytest.raises(regraft.VerificationError, match="MLFloat16 data type is not supported"):
+        regraft.optimize(model)
 
 
 def test_a_slope_that_enlarges_its_operand_makes_the_original_invalid():

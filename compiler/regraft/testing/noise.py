@@ -179,7 +179,9 @@ def computed_halves(model: Model) -> list[Value]:
 def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
     """Whether a float16 result has left its range, or is about to. The runtime may hide that, or not."""
     for node, operands, result in _steps(model, values):
-        if result.dtype == np.float16 and node.facts.role != "Cast" and node.op not in _NEVER_ROUND:
+        # A Cast is carried out, unless the runtime merges it with the widening that it puts before the next op.
+        is_sure = node.facts.role == "Cast" and all(n.facts.role == "Cast" or n.view for n in node.output.consumers)
+        if result.dtype == np.float16 and not is_sure and node.op not in _NEVER_ROUND:
             from_finite = not any(_is_float(item) and np.isinf(item).any() for item in operands)
             has_pole = node.op in ("Div", "Reciprocal", "Log") and not operands[-1].all()
             large = np.abs(result) > DType.F16.limits[1] / 2

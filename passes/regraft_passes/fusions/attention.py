@@ -54,14 +54,20 @@ def attention(match: Match, *, nonempty: bool = False) -> Any:
 
 
 def _zeros_for_masked_rows(before: Model, after: Model, trial: Trial) -> None:
-    """The results are those of the original, once each fused Softmax gives zeros for its wholly masked rows."""
+    """The results are those of the original, once each fused Softmax gives zeros for masked rows, and hides no NaN."""
     from regraft.execute import difference
 
     feeds = trial.feeds(before, 2)
     left = {node.output.name for node in after.nodes() if node.op == "Softmax"}
     for node in [node for node in before.nodes() if node.op == "Softmax" and node.output.name not in left]:
+        for test in [reader for reader in node.output.consumers if reader.op == "IsNaN"]:
+            for where in [reader for reader in test.output.consumers if reader.op == "Where"]:
+                if where.inputs[2] is node.output and where.output.shape == node.output.shape:
+                    where.graph.replace(where.output, node.output)
         scores = operand(node)
-        is_masked = op.LessOrEqual(op.ReduceMax(scores, [-1]), _LOWEST)
+        if scores.producer is None or scores.producer.op in ("MatMul", "Mul", "Div"):
+            continue  # there is no mask
+        is_masked = op.ReduceMin(op.LessOrEqual(scores, _LOWEST), [-1])
         node.graph.replace(node, op.Where(is_masked, 0.0, node.with_inputs(scores)))
     reference, fused = trial.open(before), trial.open(after)
     for feed in feeds:
@@ -104,6 +110,14 @@ def _fused(
         raise Decline("the Softmax is not over the keys")
     if key_shape[:-2] != value_shape[:-2] or key_shape[:-2] not in (query_shape[:-2], (query_shape[0], 1)[: rank - 2]):
         raise Decline("the batches or heads of q, k and v are not provably the same")
+    if rank == 3 and _has_computed_shape(values):
+        raise Decline("onnx's own inference would not know the width of v, and would take it for 0")
+    if any(
+        node.op == "Where" and node.output.shape != softmax.output.shape
+        for node in softmax.output.consumers
+        if node in match.nodes
+    ):
+        raise Decline("the Where changes the shape of the weights")
     scale = query_scale * key_scale * (1 if match["step"] is None else _factor(match["step"]))
     if not scale > 0:
         raise Decline("the scale is not one positive number")
@@ -120,6 +134,18 @@ def _fused(
     mask = _mask(terms, scores, lengths) if terms else None
     heads = {"q_num_heads": 1, "kv_num_heads": 1} if rank == 3 else {}
     return op.Attention(queries, keys, values, mask, scale=scale, **heads), sizes
+
+
+def _has_computed_shape(value: Value) -> bool:
+    """Whether its last size is dynamic, or it comes through layout and elementwise ops from a computed target."""
+    values = [value]
+    for node in (item.producer for item in values):
+        if node is None or not (node.view or node.facts.elementwise or node.op in ("Expand", "Gather", "Split")):
+            continue
+        if node.op in ("Reshape", "Expand") and operand(node, 1).const is None:
+            return True
+        values += [source for source in node.inputs if source is not None and source not in values]
+    return not isinstance(shape_of(value)[-1], int)
 
 
 def _mask(terms: list[tuple[Any, Any]], scores: tuple[shapes.Dim, ...], lengths: Any) -> Any:

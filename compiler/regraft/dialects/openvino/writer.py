@@ -19,6 +19,8 @@ def write_pair(model: Model, xml: Path, bin: Path, durable: bool = False) -> Non
     """Write to two names that are free. `durable`: wait for the disk, because the old files are about to go."""
     with bin.open("xb") as weights, xml.open("xb") as text:
         places = write_weights(stored_tensors(model), weights)
+        if not weights.tell() and next(stored_tensors(model), None) is not None:
+            weights.write(b"\0")  # OpenVINO cannot read an empty constant from an empty file
         text.write(encode_model(model, places).encode(errors="xmlcharrefreplace"))
         for file in (weights, text) if durable else ():
             file.flush()

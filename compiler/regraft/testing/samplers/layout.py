@@ -319,7 +319,7 @@ def by_element(site: Site) -> None:
     site.parameter(1, lambda draw: indices(site, draw, picked, shape[axis]))
     if site.op.name == "ScatterElements":
         site.operand(2, like(x, picked, stored=0.2))
-        site.attribute("reduction", [None, "add", "mul"], "none")
+        _scatter_reduction(site, x)
 
 
 @SAMPLERS.of("GatherND ScatterND")
@@ -330,7 +330,12 @@ def by_row(site: Site) -> None:
     site.parameter(1, lambda _: np.reshape(rows, (len(rows), 1)))
     if site.op.name == "ScatterND":
         site.operand(2, like(x, (len(rows), *shape[1:]), stored=0.2))
-        site.attribute("reduction", [None, "add", "mul"], "none")
+        _scatter_reduction(site, x)
+
+
+def _scatter_reduction(site: Site, x: Value) -> None:
+    # ONNX Runtime has no such kernel for float16, and runs the node only between neighbours that it widens.
+    site.attribute("reduction", [None] if x.dtype is DType.F16 else [None, "add", "mul"], "none")
 
 
 @SAMPLERS.of("Pad")
