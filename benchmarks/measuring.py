@@ -20,7 +20,7 @@ Command = Sequence[str | Path]
 _STARTER = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, timeout=600)
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
 print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
