@@ -52,6 +52,17 @@ def pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
     return result
 
 
+def parse_settings(items: Iterable[str], owner: str) -> dict[str, dict[str, str]]:
+    """The arguments of `--set`, by the pass or target that they are for."""
+    options: dict[str, dict[str, str]] = {}
+    for key, content in pairs("--set", items, f"{owner}.OPTION=VALUE").items():
+        name, dot, option = key.rpartition(".")
+        if not dot:
+            raise UsageError(f"--set takes {owner}.OPTION=VALUE, not '{key}={content}'")
+        options.setdefault(name, {})[option] = content
+    return options
+
+
 def parse_shapes(items: Iterable[str]) -> dict[str, list[int | str]]:
     """A size is a number, a name, or ? to leave it as it is."""
     shapes = {}

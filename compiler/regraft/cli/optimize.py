@@ -59,7 +59,7 @@ def command(
     **given: Any,
 ) -> None:
     """Rewrite a model, verify the result and write it."""
-    given["options"] = _options(settings)
+    given["options"] = common.parse_settings(settings, "PASS")
     given["passes"] = common.names(given["passes"]) if given["passes"] else None
     given["skip"] = common.names(given["skip"])
     given["input_shapes"] = common.parse_shapes(given["input_shapes"])
@@ -110,16 +110,6 @@ def _written_bytes(output: Path, notes: list[str]) -> int:
     sides = [path for path in output.parent.iterdir() if path != output and any(str(path) in note for note in notes)]
     sides += [output.with_suffix(".bin")] if output.suffix.lower() == ".xml" else []
     return sum(path.stat().st_size for path in {output, *sides} if path.is_file())
-
-
-def _options(settings: tuple[str, ...]) -> dict[str, dict[str, str]]:
-    options: dict[str, dict[str, str]] = {}
-    for key, content in common.pairs("--set", settings, "PASS.OPTION=VALUE").items():
-        name, dot, option = key.partition(".")
-        if not dot:
-            raise UsageError(f"--set takes PASS.OPTION=VALUE, not '{key}={content}'")
-        options.setdefault(name, {})[option] = content
-    return options
 
 
 def _check_report_path(path: Path, *models: Path) -> None:

@@ -62,7 +62,7 @@ def command(
     """Cut a model into pieces for an accelerator, verify them against the whole, and write them with their plan."""
     if bool(common.names(names)) == bool(common.names(ops)):
         raise UsageError("give either --target NAME or --ops A,B")
-    options, fed_back = _options(settings), common.pairs("--state", states, "IN=OUT")
+    options, fed_back = common.parse_settings(settings, "TARGET"), common.pairs("--state", states, "IN=OUT")
     check_folder(output, source)
     for extra in filter(None, (dot, functions)):
         _check_extra_file(extra, output, source)
@@ -93,16 +93,6 @@ def command(
     _print_tables(cut, files)
     for line in (*_summary(cut), *notes, f"Wrote {_counted(len(files), 'piece')} and {output / PLAN_FILE}: {verified}"):
         click.echo(printable(line))
-
-
-def _options(settings: Iterable[str]) -> dict[str, dict[str, str]]:
-    options: dict[str, dict[str, str]] = {}
-    for key, content in common.pairs("--set", settings, "TARGET.OPTION=VALUE").items():
-        name, dot, option = key.rpartition(".")
-        if not dot:
-            raise UsageError(f"--set takes TARGET.OPTION=VALUE, not '{key}={content}'")
-        options.setdefault(name, {})[option] = content
-    return options
 
 
 def _check_extra_file(path: Path, output: Path, source: Path) -> None:
