@@ -60,3 +60,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

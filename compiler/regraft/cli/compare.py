@@ -12,10 +12,10 @@ import click
 
 from regraft.cli import common
 from regraft.cli.common import PATH
-from regraft.cli.running import check_output, counted, format_option, load_analyses, samples_for, write_text
+from regraft.cli.running import check_output, format_option, load_analyses, samples_for, write_text
 from regraft.cli.tables import METRIC_TITLES, figure_text, to_csv, to_json
 from regraft.dialects import load
-from regraft.errors import FileError, UsageError, VerificationError
+from regraft.errors import FileError, UsageError, VerificationError, counted
 from regraft.execute.cache import ActivationCache
 from regraft.execute.comparison import DEFAULT_THRESHOLD, Comparison, LayerError, compare
 from regraft.execute.dumps import INDEX

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from regraft.cli import common
-from regraft.cli.running import Job, counted, filter_options, job_options
+from regraft.cli.running import Job, filter_options, job_options
+from regraft.errors import counted
 from regraft.execute.dumps import Dump
 from regraft.ir.printer import printable
 

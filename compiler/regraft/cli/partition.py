@@ -12,7 +12,7 @@ from regraft.cli import common
 from regraft.cli.common import PATH
 from regraft.dialects import NAMES, check_destination, dialect_named, load, save
 from regraft.dialects.files import replacing
-from regraft.errors import FileError, UsageError, VerificationError, suggestion
+from regraft.errors import FileError, UsageError, VerificationError, counted, suggestion
 from regraft.ir.expr import op_key
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
@@ -91,7 +91,7 @@ def command(
     if functions and joined:
         notes += [*save(joined, functions), f"Wrote {functions}"]
     _print_tables(cut, files)
-    for line in (*_summary(cut), *notes, f"Wrote {_counted(len(files), 'piece')} and {output / PLAN_FILE}: {verified}"):
+    for line in (*_summary(cut), *notes, f"Wrote {counted(len(files), 'piece')} and {output / PLAN_FILE}: {verified}"):
         click.echo(printable(line))
 
 
@@ -166,9 +166,9 @@ def _summary(cut: Partition) -> Iterable[str]:
     total, crossing = sum(len(region.nodes) for region in cut.regions), cut.crossing
     for target in cut.targets:
         sizes = [len(region.nodes) for region in cut.regions if region.target == target.name]
-        share = f"{sum(sizes):,} of {_counted(total, 'node')} ({sum(sizes) / (total or 1):.1%})"
-        yield f"Offloaded to {target.name}: {share} in {_counted(len(sizes), 'region')}."
-    yield f"Crossing between pieces: {_counted(len(crossing), 'tensor')}."
+        share = f"{sum(sizes):,} of {counted(total, 'node')} ({sum(sizes) / (total or 1):.1%})"
+        yield f"Offloaded to {target.name}: {share} in {counted(len(sizes), 'region')}."
+    yield f"Crossing between pieces: {counted(len(crossing), 'tensor')}."
     if unranked := [repr(v) for v, type in crossing.items() if isinstance(type, TensorType) and type.shape is None]:
         yield f"Declared by type alone, because the rank cannot be inferred: {', '.join(unranked)}."
 
@@ -180,7 +180,3 @@ def _op_counts(nodes: Iterable[Node]) -> str:
 
 def _brief(items: Sequence[str]) -> str:
     return ", ".join(items) if len(items) <= 6 else f"{', '.join(items[:5])} and {len(items) - 5:,} more"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

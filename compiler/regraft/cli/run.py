@@ -12,9 +12,9 @@ import click
 import numpy as np
 
 from regraft.cli import common
-from regraft.cli.running import Job, check_output, counted, job_options
+from regraft.cli.running import Job, check_output, job_options
 from regraft.dialects.files import replacing
-from regraft.errors import FileError
+from regraft.errors import FileError, counted
 from regraft.execute.frames import run_frames
 from regraft.execute.steps import Activation, portable
 from regraft.execute.stretches import type_of

@@ -172,7 +172,3 @@ def check_output(option: str, path: Path, suffixes: Sequence[str], *sources: Pat
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

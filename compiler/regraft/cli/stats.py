@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from regraft.cli import common
-from regraft.cli.running import Job, check_output, counted, filter_options, format_option, job_options, write_text
+from regraft.cli.running import Job, check_output, filter_options, format_option, job_options, write_text
 from regraft.cli.tables import figure_text, to_csv, to_json
-from regraft.errors import UsageError
+from regraft.errors import UsageError, counted
 from regraft.execute.statistics import COLUMNS, Statistics
 from regraft.ir.printer import printable
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import attrs
 
-from regraft.errors import FileError, RegraftError, UsageError
+from regraft.errors import FileError, RegraftError, UsageError, counted
 from regraft.execute.episodes import (
     FRAMES,
     Episode,
@@ -126,9 +126,9 @@ class Comparison:
             return unverified(
                 f"rounding alone changes output '{unstable[0]}' of the original on {origin} feeds{advice}"
             )
-        what = _counted(count - len(unstable), f"{origin} feed")
+        what = counted(count - len(unstable), f"{origin} feed")
         if self._frames > count:
-            what = f"{_counted(self._frames, f'{origin} frame')} with {_counted(count - 1, 'reset')}"
+            what = f"{counted(self._frames, f'{origin} frame')} with {counted(count - 1, 'reset')}"
         parts = [f"verified in {self.before.dialect.runtime} on {what}"]
         parts.append("the model is unchanged" if self.after is None else f"largest difference {largest:.2g}")
         if sensitive and len(unstable) == 0:
@@ -199,7 +199,3 @@ class Comparison:
                 blank = set(blank_outputs(self.before, outputs))
                 self._blank = blank if self._blank is None else self._blank & blank
         return Reference(self.before, seeds, episodes, wanted, self.states, self.numerics)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

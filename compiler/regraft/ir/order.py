@@ -16,6 +16,13 @@ def by_position(node: Node) -> tuple[float, int]:
     return node.position, node.serial
 
 
+def outermost(node: Node) -> Node:
+    """The node itself, or the node of the main graph or function in whose bodies it lies."""
+    while node.graph.owner is not None:
+        node = node.graph.owner
+    return node
+
+
 def restore_order(graph: Graph) -> None:
     """Renumber the nodes so that each follows what it reads, moving as few as that allows. Raises on a cycle."""
     nodes = [item for item in depth_first(graph, sorted(graph._nodes, key=by_position)) if isinstance(item, Node)]

@@ -18,6 +18,7 @@ from regraft.ir.copying import extract
 from regraft.ir.edits import Changes
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.order import outermost
 from regraft.ir.summary import estimated_bytes
 from regraft.ir.types import DType, TensorType
 from regraft.pipeline.manager import Manager
@@ -63,7 +64,7 @@ class Replay:
         def remember(rewrite: Rewrite, changes: Changes) -> None:
             if rewrite.number == count:
                 nodes = [node for node in changes.removed if node.graph.root is model.graph] or changes.rewired
-                outer = (_outermost(node) for node in nodes if node.facts is not RESULTS or node.graph.owner)
+                outer = (outermost(node) for node in nodes if node.facts is not RESULTS or node.graph.owner)
                 self.touched = {changes.renamed.get(v, v.name) for node in outer for v in node.outputs if v.name}
 
         journal.listeners.append(remember)
@@ -119,12 +120,6 @@ def _listed(nodes: Sequence[tuple[str, str]]) -> str:
     return ", ".join(f"{op} '{name}'" for op, name in nodes[:_LISTED_NODES]) + (f" and {more} more" if more > 0 else "")
 
 
-def _outermost(node: Node) -> Node:
-    while node.graph.owner is not None:
-        node = node.graph.owner
-    return node
-
-
 def _small_reproducer(
     replay: Replay, stage: Stage, model: Model, feed: Feed, numerics: str
 ) -> tuple[Model, list[Feed]] | None:
@@ -147,7 +142,7 @@ def _neighbourhoods(nodes: set[Node]) -> Iterator[set[Node]]:
         yield nodes
     for ring in range(2 * _RINGS):
         if ring % 2:
-            near = {_outermost(reader) for node in nodes for value in node.outputs for reader in value.consumers}
+            near = {outermost(reader) for node in nodes for value in node.outputs for reader in value.consumers}
         else:
             near = {value.producer for node in nodes for value in node.dependencies() if value.producer}
         if not near <= nodes:
@@ -157,7 +152,7 @@ def _neighbourhoods(nodes: set[Node]) -> Iterator[set[Node]]:
 
 def _results_of(nodes: set[Node]) -> list[Value]:
     made = (value for node in sorted(nodes, key=lambda node: node.position) for value in node.outputs)
-    return [v for v in made if v.is_output or any(_outermost(reader) not in nodes for reader in v.consumers)]
+    return [v for v in made if v.is_output or any(outermost(reader) not in nodes for reader in v.consumers)]
 
 
 def _values_at(model: Model, part: Model, feed: Mapping[str, Any]) -> Feed:

@@ -8,6 +8,7 @@ import attrs
 
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.order import outermost
 from regraft.ir.types import ContainerType, TensorType, Type
 
 _SLICES = ("Slice", "StridedSlice", "Split", "VariadicSplit")
@@ -22,7 +23,7 @@ class Tie:
 def find_ties(model: Model, untyped: Sequence[Value], deduced: Mapping[Value, Type]) -> Iterator[Tie]:
     """`untyped` are the values whose inferred type no input can have."""
     for value in untyped:
-        readers = [_outermost(reader) for reader in value.consumers]
+        readers = [outermost(reader) for reader in value.consumers]
         if value not in deduced and value.producer is not None and readers:
             yield Tie((value.producer, *readers), f"{value} cannot cross, as its type is not known")
     if model.dialect.name == "openvino":
@@ -30,7 +31,7 @@ def find_ties(model: Model, untyped: Sequence[Value], deduced: Mapping[Value, Ty
         for node in model.graph.walk():
             if node.op in ("ReadValue", "Assign"):
                 tied = [node, *_sources_of_state(node)] if node.op == "Assign" else [node]
-                by_variable.setdefault(node.attribute("variable_id"), []).extend(map(_outermost, tied))
+                by_variable.setdefault(node.attribute("variable_id"), []).extend(map(outermost, tied))
         for variable, nodes in by_variable.items():
             yield Tie(tuple(nodes), f"the state '{variable}' must be read and written in one piece")
 
@@ -44,12 +45,6 @@ def _sources_of_state(assign: Node) -> list[Node]:
 
 def _producers(node: Node) -> list[Node]:
     return [value.producer for value in node.dependencies() if value.producer is not None]
-
-
-def _outermost(node: Node) -> Node:
-    while node.graph.owner is not None:
-        node = node.graph.owner
-    return node
 
 
 def can_cross(type: Type) -> bool:
