@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from regraft.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from regraft.dialects import load, save
     from regraft.errors import Decline, RegraftError, UsageError, VerificationError
-    from regraft.ir.custom import define_op
     from regraft.ir.dialect import Crop, Permute, Regroup
     from regraft.ir.expr import generic
     from regraft.ir.graph import Graph
     from regraft.ir.model import Model
     from regraft.ir.nodes import Node, Value
+    from regraft.ir.ops import define_op
     from regraft.ir.tensors import Tensor, convert
     from regraft.ir.types import FLOATS, INTEGERS, Array, DType, TensorType
     from regraft.match.machine import Match
@@ -30,27 +31,27 @@ if TYPE_CHECKING:
 
 # Names are imported on first use, so that `import regraft` and `regraft --help` load nothing heavy.
 _HOMES = {
-    "dialects": "load save",
-    "errors": "Decline RegraftError UsageError VerificationError",
-    "ir.custom": "define_op",
-    "ir.dialect": "Crop Permute Regroup",
-    "ir.expr": "generic",
-    "ir.graph": "Graph",
-    "ir.model": "Model",
-    "ir.nodes": "Node Value",
-    "ir.tensors": "Tensor convert",
-    "ir.types": "FLOATS INTEGERS Array DType TensorType",
-    "match.machine": "Match",
-    "match.paths": "Path per_channel",
-    "match.patterns": "Const Var approx product siblings through total",
-    "match.search": "find_pattern_matches",
-    "match.specs": "Spec",
-    "pipeline.observers": "Observer",
-    "pipeline.optimize": "optimize",
-    "pipeline.passes": "Pass",
-    "pipeline.report": "Report",
-    "rewrite.context": "Context",
-    "rewrite.rules": "graph_pass rule",
+    "regraft.dialects": "load save",
+    "regraft.errors": "Decline RegraftError UsageError VerificationError",
+    "regraft.ir.dialect": "Crop Permute Regroup",
+    "regraft.ir.expr": "generic",
+    "regraft.ir.graph": "Graph",
+    "regraft.ir.model": "Model",
+    "regraft.ir.nodes": "Node Value",
+    "regraft.ir.ops": "define_op",
+    "regraft.ir.tensors": "Tensor convert",
+    "regraft.ir.types": "FLOATS INTEGERS Array DType TensorType",
+    "regraft.match.machine": "Match",
+    "regraft.match.paths": "Path per_channel",
+    "regraft.match.patterns": "Const Var approx product siblings through total",
+    "regraft.match.search": "find_pattern_matches",
+    "regraft.match.specs": "Spec",
+    "regraft.pipeline.observers": "Observer",
+    "regraft.pipeline.optimize": "optimize",
+    "regraft.pipeline.passes": "Pass",
+    "regraft.pipeline.report": "Report",
+    "regraft.rewrite.context": "Context",
+    "regraft.rewrite.rules": "graph_pass rule",
 }
 
 __all__ = [
@@ -98,14 +99,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        for home, names in _HOMES.items():
-            if name in names.split():
-                found = globals()[name] = getattr(importlib.import_module(f"regraft.{home}"), name)
-                return found
-        raise AttributeError(f"module 'regraft' has no attribute '{name}'")
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+    __getattr__, __dir__ = lazy_exports(globals(), _HOMES)

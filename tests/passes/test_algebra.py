@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from regraft_passes.algebra import PASSES, casts, chains, clamps, logic, neutral
-from rule_cases import Case, label
 from support import normal
+from support.rule_cases import Case, label
 
 HALF, WHOLE, PAIR, FLAGS = "float16[2,6] x", "int64[2,6] x", "float[2,6] x, float[2,6] z", "bool[2,6] x"
 CHOICE = PAIR + ", bool[2,6] c"

@@ -4,8 +4,8 @@ import pytest
 import regraft
 from regraft.execute import Trial
 from regraft_passes.fusions import attention, examples, heads
-from rule_cases import Case, label
 from support import load, normal, ops, parse, reasons, rewritten, run
+from support.rule_cases import Case, label
 
 LOWEST = np.finfo(np.float32).min
 CAUSAL = np.triu(np.full((3, 5), -np.inf, np.float32), 1)

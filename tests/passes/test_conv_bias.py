@@ -10,12 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import ir_support
 import regraft
 import support
-from ir_support import const, convolution, layers, parameter, saved
 from regraft_passes import conv_bias
-from support import load, normal, ops, parse, reasons
+from support import load, normal, openvino_models, ops, parse, reasons
+from support.openvino_models import const, convolution, layers, parameter, saved
 
 PASS = ["fuse-conv-bias"]
 LAST = -(2**62)
@@ -99,7 +98,7 @@ def check_onnx(case):
 
 
 def check_ir(case, folder):
-    model = regraft.load(ir_support.rewritten(case.ir(folder), PASS, case.feed))
+    model = regraft.load(openvino_models.rewritten(case.ir(folder), PASS, case.feed))
     adds = [node for node in model.graph if node.op == "Add"]
     (conv,) = (node for node in model.graph if "Convolution" in node.op)
     if len(adds) > 1 or conv.output not in adds[0].inputs:
@@ -188,7 +187,7 @@ def test_ir_before_and_after(tmp_path, f16):
     biased = opset.add(convolution(x, const([[[1]], [[2]], [[3]], [[4]]], "f")), const([[[1], [1], [1], [1]]], "f"))
     channels = opset.strided_slice(biased, [0, 3], [0, 0], [1, -2], begin_mask=[1, 0], end_mask=[1, 0])
     y = opset.add(opset.transpose(channels, [0, 2, 1]), const([10, 20], "f"))
-    result = ir_support.rewritten(saved(tmp_path / "m.xml", [y], [x], f16=f16), PASS, {"x": normal(1, 1, 2)})
+    result = openvino_models.rewritten(saved(tmp_path / "m.xml", [y], [x], f16=f16), PASS, {"x": normal(1, 1, 2)})
     assert [op for op in layers(result) if op != "Convert"] == ["Convolution", "Add", "StridedSlice", "Transpose"]
     bias = next(node for node in regraft.load(result).graph if node.op == "Add").inputs[1]
     assert bias.weight.array.tolist() == [[[1], [21], [1], [11]]]
@@ -200,7 +199,7 @@ def test_sum_of_16_bit_biases_is_not_rounded(tmp_path):
     y = opset.add(
         opset.add(convolution(x, const([[[1]], [[2]]], "f")), const([[8], [8]], "f")), const([[2**-9]] * 2, "f")
     )
-    result = ir_support.rewritten(saved(tmp_path / "m.xml", [y], [x], f16=True), PASS, {"x": normal(1, 1, 2)})
+    result = openvino_models.rewritten(saved(tmp_path / "m.xml", [y], [x], f16=True), PASS, {"x": normal(1, 1, 2)})
     assert layers(result) == ["Convert", "Convolution", "Add"]
 
 
@@ -216,7 +215,7 @@ def test_shared_constants_keep_their_values(tmp_path):
     assert ops(support.rewritten(parse(text, **arrays), PASS, {"x": normal(1, 3, 4)})) == ["Conv", "Conv", "Mul"]
     x, b = parameter("x", (1, 3, 4)), const(normal(1, 3, 1))
     y = opset.multiply(opset.add(opset.add(convolution(x, const(arrays["w"])), b), b), b)
-    result = ir_support.rewritten(saved(tmp_path / "m.xml", [y], [x]), PASS, {"x": normal(1, 3, 4)})
+    result = openvino_models.rewritten(saved(tmp_path / "m.xml", [y], [x]), PASS, {"x": normal(1, 3, 4)})
     assert layers(result) == ["Convolution", "Add", "Multiply"]
 
 
@@ -273,7 +272,7 @@ def test_views_of_ir_constants_are_folded_and_stay_compressed(tmp_path, f16):
     conv = convolution(x, opset.slice(w, const([-1]), const([LAST]), const([-2]), const([0])))
     y = opset.add(conv, opset.unsqueeze(const(normal(3)), [1]))
     path = saved(tmp_path / "m.xml", [y, opset.shape_of(conv)], [x], f16=f16)
-    result = ir_support.rewritten(path, PASS, {"x": normal(1, 2, 5)})
+    result = openvino_models.rewritten(path, PASS, {"x": normal(1, 2, 5)})
     assert sorted(layers(result)) == ["Add", *["Convert"] * 2 * f16, "Convolution", "ShapeOf"]
     assert result.with_suffix(".bin").stat().st_size == (12 + 3) * (2 if f16 else 4)
 

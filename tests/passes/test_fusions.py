@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from regraft_passes.fusions import PASSES, activations, norms
-from rule_cases import Case, label
 from support import normal
+from support.rule_cases import Case, label
 
 NUMBERS = {"zero": 0, "half": 0.5, "one": 1, "two": 2, "three": 3, "six": 6, "root2": 2**0.5, "epsilon": 1e-5}
 TANH = {"slope": (2 / np.pi) ** 0.5, "bend": 0.044715}

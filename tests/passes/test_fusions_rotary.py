@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from regraft_passes.fusions import rotary
-from rule_cases import Case, label
 from support import normal, ops, rewritten
+from support.rule_cases import Case, label
 
 INPUTS = "float[n,3,t,4] x, float[t,2] f"
 SPLIT = "a, b = Split<axis=-1, num_outputs=2>(x) "

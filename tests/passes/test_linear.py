@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from regraft_passes.linear import PASSES, batch_norm, padding, products, scales, siblings
-from rule_cases import Case, label
 from support import load, normal, reasons
+from support.rule_cases import Case, label
 
 IMAGE, ROWS, TOKENS = "float[n,4,4,4] x", "float[n,4] x", "float[n,3,4] x"
 KERNEL, GROUPED, MATRIX, VECTOR = normal(4, 4, 3, 3) / 4, normal(4, 2, 3, 3) / 4, normal(4, 4), normal(4)

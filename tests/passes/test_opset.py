@@ -8,9 +8,11 @@ import pytest
 
 import regraft
 from regraft.dialects import dialect_named
-from regraft.dialects.onnx import facts, raise_opset, to_proto, upgrades
-from rule_cases import Case
+from regraft.dialects.onnx import raise_opset, to_proto
+from regraft.dialects.onnx.ops import schemas
+from regraft.dialects.onnx.opsets import upgrades
 from support import cli, normal, ops, parse, rewritten, run
+from support.rule_cases import Case
 
 TRAPS = Path(__file__).parents[1] / "data" / "traps"
 CUBE, IMAGE = "float[2,3,4] x", "float[1,2,5,6] x"
@@ -101,15 +103,15 @@ def test_softmax_over_several_axes_takes_empty_tensors():
 
 def test_every_change_of_a_schema_has_its_step():
     """An attribute that goes or changes its default, or an op that goes, would otherwise change a model silently."""
-    for name in facts.op_names():
-        versions = facts.versions_of(name)
+    for name in schemas.op_names():
+        versions = schemas.versions_of(name)
         for new, old in itertools.pairwise(versions):
             since = new.schema.since_version
             defaults = [
-                facts.facts_for(name, "", {"": item.schema.since_version}, (), {}).defaults for item in (old, new)
+                schemas.facts_for(name, "", {"": item.schema.since_version}, (), {}).defaults for item in (old, new)
             ]
             changed = old.attribute_kinds.keys() - new.attribute_kinds.keys() or new.schema.deprecated
-            if since > facts.OLDEST_OPSET and (changed or not defaults[0].items() <= defaults[1].items()):
+            if since > schemas.OLDEST_OPSET and (changed or not defaults[0].items() <= defaults[1].items()):
                 assert since in [step[0] for step in upgrades._STEPS.get(name, ())], (name, since)
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import regraft
 from regraft.dialects.onnx import to_proto
-from rule_cases import Case
 from support import normal, ops, parse, rewritten
+from support.rule_cases import Case
 
 WHOLE_NUMBERS = {"x": np.arange(1, 257, dtype=np.float32)}
 ROW = "float[256] x"

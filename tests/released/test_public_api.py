@@ -16,14 +16,17 @@ MANUAL = "".join(page.read_text(encoding="utf-8") for page in (TESTS.parent / "d
 # Classes that public functions hand out. Their members are promised, though not their names or constructors.
 HANDED_OUT = {
     "regraft.dialects.inspection": ["Quantization"],
-    "regraft.execute.comparison": ["LayerError"],
-    "regraft.ir.dialect": ["Dialect", "OpFacts", "Session"],
+    "regraft.execute.inspection.comparison": ["LayerError"],
+    "regraft.ir.dialect": ["Dialect"],
+    "regraft.ir.ops": ["OpFacts"],
+    "regraft.ir.runtime": ["Session"],
     "regraft.ir.edits": ["Changes"],
     "regraft.ir.expr": ["Call"],
     "regraft.ir.model": ["Transaction"],
     "regraft.pipeline.observers": ["PassRun"],
     "regraft.pipeline.report": ["Census"],
-    "regraft.rewrite.context": ["Rewrite", "RewriteScope"],
+    "regraft.rewrite.context": ["RewriteScope"],
+    "regraft.rewrite.journal": ["Rewrite"],
 }
 
 

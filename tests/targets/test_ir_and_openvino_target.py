@@ -10,14 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import ir_support as ir
 import regraft
 import support
 from regraft import UsageError
 from regraft.targets import Target, annotate, openvino_target, partition, schedule
 from support import normal
-
-from .plan_judge import assert_well_cut, layout, planned, saved_steps, taking
+from support import openvino_models as ir
+from support.plan_judge import assert_well_cut, layout, planned, saved_steps, taking
 
 STREAMING = Path(__file__).parent.parent / "data" / "cases" / "streaming.xml"
 FEW = settings(max_examples=settings().max_examples // 4)

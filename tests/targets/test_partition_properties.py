@@ -16,8 +16,7 @@ from regraft.dialects.onnx import op, to_proto
 from regraft.targets import Target, annotate, partition, schedule
 from regraft.testing import models
 from support import normal, parse, run
-
-from .plan_judge import assert_same, assert_well_cut, run_saved, taking
+from support.plan_judge import assert_same, assert_well_cut, run_saved, taking
 
 MANY = settings(max_examples=5 * settings().max_examples)
 PATTERNS = [op.Neg(Var("x") + Var("y")), op.Neg(Var("x")) + Var("y"), op.Max(op.Neg(Var("x")), op.Neg(Var("y")))]

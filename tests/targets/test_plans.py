@@ -11,8 +11,7 @@ from regraft import RegraftError, UsageError, Var, rule
 from regraft.dialects.onnx import op, to_proto
 from regraft.targets import Target, partition, schedule
 from support import load, normal, ops, parse, run
-
-from .plan_judge import OPS, assert_same, planned, run_saved, saved_steps, taking
+from support.plan_judge import OPS, assert_same, planned, run_saved, saved_steps, taking
 
 X = {"x": normal(2)}
 DOUBLING = "g (float[2] x) => (float[2] y) { a = Add(x, x)  b = Sin(a)  c = Add(b, b)  d = Sub(c, c)  y = Sub(c, d) }"

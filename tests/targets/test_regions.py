@@ -6,8 +6,7 @@ from regraft import Const, Decline, RegraftError, Spec, UsageError, Var
 from regraft.dialects.onnx import op
 from regraft.targets import Target, annotate, partition, schedule
 from support import load, normal
-
-from .plan_judge import OPS, assert_well_cut, layout, taking
+from support.plan_judge import OPS, assert_well_cut, layout, taking
 
 CHAIN = """g (float[2] x) => (float[2] g) {
     a = Relu(x)  b = Sin(a)  c = Relu(b)  d = Add(c, a)  e = Relu(d)  f = Cos(e)  g = Relu(f) }"""

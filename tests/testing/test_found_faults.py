@@ -5,10 +5,10 @@ import pytest
 
 import regraft
 from regraft.testing import Case
-from regraft.testing.cases import feeds_for
-from regraft.testing.equivalence import compare
+from regraft.testing.generate.cases import feeds_for
+from regraft.testing.judge.equivalence import compare
 from support import load
-from testing.pipeline_properties import check_pipeline
+from support.pipeline_properties import check_pipeline
 
 MODELS = {
     "a Concat that loses its empty operand kept a vague size": """

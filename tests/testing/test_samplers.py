@@ -6,15 +6,15 @@ import random
 import pytest
 
 from regraft import RegraftError, rule
-from regraft.dialects.onnx.facts import op_names
+from regraft.dialects.onnx.ops.schemas import op_names
 from regraft.ir.expr import Call, Op
-from regraft.testing.cases import OPSETS
-from regraft.testing.choices import Choices, Tape
-from regraft.testing.equivalence import open_safely
-from regraft.testing.matches import draw_match
-from regraft.testing.samplers import common_ops
-from regraft.testing.samplers.schemas import is_runnable
-from regraft.testing.sites import Unfit
+from regraft.testing.generate.cases import OPSETS
+from regraft.testing.generate.choices import Choices, Tape
+from regraft.testing.generate.matches import draw_match
+from regraft.testing.generate.samplers import common_ops
+from regraft.testing.generate.samplers.schemas import is_runnable
+from regraft.testing.generate.sites import Unfit
+from regraft.testing.judge.equivalence import open_safely
 
 # The runtime expands SwiGLU to an op that it has no kernel for.
 ONNX_OPS = sorted(name for name in op_names() - {"SwiGLU"} if any(is_runnable(name, opset) for opset in OPSETS))

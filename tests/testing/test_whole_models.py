@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from regraft import UsageError
 from regraft.dialects.onnx import to_proto
 from regraft.testing import models
-from regraft.testing.whole import seeded_model
+from regraft.testing.generate.growth import seeded_model
 from support import run
-from testing.pipeline_properties import Worker, check_pipeline, digest, steps_of
+from support.pipeline_properties import Worker, check_pipeline, digest, steps_of
 
 
 @settings(max_examples=3 * settings().max_examples)
@@ -25,7 +25,7 @@ def test_the_default_pipeline_keeps_results_and_interface_and_settles(case):
 
 
 def test_another_hash_seed_gives_the_same_bytes():
-    code = "from testing.pipeline_properties import digest; print(digest(40))"
+    code = "from support.pipeline_properties import digest; print(digest(40))"
     environment = {**os.environ, "PYTHONHASHSEED": "12345", "PYTHONPATH": str(Path(__file__).parent.parent)}
     other = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
     assert other.stdout.strip() == digest(40)

@@ -36,7 +36,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             ctx.fail(f"there is no command '{cmd_name}'.{suggestion(cmd_name, COMMANDS)}")
-        command: click.Command = importlib.import_module(f"regraft.cli.{cmd_name.replace('-', '_')}").command
+        command: click.Command = importlib.import_module(f"regraft.cli.commands.{cmd_name.replace('-', '_')}").command
         if not any(parameter.name == "debug" for parameter in command.params):
             _debug_option(command)
         return command

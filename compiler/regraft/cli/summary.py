@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from regraft.cli.common import byte_size, print_table
+from regraft.cli.output import byte_size, print_table
 from regraft.ir.printer import printable
 from regraft.pipeline.report import Report
 

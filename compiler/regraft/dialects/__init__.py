@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regraft.dialects.files import FileTensor
 from regraft.errors import FileError, InvariantError, RegraftError, UsageError, suggestion
+from regraft.files.weights import FileTensor
+from regraft.ir.census import stored_tensors
 from regraft.ir.dialect import Dialect
 from regraft.ir.model import Model
-from regraft.ir.summary import stored_tensors
 
 if TYPE_CHECKING:
     import onnx
@@ -33,7 +33,7 @@ def dialect_for(path: Path) -> Dialect:
 def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
     """Read a model from an `.onnx`, `.onnxtxt` or `.xml` file, or from a ModelProto, which is left as it is."""
     if not isinstance(source, str | os.PathLike):
-        from regraft.dialects.onnx.reader import from_proto
+        from regraft.dialects.onnx.io.reader import from_proto
 
         return from_proto(source)
     path = Path(source)

@@ -100,5 +100,5 @@ class Inspection:
 
 
 def inspection_of(model: Model) -> Inspection:
-    found: Inspection = importlib.import_module(f"regraft.dialects.{model.dialect.name}.inspection").INSPECTION
+    found: Inspection = importlib.import_module(f"regraft.dialects.{model.dialect.name}.ops.inspection").INSPECTION
     return found

@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from regraft.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from regraft.execute.cache import ActivationCache
-    from regraft.execute.comparison import Comparison, compare
-    from regraft.execute.dumps import Dump
-    from regraft.execute.executor import open_model
-    from regraft.execute.feeds import load_feeds
-    from regraft.execute.generation import generate_feeds
-    from regraft.execute.hooks import analyze
-    from regraft.execute.statistics import Statistics
-    from regraft.execute.stepping import Stepper
-    from regraft.execute.steps import Activation, Step
-    from regraft.execute.tolerance import difference
-    from regraft.execute.trial import Trial
-    from regraft.execute.verification import Verification, verify
+    from regraft.execute.feeds.files import load_feeds
+    from regraft.execute.feeds.generator import generate_feeds
+    from regraft.execute.inspection.analyses import analyze
+    from regraft.execute.inspection.cache import ActivationCache
+    from regraft.execute.inspection.comparison import Comparison, compare
+    from regraft.execute.inspection.dumps import Dump
+    from regraft.execute.inspection.statistics import Statistics
+    from regraft.execute.inspection.step import Activation, Step
+    from regraft.execute.inspection.stepper import Stepper
+    from regraft.execute.sessions.opening import open_model
+    from regraft.execute.verification.tolerance import difference
+    from regraft.execute.verification.trial import Trial
+    from regraft.execute.verification.verifier import Verification, verify
 
 # Names are imported on first use, so that a command loads only the tools that it needs.
 _HOMES = {
-    "cache": "ActivationCache",
-    "comparison": "Comparison compare",
-    "dumps": "Dump",
-    "executor": "open_model",
-    "feeds": "load_feeds",
-    "generation": "generate_feeds",
-    "hooks": "analyze",
-    "statistics": "Statistics",
-    "stepping": "Stepper",
-    "steps": "Activation Step",
-    "tolerance": "difference",
-    "trial": "Trial",
-    "verification": "Verification verify",
+    "regraft.execute.feeds.files": "load_feeds",
+    "regraft.execute.feeds.generator": "generate_feeds",
+    "regraft.execute.inspection.analyses": "analyze",
+    "regraft.execute.inspection.cache": "ActivationCache",
+    "regraft.execute.inspection.comparison": "Comparison compare",
+    "regraft.execute.inspection.dumps": "Dump",
+    "regraft.execute.inspection.statistics": "Statistics",
+    "regraft.execute.inspection.step": "Activation Step",
+    "regraft.execute.inspection.stepper": "Stepper",
+    "regraft.execute.sessions.opening": "open_model",
+    "regraft.execute.verification.tolerance": "difference",
+    "regraft.execute.verification.trial": "Trial",
+    "regraft.execute.verification.verifier": "Verification verify",
 }
 
 __all__ = [
@@ -57,14 +58,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        for home, names in _HOMES.items():
-            if name in names.split():
-                found = globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
-                return found
-        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+    __getattr__, __dir__ = lazy_exports(globals(), _HOMES)

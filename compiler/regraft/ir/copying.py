@@ -7,12 +7,12 @@ from types import MappingProxyType
 from typing import Any
 
 from regraft.ir import inference
-from regraft.ir.dialect import OpFacts
+from regraft.ir.filler import GraphFiller
 from regraft.ir.graph import Graph
-from regraft.ir.interface import with_own_symbols
+from regraft.ir.inputs import with_own_symbols
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.reading import GraphFiller
+from regraft.ir.ops import OpFacts
 from regraft.ir.sizes import Size
 
 # Gives the facts, attributes and source that the copy of a node is to have.

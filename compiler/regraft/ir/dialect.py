@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import attrs
 
+from regraft.ir.ops import OpFacts
+from regraft.ir.runtime import Session
 from regraft.ir.sizes import Dim
 
 if TYPE_CHECKING:
-    from regraft.ir.custom import OpDefinition
     from regraft.ir.expr import Op
     from regraft.ir.graph import Graph
     from regraft.ir.model import Model
@@ -20,35 +21,6 @@ if TYPE_CHECKING:
     from regraft.ir.types import Array, Type
 
 Sizes: TypeAlias = tuple[Dim | None, ...]
-
-
-@attrs.frozen(eq=False)
-class OpFacts:
-    """What is known about an op. A dialect hands out one shared object for each kind of node."""
-
-    name: str
-    domain: str = ""
-    version: int = 0
-    role: str | None = None  # the generic op that it is, from expr.ROLES
-    known: bool = True  # False: nothing here says what it computes, so it is opaque
-    effects: bool = False  # it must run even if nothing reads it; true of every unknown op
-    random: bool = False  # two runs may differ; it may still be dropped when unused
-    matchable: bool = True  # False: its attributes are not all known, as in a function's body
-    commutative: bool = False
-    elementwise: bool = False  # each output element depends only on the broadcast inputs' elements at its place
-    cheap: bool = False  # running it twice repeats no real work
-    reads_only_shape: bool = False
-    quantizes: bool = False  # it rounds its first input to a grid
-    dequantizes: bool = False  # it expands a compact weight, so folding it would undo that
-    implied_operands: tuple[str, ...] = ()  # its attributes that newer versions take as further inputs
-    defaults: Mapping[str, Any] = attrs.field(factory=dict)
-    definition: OpDefinition | None = None
-    keys: frozenset[str] = attrs.field(init=False)
-
-    @keys.default
-    def _keys(self) -> frozenset[str]:
-        own = f"{self.domain}::{self.name}" if self.domain else self.name
-        return frozenset({own, f"*{self.role}"} if self.role else {own})
 
 
 @attrs.frozen
@@ -81,16 +53,6 @@ class Crop:
 
 
 View: TypeAlias = Permute | Regroup | Crop
-
-
-class Session(Protocol):
-    """A model loaded in a runtime, with the runtime's optimizations off as far as it allows."""
-
-    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        """The outputs by name. State inside the model carries over to the next call."""
-
-    def reset(self) -> None:
-        """Put state inside the model back to its initial value."""
 
 
 class Dialect(Protocol):

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from regraft.errors import Decline, InvariantError, UsageError, suggestion
-from regraft.ir import inference, interface, order
+from regraft.ir import inference, order
 from regraft.ir.building import Builder, as_tensor
-from regraft.ir.dialect import OpFacts
-from regraft.ir.expr import Call, generic
+from regraft.ir.expr import generic
+from regraft.ir.inputs import cut_values, freeze_inputs, input_type, retype_inputs
 from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.ops import OpFacts
+from regraft.ir.replacing import build_replacements, builder_for, substitute, take_name
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, TensorType, Type, contradicts
 
@@ -126,7 +128,7 @@ class Graph:
         return graph is not None and graph._values.get(value.name) is value
 
     def add_input(self, name: str, type: Type, default: Tensor | None = None) -> Value:
-        value = Value(self, name, interface.input_type(self, type, {}))
+        value = Value(self, name, input_type(self, type, {}))
         value.default = default
         self.model.log.add_value(value, constant=False)
         self.model.log.set(self, "inputs", (*self.inputs, value))
@@ -139,15 +141,15 @@ class Graph:
 
     def set_input_types(self, types: Mapping[Value, Type]) -> None:
         """Change the types of inputs. The model is inferred anew, and its outputs state the sizes that follow."""
-        interface.retype_inputs(self, types)
+        retype_inputs(self, types)
 
     def freeze(self, inputs: Sequence[Value]) -> None:
         """Turn inputs that have a default into constants."""
-        interface.freeze(self, inputs)
+        freeze_inputs(self, inputs)
 
     def cut(self, values: Sequence[Value]) -> None:
         """Turn inner values into inputs of the same names. The nodes that made them stay, unread."""
-        interface.cut(self, values)
+        cut_values(self, values)
 
     def add_constant(self, data: Any, name: str | None = None) -> Value:
         """A constant from a Tensor, an array or Python numbers."""
@@ -241,7 +243,7 @@ class Graph:
             if not old.graph.can_return(new) or (old.is_input and old.graph is model.graph):
                 result = old if old.is_input else old.graph.add(generic.Identity(new))
             if result is not old:
-                _take_name(result, old)
+                take_name(result, old)
         forget = contradicts(old.type, new.type)
         informative = forget or new.const is not None or new.type != old.type or new._sizes != old._sizes
         for node, index in list(old.uses):
@@ -344,85 +346,3 @@ def adopt(node: Node, output_names: Iterable[str]) -> None:
         if body.owner is not None:
             raise Decline(f"the body of {body.owner} cannot belong to a second node")
         body.owner, body.parent = node, node.graph
-
-
-def builder_for(olds: Sequence[Value], originals: dict[int, Value] | None = None) -> Builder:
-    """A builder that adds nodes ahead of all that read `olds`."""
-    graph = olds[0].graph
-    if all(value.producer for value in olds):
-        return Builder(graph, min((v.producer for v in olds if v.producer), key=order.by_position), originals)
-    return Builder(graph, next(iter(graph.nodes), None), originals)
-
-
-def build_replacements(builder: Builder, olds: Sequence[Value], new: Any, several: bool) -> list[Value | None]:
-    """One value for each of `olds`; None where the old one is to stay."""
-    if isinstance(new, Call) and len(olds) > 1:
-        return list(builder.build_node(new, len(olds)).outputs)
-    if not several or not isinstance(new, list | tuple):
-        new = [new]
-    if len(new) != len(olds):
-        raise UsageError(f"{len(olds)} values are to be replaced, but {len(new)} were given")
-    return [
-        None if item is None and len(olds) > 1 else builder.build(item, old.dtype)
-        for old, item in zip(olds, new, strict=True)
-    ]
-
-
-def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Builder) -> None:
-    """The second half of `Graph.replace`, once the replacements are built."""
-    graph = builder.graph
-    log = graph.model.log
-    unnamed: set[Node | Value] = {*builder.nodes.values(), *builder.constants}
-    unnamed.update(value for node in builder.nodes.values() for value in node.outputs)
-    heirs = []
-    for old, new in zip(olds, news, strict=True):
-        if new is None or new is old or not old.name:
-            continue
-        is_new, name = new in unnamed, old.name
-        unnamed.discard(new)
-        if is_new and new.producer is not None and not contradicts(old.type, new.type):
-            inference.inherit(new, old)
-        wrappers = [(node, port) for node, port in _uses_within(old, new, builder) if node is not new.producer]
-        graph.redirect(old, new)
-        for node, port in wrappers:
-            log.set_input(node, port, old)
-        if is_new and old.name == name and not old.is_input and not old.uses and not new.is_output:
-            _take_name(new, old)
-        if old.producer is not None and new.producer is not None and new.producer in unnamed:
-            unnamed.discard(new.producer)
-            heirs.append((new.producer, old.producer))
-    graph.prune([*olds, *news])
-    inherited = set()
-    for heir, node in heirs:
-        if node.removed and not heir.removed and node not in inherited:
-            inherited.add(node)
-            log.set(heir, "name", node.name)
-            if node is builder.before and heir.position < node.position and not _read_by(heir, builder):
-                log.note(heir, "position", node.position)
-
-
-def _uses_within(old: Value, new: Value, builder: Builder) -> Iterator[tuple[Node, int]]:
-    """Where the nodes that were built for `new` read `old`, as in a replacement f(g(old))."""
-    unseen, pending = set(builder.nodes.values()), [new]
-    while unseen and pending:
-        if (node := pending.pop().producer) is not None and node in unseen:
-            unseen.remove(node)
-            pending += filter(None, node.inputs)
-            yield from ((node, port) for port, value in enumerate(node.inputs) if value is old)
-
-
-def _read_by(node: Node, builder: Builder) -> bool:
-    """Whether something at or ahead of the builder's place reads the node."""
-    assert builder.before is not None
-    limit = builder.before.position
-    return any(r.graph is not node.graph or r.position <= limit for value in node.outputs for r, _ in value.uses)
-
-
-def _take_name(new: Value, old: Value) -> None:
-    model = old.graph.model
-    name = old.name
-    model.log.rename(old, model.fresh_name("old"))
-    model.log.rename(new, name)
-    if old.source is not None or new.source is not None:
-        model.log.set(new, "source", old.source)
-        model.log.set(old, "source", None)

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from regraft.ir.dialect import OpFacts, Sizes, View
+from regraft.ir.dialect import Sizes, View
 from regraft.ir.expr import Call, Op, Operand
+from regraft.ir.ops import OpFacts
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, DType, Shape, TensorType, Type
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from regraft.errors import PatternError
-from regraft.ir.dialect import OpFacts
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node
+from regraft.ir.ops import OpFacts
 from regraft.match.expressions import compile_expression
 from regraft.match.machine import Match, Program
 from regraft.match.specs import Spec, compile_spec

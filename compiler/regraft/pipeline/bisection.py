@@ -11,19 +11,19 @@ import numpy as np
 
 from regraft.dialects import save
 from regraft.errors import FileError, RegraftError, VerificationError
-from regraft.execute.feeds import Feed, save_feeds
-from regraft.execute.seeding import Seeds
-from regraft.execute.verification import Comparison, Verification
+from regraft.execute.feeds.files import Feed, save_feeds
+from regraft.execute.sessions.seeding import Seeds
+from regraft.execute.verification.verifier import Comparison, Verification
+from regraft.ir.census import estimated_bytes
 from regraft.ir.copying import extract
 from regraft.ir.edits import Changes
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.order import outermost
-from regraft.ir.summary import estimated_bytes
 from regraft.ir.types import DType, TensorType
 from regraft.pipeline.manager import Manager
-from regraft.pipeline.plans import Item, Stage, stages
-from regraft.rewrite.context import Journal, Rewrite
+from regraft.pipeline.schedule import Item, Stage, stages
+from regraft.rewrite.journal import Journal, Rewrite
 
 _RINGS = 4  # how far around the rewritten nodes a reproducer may reach
 _LISTED_NODES = 6

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from regraft.errors import FileError, PassError, RegraftError, UsageError, VerificationError
-from regraft.execute.episodes import states_of
-from regraft.execute.feeds import Feed, load_feeds
-from regraft.execute.trial import Trial
-from regraft.execute.verification import Comparison, Verification, unverified
+from regraft.execute.feeds.files import Feed, load_feeds
+from regraft.execute.sessions.state import states_of
+from regraft.execute.verification.trial import Trial
+from regraft.execute.verification.verifier import Comparison, Verification, unverified
 from regraft.ir.model import Model
 from regraft.pipeline.manager import Departure, Manager
-from regraft.pipeline.plans import Item, stages
 from regraft.pipeline.registry import describe_error
+from regraft.pipeline.schedule import Item, stages
 
 _UNVERIFIED = "not verified: "
 

@@ -15,10 +15,11 @@ from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
 from regraft.ir.snapshots import Snapshot
 from regraft.pipeline.observers import Observer, PassRun
-from regraft.pipeline.plans import MAX_ROUNDS, Item, Repeat, Stage
 from regraft.pipeline.registry import describe_error
-from regraft.rewrite.context import Context, Halt, Journal, Rewrite
+from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage
+from regraft.rewrite.context import Context
 from regraft.rewrite.driver import apply_rules
+from regraft.rewrite.journal import Halt, Journal, Rewrite
 from regraft.rewrite.rules import GraphPass, Rewriter, Rule
 
 

@@ -10,7 +10,7 @@ from regraft.dialects import save
 from regraft.errors import FileError
 from regraft.ir.edits import Changes
 from regraft.ir.model import Model
-from regraft.rewrite.context import Rewrite
+from regraft.rewrite.journal import Rewrite
 
 
 @attrs.frozen

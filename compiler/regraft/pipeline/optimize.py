@@ -9,16 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from regraft.errors import InvariantError, RegraftError, UsageError, suggestion
+from regraft.ir.census import estimated_bytes
 from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.summary import estimated_bytes
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.observers import Observer
-from regraft.pipeline.plans import Item, make_plan, read_pipeline_file, stages
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
-from regraft.rewrite.context import Journal
+from regraft.pipeline.schedule import Item, make_schedule, read_pipeline_file, stages
+from regraft.rewrite.journal import Journal
 
 
 def optimize(
@@ -60,9 +60,9 @@ def optimize(
         "raise-opset": {"opset": target_opset} if target_opset is not None else None,
     }
     first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
-    plan = (*make_plan(registry, first), *_chosen_plan(registry, passes, pipeline, options or {}, _listed(skip)))
+    plan = (*make_schedule(registry, first), *_chosen_plan(registry, passes, pipeline, options or {}, _listed(skip)))
     if states:
-        from regraft.execute.episodes import checked_states
+        from regraft.execute.sessions.state import checked_states
 
         checked_states(model, states)
     journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
@@ -110,13 +110,13 @@ def _chosen_plan(
     skip: Sequence[str],
 ) -> tuple[Item, ...]:
     if pipeline is None:
-        return make_plan(registry, ["default"] if passes is None else _listed(passes), options, skip)
+        return make_schedule(registry, ["default"] if passes is None else _listed(passes), options, skip)
     if passes is not None:
         raise UsageError("give either passes or a pipeline file, not both")
     entries, stored = read_pipeline_file(pipeline)
     merged = {name: {**stored.get(name, {}), **options.get(name, {})} for name in {**stored, **options}}
     try:
-        return make_plan(registry, entries, merged, skip)
+        return make_schedule(registry, entries, merged, skip)
     except UsageError as error:
         raise UsageError(f"{pipeline}: {error}") from None
 

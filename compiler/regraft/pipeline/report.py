@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from regraft.ir.census import op_counts, weight_bytes
 from regraft.ir.model import Model
-from regraft.ir.summary import op_counts, weight_bytes
 from regraft.pipeline.observers import PassRun
-from regraft.rewrite.context import Rewrite
+from regraft.rewrite.journal import Rewrite
 
 if TYPE_CHECKING:
-    from regraft.execute.verification import Verification
+    from regraft.execute.verification.verifier import Verification
 
 REPORT_VERSION = 1
 

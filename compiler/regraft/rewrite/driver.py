@@ -10,14 +10,15 @@ from typing import Any
 from regraft.errors import Decline, InvariantError, PassError
 from regraft.ir import inference
 from regraft.ir.expr import Call
-from regraft.ir.graph import Graph, build_replacements, builder_for, substitute
+from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.replacing import build_replacements, builder_for, substitute
 from regraft.ir.snapshots import Snapshot
 from regraft.match.machine import Match, Trace
 from regraft.match.patterns import Const
 from regraft.match.search import Index
-from regraft.rewrite import guards
+from regraft.rewrite import costs, guards
 from regraft.rewrite.context import Context, RewriteScope
 from regraft.rewrite.rules import Rule
 
@@ -84,8 +85,8 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
         if new is not None and old.name:
             guards.check_type(old, new, match.nodes, made)
             guards.check_output_name(old, new)
-    guards.check_readers(olds, news, match.nodes, made)
-    weights = guards.weights_read(match.nodes) if builder.constants else {}
+    costs.check_readers(olds, news, match.nodes, made)
+    weights = costs.weights_read(match.nodes) if builder.constants else {}
     substitute(olds, news, builder)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.
     for node in match.nodes:
@@ -93,7 +94,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
             needed = node.dependencies()
             graph.model.log.remove_node(node)
             graph.prune(needed)
-    guards.check_growth(weights, builder, context._journal.start_bytes, context._trusted)
+    costs.check_growth(weights, builder, context._journal.start_bytes, context._trusted)
     if not graph._in_order:
         try:
             _ = graph.nodes

@@ -7,12 +7,13 @@ from typing import Any
 
 import attrs
 
+from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
-from regraft.ir.summary import estimated_bytes
 from regraft.match.machine import Trace
-from regraft.rewrite.context import Context, Journal, RewriteScope
+from regraft.rewrite.context import Context, RewriteScope
 from regraft.rewrite.driver import try_rule
+from regraft.rewrite.journal import Journal
 from regraft.rewrite.rules import GraphPass, Rule
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import attrs
 
 from regraft.errors import Decline, RegraftError
-from regraft.ir.dialect import OpFacts
 from regraft.ir.expr import op_key
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
+from regraft.ir.ops import OpFacts
 from regraft.match.machine import Match
 from regraft.match.search import Index
 from regraft.targets.registry import resolve

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from regraft.errors import UsageError
 from regraft.ir.copying import _copy_functions
-from regraft.ir.dialect import OpFacts
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.inference import infer_model
 from regraft.ir.model import Model
+from regraft.ir.ops import OpFacts
 from regraft.targets.partitioning import Region
 
 
@@ -80,7 +80,7 @@ def _function_of(model: Model, region: Region, piece: Model, made: set[str]) -> 
 
 
 def _call_facts(domain: str, name: str, region: Region) -> OpFacts:
-    from regraft.dialects.onnx.facts import call_facts
+    from regraft.dialects.onnx.ops.schemas import call_facts
 
     inside = [inner.facts for node in region.nodes for inner in (node, *node.nested())]
     return call_facts(name, domain, any(facts.effects for facts in inside), any(facts.random for facts in inside))

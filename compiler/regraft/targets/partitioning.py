@@ -9,16 +9,16 @@ import attrs
 
 from regraft.errors import UsageError
 from regraft.ir import printer
-from regraft.ir.interface import with_own_symbols
+from regraft.ir.inputs import with_own_symbols
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Type
 from regraft.pipeline.optimize import collector_paused
 from regraft.targets.annotation import Support, find_support, is_weight
-from regraft.targets.levels import Collapsed, collapse, fewest_groups
+from regraft.targets.constraints import can_cross, deduce_types, find_ties
+from regraft.targets.grouping import Collapsed, collapse, fewest_groups
 from regraft.targets.registry import resolve
 from regraft.targets.target import CPU, Target
-from regraft.targets.ties import can_cross, deduce_types, find_ties
 
 _COLOURS = ("#8dd3c7", "#fdb462", "#bebada", "#b3de69", "#fb8072", "#80b1d3", "#fccde5", "#ffed6f")
 

@@ -11,9 +11,9 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import TensorType
 from regraft.targets.annotation import is_weight
+from regraft.targets.constraints import can_cross
 from regraft.targets.partitioning import Partition, Region
 from regraft.targets.target import CPU
-from regraft.targets.ties import can_cross
 
 
 def current_model(partition: Partition) -> Model:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from regraft.errors import RegraftError, UsageError, suggestion
-from regraft.ir.dialect import Session
 from regraft.ir.model import Model
+from regraft.ir.runtime import Session
 from regraft.pipeline.optimize import collector_paused, optimize
 from regraft.pipeline.report import Report
 from regraft.targets.partitioning import Partition, Region
@@ -20,7 +20,7 @@ from regraft.targets.pieces import current_model, cut_pieces
 from regraft.targets.target import CPU, Run, Target, blaming
 
 if TYPE_CHECKING:
-    from regraft.execute.verification import Verification
+    from regraft.execute.verification.verifier import Verification
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -130,8 +130,8 @@ class Plan:
 
     def verify(self, *, inputs: Any = None, states: Mapping[str, str] | None = None) -> Verification:
         """Compare the plan's results with the whole model's, on `inputs` or on generated feeds."""
-        from regraft.execute.seeding import is_random, seeded
-        from regraft.execute.verification import unverified, verify
+        from regraft.execute.sessions.seeding import is_random, seeded
+        from regraft.execute.verification.verifier import unverified, verify
 
         model = current_model(self._partition)
         rewrites = [rewrite for step in self.steps if step.report for rewrite in step.report.rewrites]
@@ -162,7 +162,7 @@ class Plan:
         return target if target is not None and target.runner is not None else None
 
     def _run_step(self, step: Step, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        from regraft.execute.executor import open_model
+        from regraft.execute.sessions.opening import open_model
 
         try:
             if step not in self._sessions:

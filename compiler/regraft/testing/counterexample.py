@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from regraft.dialects import save
-from regraft.execute.feeds import Feed, save_feeds
+from regraft.execute.feeds.files import Feed, save_feeds
 from regraft.ir.model import Model
 from regraft.ir.printer import printable
 

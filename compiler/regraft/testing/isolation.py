@@ -16,8 +16,8 @@ from typing import Any
 
 from regraft.dialects import load, save
 from regraft.errors import RegraftError
-from regraft.ir.dialect import Session
 from regraft.ir.model import Model
+from regraft.ir.runtime import Session
 
 CRASHED = "OpenVINO crashed on it"
 

@@ -13,24 +13,24 @@ import attrs
 
 from regraft.dialects import NAMES
 from regraft.errors import PassError, RegraftError, UsageError, VerificationError
-from regraft.execute.episodes import states_of
-from regraft.execute.trial import Trial
+from regraft.execute.sessions.state import states_of
+from regraft.execute.verification.trial import Trial
+from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
-from regraft.ir.summary import estimated_bytes
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.optimize import optimize
 from regraft.pipeline.passes import Pass
-from regraft.pipeline.plans import Stage
 from regraft.pipeline.registry import describe_error
-from regraft.rewrite.context import Journal
+from regraft.pipeline.schedule import Stage
+from regraft.rewrite.journal import Journal
 from regraft.rewrite.rules import GraphPass, Rewriter, Rule
-from regraft.testing.cases import Case, from_example
-from regraft.testing.choices import Choices, Record, Tape, shrink
 from regraft.testing.counterexample import Counterexample
-from regraft.testing.equivalence import NotJudged, compare, compare_as_verification, open_safely
-from regraft.testing.matches import DISGUISES, draw_match
-from regraft.testing.sites import Unfit
-from regraft.testing.whole import draw_small_model
+from regraft.testing.generate.cases import Case, from_example
+from regraft.testing.generate.choices import Choices, Record, Tape, shrink
+from regraft.testing.generate.growth import draw_small_model
+from regraft.testing.generate.matches import DISGUISES, draw_match
+from regraft.testing.generate.sites import Unfit
+from regraft.testing.judge.equivalence import NotJudged, compare, compare_as_verification, open_safely
 
 CASES = 200
 _DRAWS_PER_CASE = 10

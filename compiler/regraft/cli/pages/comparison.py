@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
+from regraft.cli.output import METRIC_TITLES, figure_text
 from regraft.cli.pages.markup import Markup, figures, number, page, table, tag
-from regraft.cli.tables import METRIC_TITLES, figure_text
-from regraft.execute.comparison import Comparison, LayerError
+from regraft.execute.inspection.comparison import Comparison, LayerError
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node
 from regraft.ir.printer import printable, to_dot

@@ -10,7 +10,7 @@ from regraft.cli.pages.drawings import Box
 from regraft.ir.edits import Changes
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.pipeline.observers import Observer
-from regraft.rewrite.context import Rewrite
+from regraft.rewrite.journal import Rewrite
 
 _MOST_NODES = 14
 _MOST_LEAVES = 6  # of one node

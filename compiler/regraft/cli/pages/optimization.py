@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from regraft.cli.common import byte_size
+from regraft.cli.output import byte_size
 from regraft.cli.pages.drawings import Box, draw
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.markup import Markup, figures, number, page, table, tag

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft.dialects.onnx import facts, planning
-from regraft.dialects.onnx.encoder import to_proto
-from regraft.dialects.onnx.functions import expand_call
-from regraft.dialects.onnx.raising import raise_opset
+from regraft.dialects.onnx.io.encoder import to_proto
+from regraft.dialects.onnx.ops import schemas, spelling
+from regraft.dialects.onnx.ops.functions import expand_call
+from regraft.dialects.onnx.opsets.raising import raise_opset
 from regraft.errors import PatternError, suggestion
 from regraft.ir.expr import Op
 
@@ -15,12 +15,12 @@ __all__ = ["expand_call", "op", "raise_opset", "to_proto"]
 
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
-    versions = facts.versions_of(op.name)
+    versions = schemas.versions_of(op.name)
     for name in attributes:
         if not any(name in version.attribute_kinds for version in versions):
             known = {name for version in versions for name in version.attribute_kinds}
             raise PatternError(f"{op.name} has no attribute '{name}'.{suggestion(name, known)}")
-    planning.move_to_operands(op.name, inputs, attributes)
+    spelling.move_to_operands(op.name, inputs, attributes)
     count = sum(item is not ... for item in inputs)
     too_few = count == len(inputs) and all(count < version.input_counts.start for version in versions)
     if too_few or all(count >= version.input_counts.stop for version in versions):
@@ -35,8 +35,8 @@ class _Ops:
             raise AttributeError(name)
         if name == "Constant":
             raise PatternError("constants are values, not nodes: match one with Const, and make one from an array")
-        if not facts.versions_of(name):
-            raise PatternError(facts.missing_op(name, 0))
+        if not schemas.versions_of(name):
+            raise PatternError(schemas.missing_op(name, 0))
         found = self.__dict__[name] = Op(name, "", "onnx", _prepare)
         return found
 

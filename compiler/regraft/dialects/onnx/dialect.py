@@ -6,13 +6,16 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from regraft.dialects.onnx import facts, inference, planning, reader, sizes, views, writer
-from regraft.dialects.onnx.encoder import ir_version_for
-from regraft.dialects.onnx.library import pb
-from regraft.dialects.onnx.types import write_type
-from regraft.ir.dialect import Dialect, Session
+from regraft.dialects.onnx.io import reader, writer
+from regraft.dialects.onnx.io.encoder import ir_version_for
+from regraft.dialects.onnx.io.protos import pb
+from regraft.dialects.onnx.io.types import write_type
+from regraft.dialects.onnx.ops import schemas, sizes, spelling, views
+from regraft.dialects.onnx.shapes import inference
+from regraft.ir.dialect import Dialect
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.runtime import Session
 from regraft.ir.types import Array, Type
 
 DEFAULT_OPSET = 21
@@ -24,10 +27,10 @@ class Onnx(Dialect):
     suffixes = (".onnx", ".onnxtxt")
     captures = True
 
-    plan = staticmethod(planning.plan)
-    operands = staticmethod(planning.operands)
-    op_names = staticmethod(facts.op_names)
-    op_problem = staticmethod(facts.op_problem)
+    plan = staticmethod(spelling.plan)
+    operands = staticmethod(spelling.operands)
+    op_names = staticmethod(schemas.op_names)
+    op_problem = staticmethod(schemas.op_problem)
     view = staticmethod(views.view)
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)
@@ -63,7 +66,7 @@ class Onnx(Dialect):
         return info
 
     def attribute_names(self, op: str) -> Collection[str] | None:
-        versions = facts.versions_of(op)
+        versions = schemas.versions_of(op)
         return {name for version in versions for name in version.attribute_kinds} if versions else None
 
     def evaluate(self, node: Node, operands: Sequence[Array | None]) -> Sequence[Array] | None:
@@ -72,7 +75,7 @@ class Onnx(Dialect):
         return evaluate(node, operands)
 
     def fold(self, node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
-        from regraft.dialects.onnx.folding import fold
+        from regraft.dialects.onnx.kernels.folding import fold
 
         return fold(node, known)
 

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.files import FileTensor, pack_bits
-from regraft.dialects.onnx.encoder import encode_model
-from regraft.dialects.onnx.library import pb
-from regraft.dialects.onnx.tensors import decode, encode, write_header, write_tensor
-from regraft.dialects.onnx.types import DTYPES, code_of
+from regraft.dialects.onnx.io.encoder import encode_model
+from regraft.dialects.onnx.io.protos import pb
+from regraft.dialects.onnx.io.tensors import decode, encode, write_header, write_tensor
+from regraft.dialects.onnx.io.types import DTYPES, code_of
 from regraft.errors import RegraftError
-from regraft.ir.dialect import Session
+from regraft.files.weights import FileTensor, pack_bits
+from regraft.ir.census import stored_tensors, weight_bytes
 from regraft.ir.model import Model
-from regraft.ir.summary import stored_tensors, weight_bytes
+from regraft.ir.runtime import Session
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft.dialects.openvino import opsets
+from regraft.dialects.openvino.ops import opsets
 from regraft.errors import PatternError, suggestion
 from regraft.ir.expr import Op
 from regraft.ir.model import Model

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.openvino import facts, inference, opsets, planning, reader, sizes, views, writer
-from regraft.dialects.openvino.sources import Net
-from regraft.ir.dialect import Dialect, Session
+from regraft.dialects.openvino.io import reader, writer
+from regraft.dialects.openvino.io.sources import Net
+from regraft.dialects.openvino.ops import facts, opsets, sizes, spelling, views
+from regraft.dialects.openvino.shapes import inference
+from regraft.ir.dialect import Dialect
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.runtime import Session
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType, Type
 
@@ -36,7 +39,7 @@ class OpenVino(Dialect):
     suffixes = (".xml",)
     captures = False
 
-    plan = staticmethod(planning.plan)
+    plan = staticmethod(spelling.plan)
     op_names = staticmethod(opsets.op_names)
     op_problem = staticmethod(facts.op_problem)
     state_problem = staticmethod(facts.state_problem)

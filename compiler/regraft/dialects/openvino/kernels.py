@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.openvino.facts import op_problem
-from regraft.dialects.openvino.layout import LAYOUT, Kernel, integers
+from regraft.dialects.openvino.ops.facts import op_problem
+from regraft.dialects.openvino.ops.layout import LAYOUT, Kernel, integers
 from regraft.ir import shapes
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Array, DType

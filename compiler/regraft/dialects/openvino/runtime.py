@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.openvino import tensors, types
-from regraft.dialects.openvino.writer import write_pair
+from regraft.dialects.openvino.io import tensors, types
+from regraft.dialects.openvino.io.writer import write_pair
 from regraft.errors import RegraftError
+from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
-from regraft.ir.summary import weight_bytes
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from regraft.dialects.onnx.kernels import casts, elementwise, indexing, layout, linear, reductions
 from regraft.dialects.onnx.kernels.base import KERNELS, MAX_ELEMENTS, MAX_PRODUCTS, Refusal, require
-from regraft.dialects.onnx.wellformed import is_well_formed
+from regraft.dialects.onnx.ops.schemas import is_well_formed
 from regraft.ir.nodes import Node
 from regraft.ir.types import Array
 

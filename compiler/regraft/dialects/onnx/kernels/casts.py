@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from regraft.dialects.onnx.io.types import DTYPES
 from regraft.dialects.onnx.kernels.base import Optional, Result, axis_of, computes, require, widened, within
-from regraft.dialects.onnx.types import DTYPES
 from regraft.ir.nodes import Node
 from regraft.ir.types import FLOATS, Array, DType
 

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from regraft.dialects.onnx.io.types import DTYPES
 from regraft.dialects.onnx.kernels.base import (
     Optional,
     Result,
@@ -18,7 +19,6 @@ from regraft.dialects.onnx.kernels.base import (
     require,
     same_type,
 )
-from regraft.dialects.onnx.types import DTYPES
 from regraft.ir.nodes import Node
 from regraft.ir.types import Array, DType
 

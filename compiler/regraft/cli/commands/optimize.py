@@ -1,0 +1,151 @@
+"""`regraft optimize`."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regraft.cli.options import (
+    PATH,
+    input_shape_option,
+    inputs_option,
+    parse_pairs,
+    parse_settings,
+    parse_shapes,
+    plugin_option,
+    split_names,
+    state_option,
+)
+from regraft.cli.pages.examples import Examples
+from regraft.cli.pages.optimization import optimization_page
+from regraft.cli.summary import print_summary, print_timing
+from regraft.dialects import check_destination, load, save, stored_bytes
+from regraft.errors import FileError, UsageError, VerificationError
+from regraft.files.writing import replacing
+from regraft.ir.model import Model
+from regraft.pipeline.observers import DumpAfter, Observer
+from regraft.pipeline.optimize import collector_paused, optimize
+from regraft.pipeline.registry import Registry
+
+
+@click.command("optimize")
+@click.argument("source", metavar="IN", type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
+@click.option("--passes", multiple=True, metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
+@click.option("--skip", multiple=True, metavar="A,B", help="Leave these passes out.")
+@click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
+@click.option("--set", "settings", multiple=True, metavar="PASS.OPTION=VALUE", help="Set an option of a pass.")
+@plugin_option
+@click.option("--verify/--no-verify", default=None, help="Demand verification, or skip it. By default it is tried.")
+@inputs_option
+@input_shape_option
+@state_option
+@click.option("--target-opset", type=int, metavar="N", help="Raise the ONNX opset first.")
+@click.option(
+    "--numerics",
+    type=click.Choice(["exact", "rounding"]),
+    help="Only exact rules, or rounding ones ahead of quantizers too.",
+)
+@click.option("--freeze-initializers", is_flag=True, help="Treat inputs that have a default as constants.")
+@click.option("--keep", multiple=True, metavar="NAME", help="Leave a node or value alone.")
+@click.option("--report", "reports", multiple=True, type=PATH, metavar="FILE", help="Write a .json or .html report.")
+@click.option("--timing", is_flag=True, help="Print the time of each pass.")
+@click.option("--dump-after", type=PATH, metavar="DIR", help="Write the model there after each pass.")
+def command(
+    source: Path,
+    output: Path,
+    settings: tuple[str, ...],
+    reports: tuple[Path, ...],
+    timing: bool,
+    dump_after: Path | None,
+    **given: Any,
+) -> None:
+    """Rewrite a model, verify the result and write it."""
+    given["options"] = parse_settings(settings, "PASS")
+    given["passes"] = split_names(given["passes"]) if given["passes"] else None
+    given["skip"] = split_names(given["skip"])
+    given["input_shapes"] = parse_shapes(given["input_shapes"])
+    given["states"] = parse_pairs("--state", given["states"], "IN=OUT")
+    for path in reports:
+        _check_report_path(path, source, output)
+    examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
+    with collector_paused():
+        Registry(given["plugins"])  # a plugin may define ops that the model uses
+        model = load(source)
+        check_destination(model, output)
+        bytes_before = stored_bytes(source, model)
+        observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
+        observers += [examples] if examples else []
+        try:
+            with _progress() as shown:
+                report = optimize(model, observers=[*observers, *shown], **given)
+        except VerificationError as error:
+            raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
+        notes = save(model, output)
+        gc.freeze()  # collecting the graph at exit would take longer than writing it
+    sizes = (bytes_before, _written_bytes(output, notes))
+    for path in reports:
+        with replacing(path) as file:
+            if examples and path.suffix.lower() == ".html":
+                file.write(optimization_page(report, examples, sizes, source.name).encode())
+            else:
+                file.write(json.dumps(report.to_dict(), indent=1).encode())
+    if timing:
+        print_timing(report)
+    print_summary(report, sizes, notes, output)
+
+
+def _reproducer(error: VerificationError, output: Path) -> str:
+    from regraft.pipeline.bisection import WrongRewrite
+
+    if not isinstance(error, WrongRewrite):
+        return ""
+    try:
+        model, feeds = error.write_reproducer(output.with_name(f"{output.stem}.reproducer"))
+    except FileError as failure:
+        return f"\nNo reproducer was saved: {failure}"
+    return f"\nA reproducer is in {model}, with its feeds in {feeds}."
+
+
+def _written_bytes(output: Path, notes: list[str]) -> int:
+    """With the side file: the `.bin` of an IR model, or the one that a note names."""
+    sides = [path for path in output.parent.iterdir() if path != output and any(str(path) in note for note in notes)]
+    sides += [output.with_suffix(".bin")] if output.suffix.lower() == ".xml" else []
+    return sum(path.stat().st_size for path in {output, *sides} if path.is_file())
+
+
+def _check_report_path(path: Path, *models: Path) -> None:
+    if any(path.resolve() == model.resolve() for model in models):
+        raise UsageError(f"the report would overwrite the model {path}")
+    if path.suffix.lower() not in (".json", ".html"):
+        raise UsageError(f"--report takes a .json or .html file, not {path}")
+    if not path.parent.is_dir():
+        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[list[Observer]]:
+    """Shows the running pass, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield []
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("starting") as status:
+
+        class Progress(Observer):
+            def before_pass(self, name: str, model: Model) -> None:
+                status.update(Text(name))
+
+            def after_pass(self, *_: Any) -> None:
+                status.update("checking")
+
+        yield [Progress()]

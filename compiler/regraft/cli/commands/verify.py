@@ -1,0 +1,92 @@
+"""`regraft verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from regraft.cli.options import (
+    PATH,
+    input_shape_option,
+    inputs_option,
+    parse_pairs,
+    parse_shapes,
+    plugin_option,
+    state_option,
+)
+from regraft.cli.output import warn
+from regraft.dialects import load
+from regraft.errors import VerificationError
+from regraft.execute.verification.verifier import verify
+from regraft.ir.model import Model
+from regraft.ir.printer import printable
+from regraft.ir.types import contradicts
+from regraft.pipeline.optimize import collector_paused, optimize
+from regraft.pipeline.registry import Registry
+
+_LISTED_PROBLEMS = 8
+
+
+@click.command("verify")
+@click.argument("first", metavar="A", type=PATH)
+@click.argument("second", metavar="B", type=PATH)
+@inputs_option
+@input_shape_option
+@state_option
+@plugin_option
+@click.option(
+    "--numerics",
+    type=click.Choice(["exact", "rounding"]),
+    default="rounding",
+    help="How close the results must be. The default allows for rounding.",
+)
+def command(
+    first: Path,
+    second: Path,
+    inputs: Path | None,
+    input_shapes: tuple[str, ...],
+    states: tuple[str, ...],
+    plugins: tuple[Path, ...],
+    numerics: str,
+) -> None:
+    """Run two models and compare their results.
+
+    Exit status: 0 they agree; 1 they differ or cannot be compared; 2 a bad call.
+    """
+    shapes, pairs = parse_shapes(input_shapes), parse_pairs("--state", states, "IN=OUT")
+    for problem in Registry(plugins).problems:  # plugins define their ops as they load
+        warn(problem)
+    with collector_paused():
+        a, b = load(first), load(second)
+        if problems := list(_interface_problems(a, b, first, second)):
+            more = [f"and {len(problems) - _LISTED_PROBLEMS} more"] if len(problems) > _LISTED_PROBLEMS else []
+            raise VerificationError("\n  ".join(["the interfaces differ:", *problems[:_LISTED_PROBLEMS], *more]))
+        if shapes:
+            # Only the feeds take these sizes: both models run as they are.
+            fixed = a.copy()
+            optimize(fixed, [], input_shapes=shapes, verify=False)
+            for value, narrow in zip(a.graph.inputs, fixed.graph.inputs, strict=True):
+                a.log.set_type(value, narrow.type, None)
+        verification = verify(a, b, inputs=inputs, numerics=numerics, states=pairs)
+    summary = verification.summary.replace("the original", str(first)).replace(": it does not run", f": {second} fails")
+    if verification.status != "passed":
+        raise VerificationError(summary)
+    click.echo(printable(f"{first} and {second} agree: {summary}"))
+
+
+def _interface_problems(a: Model, b: Model, first: Path, second: Path) -> Iterator[str]:
+    """An input with a default may be missing on one side: it has been frozen."""
+    for kind, ours, theirs in (("input", a.graph.inputs, b.graph.inputs), ("output", a.graph.outputs, b.graph.outputs)):
+        left, right = ({value.name: value for value in side} for side in (ours, theirs))
+        for path, side, other in ((first, left, right), (second, right, left)):
+            for name, value in side.items():
+                if name not in other and (kind == "output" or value.default is None):
+                    yield f"only {path} has the {kind} '{name}'"
+        shared = [name for name in left if name in right]
+        for name in shared if kind == "input" else ():
+            if contradicts(left[name].type, right[name].type):
+                yield f"the input '{name}' is {left[name].type} in {first}, and {right[name].type} in {second}"
+        if a.dialect is b.dialect and shared != [name for name in right if name in left]:
+            yield f"the {kind}s are in another order"

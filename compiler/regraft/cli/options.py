@@ -1,0 +1,78 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from regraft.cli.output import warn
+from regraft.errors import UsageError
+
+if TYPE_CHECKING:
+    from regraft.pipeline.registry import Registry
+
+PATH = click.Path(path_type=Path, readable=False)
+
+plugin_option = click.option(
+    "--plugin", "plugins", multiple=True, type=PATH, metavar="FILE.py", help="Load a plugin file. May be repeated."
+)
+inputs_option = click.option(
+    "--inputs", type=PATH, metavar="FEEDS", help="An .npz or .npy file, or a folder of samples."
+)
+state_option = click.option(
+    "--state", "states", multiple=True, metavar="IN=OUT", help="An ONNX output that is fed back to an input."
+)
+input_shape_option = click.option(
+    "--input-shape", "input_shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input's sizes."
+)
+
+
+def registry_for(plugins: Iterable[Path]) -> Registry:
+    """Load the plugins, which may define ops that a model uses, and report those that fail."""
+    from regraft.pipeline.registry import Registry
+
+    registry = Registry(plugins)
+    for problem in registry.problems:
+        warn(problem)
+    return registry
+
+
+def parse_pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
+    """The `KEY=VALUE` arguments of a repeated option."""
+    result: dict[str, str] = {}
+    for item in items:
+        key, equals, content = item.partition("=")
+        if not key or not equals:
+            raise UsageError(f"{flag} takes {form}, not '{item}'")
+        result[key] = content
+    return result
+
+
+def parse_settings(items: Iterable[str], owner: str) -> dict[str, dict[str, str]]:
+    """The arguments of `--set`, by the pass or target that they are for."""
+    options: dict[str, dict[str, str]] = {}
+    for key, content in parse_pairs("--set", items, f"{owner}.OPTION=VALUE").items():
+        name, dot, option = key.rpartition(".")
+        if not dot:
+            raise UsageError(f"--set takes {owner}.OPTION=VALUE, not '{key}={content}'")
+        options.setdefault(name, {})[option] = content
+    return options
+
+
+def parse_shapes(items: Iterable[str]) -> dict[str, list[int | str]]:
+    """A size is a number, a name, or ? to leave it as it is."""
+    shapes = {}
+    for name, text in parse_pairs("--input-shape", items, "NAME=1,3,224,224").items():
+        text = text.strip("[]() ")
+        sizes = text.split("x") if re.fullmatch(r"\d+(x\d+)+", text) else text.split(",") if text else []
+        shapes[name] = [int(size) if re.fullmatch(r"\s*-?\d+\s*", size) else size.strip() for size in sizes]
+    return shapes
+
+
+def split_names(items: Iterable[str]) -> list[str]:
+    """The names in comma-separated arguments."""
+    return [name.strip() for item in items for name in item.split(",") if name.strip()]

@@ -1,0 +1,83 @@
+"""ONNX's text syntax, which cannot say everything that a model can."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import Message
+
+from regraft.dialects.onnx.io.protos import pb
+from regraft.dialects.onnx.io.tensors import TensorReader
+from regraft.dialects.onnx.io.types import DTYPES
+from regraft.errors import FileError
+from regraft.ir.types import DType
+
+_ANNOTATIONS = ("doc_string", "metadata_props", "denotation", "quantization_annotation")
+
+
+def from_text(data: bytes) -> pb.ModelProto:
+    import onnx.parser
+
+    try:
+        return onnx.parser.parse_model(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (onnx.parser.ParseError, ValueError, IndexError, RuntimeError) as error:
+        detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise FileError(f"it is not in ONNX's text syntax: {detail[:400]}") from error
+
+
+def to_text(proto: pb.ModelProto) -> tuple[str, list[str]]:
+    """The text, and a note on annotations that it leaves out. Refuses if it would read back as another model."""
+    import onnx.printer
+
+    advice = "write an .onnx file instead"
+    _spell_out_tensors(proto)
+    try:
+        text = onnx.printer.to_text(proto)
+        lost = set(_differences(proto, from_text(text.encode())))
+    except (FileError, ValueError) as error:
+        raise FileError(f"ONNX's text syntax cannot hold this model; {advice}") from error
+    if essential := sorted(lost - set(_ANNOTATIONS)):
+        raise FileError(f"ONNX's text syntax would change this model's {', '.join(essential)}; {advice}")
+    return text, [f"ONNX's text syntax has no place for some of the model's {', '.join(sorted(lost))}."] * bool(lost)
+
+
+def _spell_out_tensors(message: Any) -> None:
+    """The printer shows `raw_data` of a few types only; the others must be in the field for their type."""
+    if isinstance(message, pb.TensorProto):
+        dtype = DTYPES[message.data_type]
+        if message.HasField("raw_data") and dtype.bits <= 16 and dtype.bits != 6:
+            codes = dtype.numpy if dtype in (DType.I8, DType.I16) else f"u{max(dtype.bits // 8, 1)}"
+            message.int32_data.extend(np.frombuffer(message.raw_data, codes).tolist())
+            message.ClearField("raw_data")
+        elif message.HasField("raw_data") and dtype in (DType.U32, DType.U64):
+            message.uint64_data.extend(np.frombuffer(message.raw_data, dtype.numpy).tolist())
+            message.ClearField("raw_data")
+        return
+    for field, content in message.ListFields():
+        if field.message_type is not None:
+            for inner in [content] if isinstance(content, Message) else content:
+                _spell_out_tensors(inner)
+
+
+def _differences(a: Any, b: Any) -> Iterator[str]:
+    """The names of the fields in which two messages differ."""
+    fields = a.DESCRIPTOR.fields
+    if isinstance(a, pb.TensorProto):
+        fields = [field for field in fields if field.name in _ANNOTATIONS]
+        if TensorReader(None).read(a).digest != TensorReader(None).read(b).digest:
+            yield "tensor data"
+    for field in fields:
+        ours, theirs = getattr(a, field.name), getattr(b, field.name)
+        if ours == theirs or (ours != ours and theirs != theirs):
+            continue
+        if field.message_type is None or field.name in _ANNOTATIONS:
+            yield field.name
+        elif isinstance(ours, Message):
+            yield from _differences(ours, theirs)
+        elif len(ours) != len(theirs):
+            yield field.name
+        else:
+            for pair in zip(ours, theirs, strict=True):
+                yield from _differences(*pair)

@@ -1,0 +1,268 @@
+"""What is known about each ONNX op: its schema, and the facts that schemas do not state."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from regraft.dialects.onnx.io.attributes import Kind, Reference, has_kind, read_attribute
+from regraft.dialects.onnx.io.protos import defs, pb
+from regraft.dialects.onnx.io.tensors import TensorReader
+from regraft.dialects.onnx.io.types import schema_name
+from regraft.errors import suggestion
+from regraft.ir.expr import ROLES
+from regraft.ir.graph import Graph
+from regraft.ir.nodes import Node, Value
+from regraft.ir.ops import OpFacts, defined_op
+from regraft.ir.tensors import Tensor
+
+OLDEST_OPSET = 7
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+UNARY = _names(
+    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSigmoid"
+    " HardSwish Identity LeakyRelu Log Log1p Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh"
+    " Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
+)
+ARITHMETIC = _names("Add Sub Mul Div Mod Pow Min Max Sum Mean BitShift BitwiseAnd BitwiseOr BitwiseXor And Or Xor")
+COMPARISONS = _names("Equal Less LessOrEqual Greater GreaterOrEqual")
+REDUCTIONS = frozenset(f"Reduce{name}" for name in _names("L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"))
+RANDOM = _names("RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli")
+REGROUPING = _names("Identity Reshape Squeeze Unsqueeze Flatten")
+_ELEMENTWISE = UNARY | ARITHMETIC | COMPARISONS | _names("Cast Clip IsInf IsNaN PRelu Where")
+_COMMUTATIVE = _names("Add Mul Min Max Sum Mean And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
+_QUANTIZERS = _names("QuantizeLinear DynamicQuantizeLinear")
+# Ops of other domains whose kind matters even though nothing here can compute them.
+_FOREIGN_QUANTIZERS = _QUANTIZERS | _names(
+    "FakeQuantize Quant IntQuant BipolarQuant DynamicQuantizeMatMul DynamicQuantizeLSTM"
+)
+
+# Attributes that became inputs: the first version that takes inputs, and the attributes in the order of those inputs.
+MOVED_TO_INPUTS: Mapping[str, tuple[int, tuple[str, ...]]] = {
+    **dict.fromkeys(REDUCTIONS, (18, ("axes",))),
+    **dict.fromkeys(("ReduceSum", "Squeeze", "Unsqueeze"), (13, ("axes",))),
+    "Split": (13, ("split",)),
+    "Slice": (10, ("starts", "ends", "axes")),
+    "Clip": (11, ("min", "max")),
+    "Pad": (11, ("pads", "value")),
+    "TopK": (10, ("k",)),
+    "Dropout": (12, ("ratio",)),
+    "Upsample": (9, ("scales",)),
+}
+
+
+@attrs.frozen
+class Signature:
+    """A schema, read once into plain Python."""
+
+    schema: Any
+    input_names: tuple[str, ...]
+    input_types: tuple[str, ...]  # a type variable, or a type such as tensor(int64)
+    required_inputs: tuple[int, ...]
+    homogeneous: bool  # whether the repeats of a last, variadic input share their type
+    input_counts: range
+    output_counts: range
+    allowed: Mapping[str, frozenset[str]]
+    attribute_kinds: Mapping[str, int]
+    required_attributes: frozenset[str]
+
+    def input_type(self, index: int) -> str | None:
+        if index >= len(self.input_types) - 1 and not self.homogeneous:
+            return None
+        return self.input_types[min(index, len(self.input_types) - 1)] if self.input_types else None
+
+
+@functools.cache
+def newest_opset() -> int:
+    return int(defs.schema_version_map()[""][1])
+
+
+@functools.cache
+def signature(name: str, domain: str, version: int) -> Signature | None:
+    """The schema of an op in an opset; None if it has none there."""
+    try:
+        schema = defs.get_schema(name, version, domain)
+    except (defs.SchemaError, TypeError, OverflowError):
+        return None
+    if schema.since_version != version:
+        return signature(name, domain, schema.since_version)
+    inputs, attributes, options = schema.inputs, schema.attributes, defs.OpSchema.FormalParameterOption
+    return Signature(
+        schema,
+        tuple(item.name for item in inputs),
+        tuple(item.type_str for item in inputs),
+        tuple(index for index, item in enumerate(inputs) if item.option == options.Single),
+        not inputs or inputs[-1].option != options.Variadic or inputs[-1].is_homogeneous,
+        range(schema.min_input, schema.max_input + 1),
+        range(schema.min_output, schema.max_output + 1),
+        {item.type_param_str: frozenset(item.allowed_type_strs) for item in schema.type_constraints},
+        {key: int(item.type) for key, item in attributes.items()},  # type: ignore[call-overload]
+        frozenset(key for key, item in attributes.items() if item.required),
+    )
+
+
+@functools.cache
+def op_names() -> frozenset[str]:
+    return frozenset(schema.name for schema in defs.get_all_schemas() if not schema.domain)
+
+
+@functools.cache
+def versions_of(name: str, domain: str = "") -> tuple[Signature, ...]:
+    """Every version of an op, newest first."""
+    found: list[Signature] = []
+    version = newest_opset()
+    while version > 0 and (older := signature(name, domain, version)):
+        found.append(older)
+        version = older.schema.since_version - 1
+    return tuple(found)
+
+
+def facts_for(
+    name: str, domain: str, opsets: Mapping[str, int], inputs: Sequence[object], attributes: Mapping[str, Any]
+) -> OpFacts:
+    """The facts of a node. `inputs` need only be true where an input is given."""
+    facts = defined_op("onnx", domain, name) if domain else None
+    facts = facts or _schema_facts(name, domain, opsets.get(domain, 0))
+    for value in attributes.values():
+        if type(value) is Reference:
+            return _variant(
+                facts, matchable=False, role=None, definition=None, random=facts.random or name == "Dropout"
+            )
+    if name == "Dropout" and len(inputs) > 2 and inputs[2]:
+        return _variant(facts, random=True)  # unless a rule shows that it is not in training mode
+    if name == "Mod" and attributes.get("fmod"):
+        return _variant(facts, role=None)
+    return facts
+
+
+@functools.cache
+def _variant(facts: OpFacts, **changes: Any) -> OpFacts:
+    return attrs.evolve(facts, **changes)
+
+
+@functools.cache
+def call_facts(name: str, domain: str, effects: bool, random: bool) -> OpFacts:
+    """The facts of a call of a local function."""
+    return OpFacts(name, domain, known=False, effects=effects, random=random)
+
+
+@functools.cache
+def _schema_facts(name: str, domain: str, version: int) -> OpFacts:
+    found = signature(name, domain, version)
+    if found is None or (domain not in ("", "ai.onnx.ml")) or (not domain and version > newest_opset()):
+        # A standard op in an opset that is not known here may mean something else, so no pattern takes it.
+        matchable, quantizes = bool(domain) or not versions_of(name), name in _FOREIGN_QUANTIZERS
+        return OpFacts(name, domain, version, known=False, effects=True, matchable=matchable, quantizes=quantizes)
+    since = found.schema.since_version
+    if since != version:
+        return _schema_facts(name, domain, since)
+    defaults = {key: item._default_value for key, item in found.schema.attributes.items()}
+    defaults = {key: _default(data) for key, data in defaults.items() if data}
+    if domain:
+        return OpFacts(name, domain, since, defaults=defaults)
+    moved_in, moved = MOVED_TO_INPUTS.get(name, (0, ()))
+    return OpFacts(
+        name,
+        domain,
+        since,
+        role=name if name in ROLES else None,
+        random=name in RANDOM,
+        commutative=name in _COMMUTATIVE,
+        elementwise=name in _ELEMENTWISE,
+        cheap=name in REGROUPING or name in ("Shape", "Size"),
+        reads_only_shape=name in ("Shape", "Size"),
+        quantizes=name in _QUANTIZERS,
+        dequantizes=name in ("DequantizeLinear", "DequantizePacked"),
+        implied_operands=moved if since < moved_in else (),
+        defaults=defaults,
+    )
+
+
+def _default(data: bytes) -> Any:
+    return read_attribute(pb.AttributeProto.FromString(data), TensorReader(None).read, NotImplemented)
+
+
+def op_problem(node: Node) -> str | None:
+    opsets, facts = node.graph.opsets, node.facts
+    if facts.domain not in opsets:
+        return f"the model does not import the domain '{facts.domain}'"
+    if facts.domain or ("", facts.name) in node.graph.model.functions or opsets[""] > newest_opset():
+        return None
+    found = signature(facts.name, "", opsets[""])
+    if found is None or (found.schema.deprecated and node.source is None):  # runtimes still run some that files hold
+        return None if facts.quantizes else missing_op(facts.name, opsets[""])
+    if found.schema.since_version != facts.version:
+        return f"opset {opsets['']} has version {found.schema.since_version} of {facts.name}, not {facts.version}"
+    if len(node.inputs) not in found.input_counts or any(node.inputs[i] is None for i in found.required_inputs):
+        return f"{facts.name} takes the inputs ({', '.join(found.input_names)}) in opset {opsets['']}"
+    if len(node.outputs) not in found.output_counts:
+        return f"{facts.name} cannot have {len(node.outputs)} outputs"
+    for name, value in node.attributes.items():
+        if name not in found.attribute_kinds:
+            if not str(name).startswith("__"):
+                return f"{facts.name} has no attribute '{name}' in opset {opsets['']}"
+        elif not has_kind(value, found.attribute_kinds[name]):
+            return f"the attribute '{name}' of {facts.name} cannot be {value!r}"
+    for name in sorted(found.required_attributes - node.attributes.keys()):
+        return f"{facts.name} needs the attribute '{name}'"
+    return _type_problem(found, node.inputs)
+
+
+def missing_op(name: str, opset: int) -> str:
+    versions = versions_of(name)
+    if not versions:
+        return f"ONNX has no op '{name}'.{suggestion(name, op_names())}"
+    first = versions[-1].schema.since_version
+    return (
+        f"{name} needs opset {first}, and the model has {opset}"
+        if first > opset
+        else f"opset {opset} has dropped {name}"
+    )
+
+
+def _type_problem(found: Signature, inputs: Sequence[Value | None]) -> str | None:
+    bound: dict[str, str] = {}
+    for index, value in enumerate(inputs):
+        variable, actual = found.input_type(index), None if value is None else schema_name(value.type)
+        if variable is None or actual is None:
+            continue
+        if actual not in found.allowed.get(variable, (variable,)):
+            return f"{found.schema.name} does not take {actual} as input {index}"
+        if bound.setdefault(variable, actual) != actual:
+            return f"{found.schema.name} needs inputs of one type, not {bound[variable]} and {actual}"
+    return None
+
+
+_SINGLE: dict[int, type] = {Kind.INT: int, Kind.FLOAT: float, Kind.STRING: str, Kind.TENSOR: Tensor, Kind.GRAPH: Graph}
+_LISTED: dict[int, type] = {Kind.INTS: int, Kind.FLOATS: float, Kind.STRINGS: str}
+
+
+def is_well_formed(node: Node) -> bool:
+    """It has its required inputs and attributes, and each attribute is of the right kind."""
+    facts, inputs, attributes = node.facts, node.inputs, node.attributes
+    found = signature(facts.name, facts.domain, facts.version)
+    if found is None or len(inputs) not in found.input_counts or len(node.outputs) not in found.output_counts:
+        return False
+    if None in inputs:
+        is_variadic = found.input_counts.stop > len(found.input_names) + 1
+        required = [*found.required_inputs, *(range(len(found.input_names) - 1, len(inputs)) if is_variadic else ())]
+        if any(inputs[index] is None for index in required):
+            return False
+    for name, value in attributes.items():
+        kind = found.attribute_kinds.get(name)
+        if kind in _SINGLE:
+            fits = isinstance(value, _SINGLE[kind])
+        elif kind in _LISTED:
+            fits = isinstance(value, tuple) and (not value or isinstance(value[0], _LISTED[kind]))
+        else:
+            fits = kind is not None or name.startswith("__")
+        if not fits:
+            return False
+    return found.required_attributes <= attributes.keys()

@@ -1,0 +1,1 @@
+"""How ops differ from one opset to the next."""

@@ -1,0 +1,213 @@
+"""How a node is written in a later opset, for the ops whose form or meaning changed on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.onnx.io.attributes import Reference, normalized
+from regraft.dialects.onnx.ops.schemas import MOVED_TO_INPUTS
+from regraft.errors import Decline
+from regraft.ir.expr import Call, Op
+from regraft.ir.nodes import Node, Value
+from regraft.ir.tensors import Tensor
+from regraft.ir.types import DType
+
+
+class Draft:
+    """A node as it is to become. An input is a Value, a Tensor, an expression or None."""
+
+    def __init__(self, node: Node, opset: int) -> None:
+        self.node, self.opset = node, opset
+        self.op = node.op
+        self.inputs: list[Any] = list(node.inputs)
+        self.attributes = dict(node.attributes)
+        self.output_count = len(node.outputs)
+        self.finish: Callable[[Any], Call] | None = None  # makes the old result of the new one
+
+
+Step = Callable[[Draft], None]
+# For each op: the opset of a change, the attributes whose values it must know, and the step that makes it.
+_STEPS: dict[str, list[tuple[int, tuple[str, ...], Step]]] = {}
+
+
+def upgraded(node: Node, opset: int) -> Draft:
+    """Declines if `opset` has no node that means the same."""
+    draft = Draft(node, opset)
+    for _, step in _steps(node, opset):
+        step(draft)
+    while draft.inputs != node.inputs and draft.inputs[-1] is None:
+        draft.inputs.pop()
+    return draft
+
+
+def depends_on_caller(node: Node, opset: int) -> bool:
+    """Whether the new form of a node in a function depends on an attribute that each call sets for itself."""
+    return any(type(node.attributes.get(name)) is Reference for names, _ in _steps(node, opset) for name in names)
+
+
+def _steps(node: Node, opset: int) -> Iterator[tuple[tuple[str, ...], Step]]:
+    if node.facts.known and node.op in _STEPS:
+        for since, names, step in sorted(_STEPS[node.op], key=lambda entry: entry[0]):
+            if node.version < since <= opset:
+                yield names, step
+
+
+def _at(since: int, ops: str, reads: tuple[str, ...] = ()) -> Callable[[Step], Step]:
+    def register(step: Step) -> Step:
+        for name in ops.split():
+            _STEPS.setdefault(name, []).append((since, reads, step))
+        return step
+
+    return register
+
+
+def _call(name: str, *inputs: Any, **attributes: Any) -> Call:
+    return Op(name, "", "onnx")(*inputs, **attributes)
+
+
+def _attributes_to_inputs(draft: Draft) -> None:
+    x = draft.inputs[0]
+    for name in draft.node.facts.implied_operands:
+        given = draft.attributes.pop(name, None)
+        if name in ("min", "max") and x.dtype is not DType.F32:
+            given = draft.node.attribute(name)  # left out, it was a limit of float32, and would be one of x's type
+        if given is None or (name == "axes" and not given):
+            draft.inputs.append(None)
+        elif name in ("min", "max", "value"):
+            draft.inputs.append(_like(x, given, draft))
+        else:
+            draft.inputs.append(Tensor.of(np.array(given, np.float32)) if name in ("ratio", "scales") else _ints(given))
+
+
+def _ints(numbers: Any) -> Tensor:
+    return Tensor.of(np.array(numbers, np.int64).reshape(-1))
+
+
+def _like(x: Value, number: float, draft: Draft) -> Any:
+    if draft.op == "Pad" and number == 0 and not np.signbit(number):
+        return None
+    if x.dtype is not None:
+        with np.errstate(over="ignore"):
+            return Tensor.of(np.array(number).astype(x.dtype.numpy))
+    if draft.opset < 15:
+        raise Decline(f"the type of {x} is not known, and CastLike needs opset 15")
+    return _call("CastLike", Tensor.of(np.array(number, np.float32)), x)
+
+
+for _name, (_since, _moved) in MOVED_TO_INPUTS.items():
+    _at(_since, _name, _moved)(_attributes_to_inputs)
+
+
+@_at(18, "Split")
+def _count_equal_parts(draft: Draft) -> None:
+    if len(draft.inputs) < 2 or draft.inputs[1] is None:
+        draft.attributes["num_outputs"] = draft.output_count
+
+
+@_at(13, "Softmax LogSoftmax Hardmax", reads=("axis",))
+def _single_axis(draft: Draft) -> None:
+    """They used to cover all axes from `axis` on."""
+    x, axis = draft.inputs[0], draft.node.attribute("axis")
+    if axis == -1 or (x.shape and all(size == 1 for size in x.shape[axis:][1:])):
+        draft.attributes["axis"] = axis
+        return
+    draft.inputs, draft.attributes["axis"] = [_call("Flatten", x, axis=axis)], -1
+    keep_zeros = {"allowzero": 1} if draft.opset >= 14 else {}
+    draft.finish = lambda rows: _call("Reshape", rows, _call("Shape", x), **keep_zeros)
+
+
+@_at(10, "Upsample")
+def _upsample_as_resize(draft: Draft) -> None:
+    draft.op = "Resize"
+
+
+@_at(11, "Upsample Resize", reads=("mode",))
+def _explicit_coordinates(draft: Draft) -> None:
+    """The nearest index used to be rounded down along an axis that grows, and up along one that shrinks."""
+    x, scales = draft.inputs
+    no_region = Tensor.of(np.zeros(0, np.float32)) if draft.opset < 13 else None
+    draft.attributes["coordinate_transformation_mode"] = "asymmetric"
+    if draft.node.attribute("mode") == "nearest":
+        known = scales.const.array if draft.node.op == "Resize" and scales.const is not None else None
+        grows = draft.node.op == "Upsample" or (known is not None and (known >= 1).all())
+        shrinks = not grows and known is not None and (known <= 1).all()
+        if not grows and not shrinks:
+            x = _call("Resize", x, no_region, _call("Min", scales, 1.0), **draft.attributes, nearest_mode="ceil")
+            scales = _call("Max", scales, 1.0)
+        draft.attributes["nearest_mode"] = "ceil" if shrinks else "floor"
+    draft.inputs = [x, no_region, scales]
+
+
+@_at(13, "Resize", reads=("coordinate_transformation_mode",))
+def _optional_resize_operands(draft: Draft) -> None:
+    if draft.attributes.get("coordinate_transformation_mode") == "tf_half_pixel_for_nn":
+        raise Decline("opset 13 has dropped its mode tf_half_pixel_for_nn")
+    draft.inputs[1:] = [None if getattr(item, "shape", None) == (0,) else item for item in draft.inputs[1:]]
+    if len(draft.inputs) > 3 and draft.inputs[3] is not None:
+        draft.inputs[2] = None
+
+
+@_at(11, "Scatter")
+def _scatter_elements(draft: Draft) -> None:
+    draft.op = "ScatterElements"
+
+
+@_at(10, "Dropout")
+@_at(12, "Dropout")
+def _unread_mask(draft: Draft) -> None:
+    if any(mask.uses for mask in draft.node.outputs[1:]):
+        raise Decline("its mask is read, whose type and content differ between opsets")
+    draft.output_count = 1
+
+
+@_at(9, "BatchNormalization", reads=("spatial",))
+def _spatial_only(draft: Draft) -> None:
+    if not draft.attributes.pop("spatial", 1) and draft.inputs[0].rank != 2:
+        raise Decline("opset 9 has dropped spatial=0")
+
+
+@_at(14, "BatchNormalization")
+def _inference_only(draft: Draft) -> None:
+    if any(value.name for value in draft.node.outputs[1:]):
+        raise Decline("it is in training mode, whose outputs opset 14 has changed")
+    draft.output_count = 1
+
+
+@_at(9, "Scan")
+def _batched_scan(draft: Draft) -> None:
+    raise Decline("opset 9 has dropped the batch axis of Scan")
+
+
+@_at(16, "RoiAlign")
+def _unshifted_regions(draft: Draft) -> None:
+    draft.attributes["coordinate_transformation_mode"] = "output_half_pixel"
+
+
+@_at(20, "GridSample", reads=("mode",))
+def _renamed_modes(draft: Draft) -> None:
+    if "mode" in draft.attributes:
+        draft.attributes["mode"] = draft.attributes["mode"].removeprefix("bi")
+
+
+@_at(20, "DFT", reads=("axis",))
+def _axis_as_input(draft: Draft) -> None:
+    axis = Tensor.of(np.array(draft.attributes.pop("axis", 1), np.int64))
+    draft.inputs = [*(*draft.inputs, None)[:2], axis]
+
+
+@_at(21, "GroupNormalization", reads=("num_groups",))
+def _parameters_per_channel(draft: Draft) -> None:
+    """Its scale and bias used to hold one number for each group."""
+    x = draft.inputs[0]
+    members = _call("Div", _call("Shape", x, start=1, end=2), _ints(draft.attributes["num_groups"]))
+    for index in (1, 2):
+        repeated = _call("Expand", _call("Unsqueeze", draft.inputs[index], [1]), members)
+        draft.inputs[index] = _call("Reshape", repeated, [-1])
+
+
+@_at(29, "HammingWindow")
+def _exact_coefficients(draft: Draft) -> None:
+    draft.attributes |= {"alpha": normalized("alpha", 25 / 46, None), "beta": normalized("beta", 21 / 46, None)}

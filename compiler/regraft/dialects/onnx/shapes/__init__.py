@@ -1,0 +1,1 @@
+"""The type rules of ONNX's ops."""

@@ -1,0 +1,1 @@
+"""What OpenVINO's ops are and do."""

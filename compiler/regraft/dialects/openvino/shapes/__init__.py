@@ -1,0 +1,1 @@
+"""The type rules of OpenVINO's ops."""

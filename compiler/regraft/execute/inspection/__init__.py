@@ -1,0 +1,1 @@
+"""Looking inside a running model: stepping, dumps, statistics and error by layer."""

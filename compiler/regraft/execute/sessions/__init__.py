@@ -1,0 +1,1 @@
+"""Opening a model, or a part of one, and running it."""

@@ -1,0 +1,139 @@
+"""What two models are run on: episodes, each a run of frames from a reset state."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from regraft.errors import UsageError, suggestion
+from regraft.execute.feeds.files import Feed, fits, load_feeds
+from regraft.execute.sessions.opening import open_model
+from regraft.ir.model import Model
+from regraft.ir.nodes import Value
+from regraft.ir.sizes import Dim
+from regraft.ir.types import Array, TensorType
+
+Episode: TypeAlias = Sequence[Feed]
+Outputs: TypeAlias = Mapping[str, Any]
+FRAMES = 8
+STATES_KEY = "regraft.states"
+_MOST_FRAMES = 256
+
+
+class Runnable(Protocol):
+    def run(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]: ...
+
+    def reset(self) -> None: ...
+
+
+def states_of(model: Model, given: Mapping[str, str]) -> dict[str, str]:
+    """The state pairs that the user named or that the model's metadata records, as far as the model has them."""
+    try:
+        recorded = dict(json.loads(model.metadata.get(STATES_KEY, "{}")))
+    except (ValueError, TypeError):
+        recorded = {}
+    inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
+    return {name: out for name, out in {**given, **recorded}.items() if name in inputs and out in outputs}
+
+
+def checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
+    """Like `states_of`, but refuses a given pair that the model cannot have."""
+    inputs, outputs = ({value.name: value for value in side} for side in (model.graph.inputs, model.graph.outputs))
+    for pair in states.items():
+        for kind, name, known in zip(("input", "output"), pair, (inputs, outputs), strict=True):
+            if name not in known:
+                raise UsageError(f"the state '{name}' is not an {kind} of the model.{suggestion(name, known)}")
+        read, written = inputs[pair[0]], outputs[pair[1]]
+        if any(None not in (a, b) and a != b for a, b in ((read.dtype, written.dtype), (read.rank, written.rank))):
+            raise UsageError(f"{written} is {written.type}, so it cannot be fed back to {read}, which is {read.type}")
+    return states_of(model, states)
+
+
+def is_stateful(model: Model, states: Mapping[str, str]) -> bool:
+    return bool(states) or any(node.op == "ReadValue" for graph in model.graphs() for node in graph.nodes)
+
+
+def play(session: Runnable, episode: Episode, states: Mapping[str, str], model: Model | None) -> list[Outputs]:
+    """The outputs of each frame. Only the first frame's states count; a `model` gets only the inputs that it has."""
+    names = None if model is None else {value.name for value in model.graph.inputs}
+    session.reset()
+    results: list[Outputs] = []
+    for feed in episode:
+        carried = {name: results[-1][out] for name, out in states.items() if out in results[-1]} if results else {}
+        given = {name: item for name, item in (feed | carried).items() if names is None or name in names}
+        results.append(session.run(given))
+    return results
+
+
+def fitted(feeds: Iterable[Feed], before: Model, after: Model) -> Iterator[Feed]:
+    """The user's feeds that suit both models, with zeros for the states that they leave out."""
+    inputs = {value.name: value for value in (*before.graph.inputs, *after.graph.inputs)}
+    kept = {value.name for value in after.graph.inputs}
+    frozen = {value.name for value in before.graph.inputs if value.default is not None} - kept
+    misfit, count = None, 0
+    for feed in feeds:
+        feed = {name: item for name, item in feed.items() if name in inputs and name not in frozen}
+        if wrong := [name for name, item in feed.items() if not fits(item, inputs[name].type)]:
+            misfit = f"'{wrong[0]}' must be {inputs[wrong[0]].type}, not {list(feed[wrong[0]].shape)}"
+            continue
+        count += 1
+        missing = (v for v in inputs.values() if v.name not in feed and v.default is None and v.dtype is not None)
+        yield feed | {value.name: _zeros(value, feed, inputs) for value in missing}
+    if not count:
+        raise UsageError(f"none of the given feeds fits the new inputs: {misfit}")
+
+
+def _zeros(value: Value, feed: Feed, inputs: Mapping[str, Value]) -> Array:
+    """A size that no given input shares is taken for the batch size."""
+    sizes: dict[Dim, int] = {}
+    for name, item in feed.items():
+        if isinstance(inputs[name].type, TensorType):
+            sizes.update(zip(inputs[name].shape or (), item.shape, strict=False))
+    batch = next((item.shape[0] for item in feed.values() if isinstance(item, np.ndarray) and item.ndim), 1)
+    shape = [dim if isinstance(dim, int) else sizes.get(dim, batch) for dim in value.shape or ()]
+    return np.zeros(shape, value.dtype and value.dtype.numpy)
+
+
+def as_streams(feeds: Iterable[Feed]) -> Iterator[Episode]:
+    """Consecutive feeds of one size are the frames of one episode. The first is started again after a reset."""
+    first = True
+    for _, group in itertools.groupby(feeds, key=shapes_of):
+        while frames := list(itertools.islice(group, _MOST_FRAMES)):
+            episode = [frames[number % len(frames)] for number in range(max(FRAMES, len(frames)))]
+            yield episode
+            if first:
+                yield episode[:2]
+            first = False
+
+
+def shapes_of(feed: Feed) -> dict[str, Any]:
+    return {name: getattr(item, "shape", None) for name, item in feed.items()}
+
+
+def frame_feeds(model: Model, feeds: Mapping[str, Any], states: Mapping[str, str], carried: Mapping[str, Any]) -> Feed:
+    """The checked feeds of one frame. A state is what was carried over; at first it is what is fed, or else zeros."""
+    if not isinstance(feeds, Mapping):
+        raise UsageError(f"a sample maps the names of inputs to arrays; got {type(feeds).__name__}")
+    for name, data in carried.items():
+        if not fits(data, type_ := model.graph.value(name).type):
+            given = f"{data.dtype}{list(data.shape)}"
+            raise UsageError(f"the output '{states[name]}' is {given}, so it cannot feed '{name}', which is {type_}")
+    feed = load_feeds({**feeds, **carried}, model, optional=states)[0]
+    return feed if feed.keys() >= states.keys() else next(fitted([feed], model, model))
+
+
+def run_frames(
+    model: Model, samples: Iterable[Mapping[str, Any]], states: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
+    """The outputs for each sample, from the format's runtime."""
+    states = checked_states(model, states)
+    session = open_model(model)
+    carried: dict[str, Any] = {}
+    for feeds in samples:
+        outputs = session.run(frame_feeds(model, feeds, states, carried))
+        carried = {name: outputs[output] for name, output in states.items()}
+        yield outputs

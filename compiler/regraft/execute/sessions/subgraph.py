@@ -1,0 +1,132 @@
+"""Consecutive nodes that the format's runtime runs at once, giving back every tensor that they make."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from regraft.errors import RegraftError, ShapeError
+from regraft.execute.sessions.opening import open_model
+from regraft.execute.sessions.seeding import seeded
+from regraft.ir import sizes
+from regraft.ir.copying import extract
+from regraft.ir.graph import Graph
+from regraft.ir.model import Model
+from regraft.ir.nodes import MAX_SIZES, Node, Value
+from regraft.ir.runtime import Session
+from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type
+
+_LEAST_GUESS = 1 << 18  # bytes, for a tensor whose size only running will tell
+
+
+class Stretch:
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes = nodes
+        self.outputs = [value for node in nodes for value in node.outputs if value.name]
+        made = set(self.outputs)
+        read = dict.fromkeys(value for node in nodes for value in node.dependencies())
+        self._inputs = [value for value in read if value not in made and (value.producer or value.is_input)]
+        self._session: Session | None = None
+        self._opened_for: object = None
+        self._needs_constants = False
+
+    def run(self, known: Mapping[Value, Any]) -> dict[Value, Any]:
+        """`known` has what the nodes read, except constants and inputs that keep their defaults."""
+        if not self.outputs:
+            return {}
+        given = {value: known[value] for value in self._inputs if value in known}
+        if not self._needs_constants:
+            try:
+                return self._run(given, {})
+            except RegraftError:
+                if len(self.nodes) > 1 or not any(map(_is_setting, given.values())):
+                    raise
+        # OpenVINO takes some operands, such as axes, only as constants, which the whole model folds them to.
+        results = self._run(given, {value: data for value, data in given.items() if _is_setting(data)})
+        self._needs_constants = True
+        return results
+
+    def reset(self) -> None:
+        if self._session is not None:
+            self._session.reset()
+
+    def _run(self, given: Mapping[Value, Any], fixed: Mapping[Value, Any]) -> dict[Value, Any]:
+        types = {value: _with_open_sizes(data) for value, data in given.items() if _is_vague(value.type)}
+        wanted = (types, {value: (data.shape, data.tobytes()) for value, data in fixed.items()})
+        if self._session is None or wanted != self._opened_for:
+            self._session, self._opened_for = open_model(self._model(types, fixed)), wanted
+        results = self._session.run({value.name: data for value, data in given.items() if value not in fixed})
+        return {value: results[value.name] for value in self.outputs}
+
+    def _model(self, types: Mapping[Value, Type], fixed: Mapping[Value, Any]) -> Model:
+        part = extract(self.nodes[0].graph.model, self.nodes, self.outputs)
+        graph = part.graph
+        if stated := {graph.value(value.name): type for value, type in types.items() if type != UNKNOWN}:
+            graph.set_input_types(stated)
+        for value, data in fixed.items():
+            twin = graph.value(value.name)
+            graph.redirect(twin, graph.add_constant(data))
+            graph.remove_input(twin)
+        return seeded(part)  # or else the random ops of different stretches would draw the same numbers
+
+
+def type_of(data: Any) -> Type:
+    if isinstance(data, np.ndarray):
+        return TensorType(DType.of(data.dtype), data.shape)
+    if isinstance(data, list) and data and isinstance(data[0], np.ndarray):
+        return ContainerType("sequence", TensorType(DType.of(data[0].dtype)))
+    return UNKNOWN
+
+
+def _with_open_sizes(data: Any) -> Type:
+    return TensorType(DType.of(data.dtype), (None,) * data.ndim) if isinstance(data, np.ndarray) else type_of(data)
+
+
+def _is_vague(type: Type) -> bool:
+    """Whether a runtime may want to know more about an input."""
+    if isinstance(type, TensorType):
+        return type.dtype is None or type.shape is None
+    return type.kind == "sequence" and type.element in (None, UNKNOWN)
+
+
+def _is_setting(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.size <= MAX_SIZES and (data.dtype.kind in "iu" or data.ndim <= 1)
+
+
+def cut(
+    graph: Graph, feeds: Mapping[Value, Any], limit: int, stands_alone: Callable[[Node], bool], stops: Container[Node]
+) -> Iterator[tuple[int, int]]:
+    """Spans of `graph.nodes` whose outputs should take about `limit` bytes at most. Each of `stops` ends one."""
+    symbols = {
+        dim.atom: size
+        for value, data in feeds.items()
+        for dim, size in zip(value.shape or (), getattr(data, "shape", ()), strict=False)
+        if isinstance(dim, sizes.Size) and dim.atom
+    }
+    guesses = {value: getattr(data, "nbytes", 0) for value, data in feeds.items()}
+    start, total, closed = 0, 0, False
+    for index, node in enumerate(graph.nodes):
+        for value in node.outputs:
+            size = _bytes_of(value, symbols)
+            if size is None:
+                size = max([_LEAST_GUESS, *(guesses.get(read, 0) for read in node.dependencies())])
+            guesses[value] = size
+        size, alone = sum(guesses[value] for value in node.outputs), stands_alone(node)
+        if index > start and (closed or alone or total + size > limit):
+            yield start, index
+            start, total = index, 0
+        total, closed = total + size, alone or node in stops
+    if graph.nodes:
+        yield start, len(graph.nodes)
+
+
+def _bytes_of(value: Value, symbols: Mapping[sizes.Atom, int]) -> int | None:
+    if value.shape is None or value.dtype is None:
+        return None
+    try:
+        return math.prod(sizes.evaluate(dim, symbols) for dim in value.shape) * max(value.dtype.bits // 8, 1)
+    except (KeyError, ZeroDivisionError, ShapeError):
+        return None

@@ -1,0 +1,95 @@
+"""Puts new values in the place of old ones, and hands the old names on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from regraft.errors import UsageError
+from regraft.ir import inference, order
+from regraft.ir.building import Builder
+from regraft.ir.expr import Call
+from regraft.ir.nodes import Node, Value
+from regraft.ir.types import contradicts
+
+
+def builder_for(olds: Sequence[Value], originals: dict[int, Value] | None = None) -> Builder:
+    """A builder that adds nodes ahead of all that read `olds`."""
+    graph = olds[0].graph
+    if all(value.producer for value in olds):
+        return Builder(graph, min((v.producer for v in olds if v.producer), key=order.by_position), originals)
+    return Builder(graph, next(iter(graph.nodes), None), originals)
+
+
+def build_replacements(builder: Builder, olds: Sequence[Value], new: Any, several: bool) -> list[Value | None]:
+    """One value for each of `olds`; None where the old one is to stay."""
+    if isinstance(new, Call) and len(olds) > 1:
+        return list(builder.build_node(new, len(olds)).outputs)
+    if not several or not isinstance(new, list | tuple):
+        new = [new]
+    if len(new) != len(olds):
+        raise UsageError(f"{len(olds)} values are to be replaced, but {len(new)} were given")
+    return [
+        None if item is None and len(olds) > 1 else builder.build(item, old.dtype)
+        for old, item in zip(olds, new, strict=True)
+    ]
+
+
+def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Builder) -> None:
+    """The second half of `Graph.replace`, once the replacements are built."""
+    graph = builder.graph
+    log = graph.model.log
+    unnamed: set[Node | Value] = {*builder.nodes.values(), *builder.constants}
+    unnamed.update(value for node in builder.nodes.values() for value in node.outputs)
+    heirs = []
+    for old, new in zip(olds, news, strict=True):
+        if new is None or new is old or not old.name:
+            continue
+        is_new, name = new in unnamed, old.name
+        unnamed.discard(new)
+        if is_new and new.producer is not None and not contradicts(old.type, new.type):
+            inference.inherit(new, old)
+        wrappers = [(node, port) for node, port in _uses_within(old, new, builder) if node is not new.producer]
+        graph.redirect(old, new)
+        for node, port in wrappers:
+            log.set_input(node, port, old)
+        if is_new and old.name == name and not old.is_input and not old.uses and not new.is_output:
+            take_name(new, old)
+        if old.producer is not None and new.producer is not None and new.producer in unnamed:
+            unnamed.discard(new.producer)
+            heirs.append((new.producer, old.producer))
+    graph.prune([*olds, *news])
+    inherited = set()
+    for heir, node in heirs:
+        if node.removed and not heir.removed and node not in inherited:
+            inherited.add(node)
+            log.set(heir, "name", node.name)
+            if node is builder.before and heir.position < node.position and not _read_by(heir, builder):
+                log.note(heir, "position", node.position)
+
+
+def _uses_within(old: Value, new: Value, builder: Builder) -> Iterator[tuple[Node, int]]:
+    """Where the nodes that were built for `new` read `old`, as in a replacement f(g(old))."""
+    unseen, pending = set(builder.nodes.values()), [new]
+    while unseen and pending:
+        if (node := pending.pop().producer) is not None and node in unseen:
+            unseen.remove(node)
+            pending += filter(None, node.inputs)
+            yield from ((node, port) for port, value in enumerate(node.inputs) if value is old)
+
+
+def _read_by(node: Node, builder: Builder) -> bool:
+    """Whether something at or ahead of the builder's place reads the node."""
+    assert builder.before is not None
+    limit = builder.before.position
+    return any(r.graph is not node.graph or r.position <= limit for value in node.outputs for r, _ in value.uses)
+
+
+def take_name(new: Value, old: Value) -> None:
+    model = old.graph.model
+    name = old.name
+    model.log.rename(old, model.fresh_name("old"))
+    model.log.rename(new, name)
+    if old.source is not None or new.source is not None:
+        model.log.set(new, "source", old.source)
+        model.log.set(old, "source", None)

@@ -1,0 +1,180 @@
+"""Pipelines: which passes run, with which options, how often."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import attrs
+
+from regraft.errors import FileError, UsageError, suggestion
+from regraft.pipeline.passes import Pass
+from regraft.pipeline.registry import Registry
+from regraft.rewrite.rules import Rewriter
+
+FILE_VERSION = 1
+MAX_ROUNDS = 30
+
+
+@attrs.frozen(eq=False)
+class Stage:
+    """One run of a pass."""
+
+    pass_: Pass
+    options: Mapping[str, Any] = attrs.field(factory=dict)
+    by_default: bool = False  # part of the default pipeline, so held to exact rules ahead of quantizers
+    trusted: bool = False  # known to edit through the log, so checks can stay local
+    once: bool = False  # left out of later rounds of its group
+
+
+@attrs.frozen(eq=False)
+class Repeat:
+    """Runs its items until a round changes nothing. Without `rounds`, not settling is an error."""
+
+    items: tuple[Item, ...]
+    rounds: int | None = None
+
+
+Item: TypeAlias = Stage | Repeat
+
+
+def stages(items: Sequence[Item]) -> Iterator[Stage]:
+    for item in items:
+        yield from stages(item.items) if isinstance(item, Repeat) else (item,)
+
+
+def make_schedule(
+    registry: Registry,
+    entries: Sequence[Any],
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    skip: Sequence[str] = (),
+) -> tuple[Item, ...]:
+    """`entries` are as in a pipeline file; from Python they may also be passes, rules, and lists to be repeated."""
+    given = {item.name: item for item in _own_passes(entries)}
+    options = {
+        name: (given.get(name) or registry[name]).parse_options(values) for name, values in (options or {}).items()
+    }
+    skipped = {(given.get(name) or registry[name]).name for name in skip}
+
+    def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
+        merged = found.parse_options(own) | options.get(found.name, {})
+        return [] if found.name in skipped else [Stage(found, merged, by_default, registry.is_built_in(found))]
+
+    def expand(entry: Any, by_default: bool = False) -> list[Item]:
+        if isinstance(entry, Pass | Rewriter):
+            return stage(entry if isinstance(entry, Pass) else Pass.of(entry), {}, by_default)
+        if entry == "default":
+            joining = [item for p in registry.joining if p.numerics != "changes" for item in stage(p, {}, True)]
+            return _joined([item for part in registry.default for item in expand(part, True)], joining)
+        if isinstance(entry, str):
+            return stage(registry[entry], {}, by_default)
+        if isinstance(entry, list | tuple):
+            entry = {"repeat": entry}
+        _check_entry(entry)
+        if "name" in entry:
+            return stage(registry[entry["name"]], entry.get("options", {}), by_default)
+        return [
+            Repeat(tuple(item for part in entry["repeat"] for item in expand(part, by_default)), entry.get("rounds"))
+        ]
+
+    plan = tuple(item for entry in entries for item in expand(entry))
+    _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(plan))])  # refuses a cycle
+    for name in sorted(options.keys() - {stage.pass_.name for stage in stages(plan)} - skipped):
+        raise UsageError(f"an option is set for the pass '{name}', which does not run; add it with --passes")
+    return plan
+
+
+def _own_passes(entries: Sequence[Any]) -> Iterator[Pass]:
+    """The passes and rules among the entries, which the registry need not know."""
+    for entry in entries:
+        if isinstance(entry, Pass | Rewriter):
+            yield entry if isinstance(entry, Pass) else Pass.of(entry)
+        group = entry.get("repeat") if isinstance(entry, Mapping) else entry
+        if isinstance(group, list | tuple):
+            yield from _own_passes(group)
+
+
+def _joined(default: list[Item], joining: list[Item]) -> list[Item]:
+    """Plugins go into the default pipeline's first group, as early as their constraints allow."""
+    if not joining:
+        return default
+    place = next(index for index, item in enumerate(default) if isinstance(item, Repeat))
+    group = default[place]
+    assert isinstance(group, Repeat)
+    later = {stage.pass_.name for stage in stages(default[place + 1 :])}
+    added = [attrs.evolve(s, once=len(s.pass_.rules) < len(s.pass_.steps)) for s in stages(joining)]
+    last = [stage for stage in added if later & set(stage.pass_.after)]
+    inside = _in_order([*(stage for stage in added if stage not in last), *group.items])
+    return [*default[:place], Repeat(tuple(inside)), *_in_order([*default[place + 1 :], *last])]
+
+
+def _in_order(items: list[Item]) -> list[Item]:
+    """The items in the given order, except where `before` and `after` demand another."""
+    places = {stage.pass_.name: index for index, item in enumerate(items) for stage in stages([item])}
+    edges = [
+        pair
+        for stage in stages(items)
+        for pair in [(stage.pass_.name, other) for other in stage.pass_.before]
+        + [(other, stage.pass_.name) for other in stage.pass_.after]
+        if set(pair) <= places.keys()
+    ]
+    if not edges:
+        return items
+    import networkx
+
+    by_name = networkx.DiGraph(edges)
+    if not networkx.is_directed_acyclic_graph(by_name):
+        cycle = [first for first, *_ in networkx.find_cycle(by_name)]
+        raise UsageError(f"the before and after constraints form a cycle: {' -> '.join([*cycle, cycle[0]])}")
+    order = networkx.DiGraph([(places[a], places[b]) for a, b in edges if places[a] != places[b]])
+    order.add_nodes_from(range(len(items)))
+    if not networkx.is_directed_acyclic_graph(order):
+        # A pass is to run between two members of one group, so the group is taken apart.
+        return _in_order([part for item in items for part in (item.items if isinstance(item, Repeat) else [item])])
+    return [items[index] for index in networkx.lexicographical_topological_sort(order)]
+
+
+def _check_entry(entry: Any) -> None:
+    if not isinstance(entry, Mapping) or ("name" in entry) == ("repeat" in entry):
+        raise UsageError(f"a step is a name, a table with `name`, or a table with `repeat`, not {entry!r}")
+    _check_table(
+        entry, {"name": str, "options": Mapping} if "name" in entry else {"repeat": list | tuple, "rounds": int}
+    )
+    if entry.get("rounds", 1) < 1:
+        raise UsageError("`rounds` must be 1 or more")
+
+
+def _check_table(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> None:
+    for key, content in table.items():
+        if key not in kinds:
+            raise UsageError(
+                f"`{key}` is not a known key.{suggestion(key, kinds) or ' Use ' + ' or '.join(kinds) + '.'}"
+            )
+        if not isinstance(content, kinds[key]):
+            raise UsageError(f"`{key}` cannot be {content!r}")
+
+
+def read_pipeline_file(path: str | os.PathLike[str]) -> tuple[list[Any], dict[str, Mapping[str, Any]]]:
+    """The entries and the options of a TOML pipeline file."""
+    import tomllib
+
+    try:
+        data = Path(path).read_bytes()
+        table = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise FileError(f"cannot read {path}: it is not TOML in UTF-8: {error}") from error
+    try:
+        _check_table(table, {"version": int, "passes": list, "options": Mapping})
+        if table.get("version", FILE_VERSION) != FILE_VERSION:
+            raise UsageError(f"its version is {table['version']}, and this regraft reads version {FILE_VERSION}")
+        if "passes" not in table:
+            raise UsageError('it needs a list `passes`, such as passes = ["default"]')
+        options = table.get("options", {})
+        _check_table(options, dict.fromkeys(options, Mapping))
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    return table["passes"], options

@@ -1,0 +1,1 @@
+"""Draws the models and feeds of generated tests."""

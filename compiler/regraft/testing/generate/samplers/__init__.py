@@ -1,0 +1,21 @@
+"""One sampler for each op. Those of ONNX also serve the generic roles, which take ONNX's operands in every format."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from regraft.ir.expr import Op
+from regraft.testing.generate.samplers import containers, elementwise, layout, network, openvino, recipes, schemas
+from regraft.testing.generate.sites import Sampler
+
+_COMMON = {"onnx": {**elementwise.SAMPLERS, **layout.SAMPLERS, **network.SAMPLERS}, "openvino": openvino.SAMPLERS}
+_ALL = {**_COMMON, "onnx": {**_COMMON["onnx"], **recipes.SAMPLERS, **containers.SAMPLERS}}
+
+
+def sampler_for(op: Op) -> Sampler:
+    return schemas.unknown if op.domain else _ALL[op.dialect or "onnx"].get(op.name, schemas.unknown)
+
+
+def common_ops(format: str) -> Collection[str]:
+    """What is drawn where any op will do."""
+    return _COMMON[format].keys()

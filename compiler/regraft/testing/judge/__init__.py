@@ -1,0 +1,1 @@
+"""Decides whether a rewritten case still gives the same results."""

@@ -1,0 +1,268 @@
+"""Whether two models give the same results, and the counterexample if they do not."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regraft.errors import RegraftError, UsageError
+from regraft.execute.feeds.files import Feed
+from regraft.execute.sessions.seeding import Seeds, is_random
+from regraft.execute.sessions.state import is_stateful
+from regraft.execute.verification.jitter import Jitter
+from regraft.execute.verification.tolerance import measure
+from regraft.execute.verification.verifier import Comparison
+from regraft.ir.expr import generic
+from regraft.ir.model import Model
+from regraft.ir.runtime import Session
+from regraft.ir.types import Array, DType
+from regraft.testing.counterexample import Counterexample
+from regraft.testing.generate.cases import feeds_for
+from regraft.testing.isolation import CRASHED, IsolatedSession
+from regraft.testing.judge import excuses as noise
+
+_UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
+_MARGIN = 4  # a difference may be this many times what that does
+_SMOOTH = 1e-3  # more noise than this share of a result means that a step was crossed
+# Rounding rewrites move overflow and underflow about; that counts only for inputs of ordinary size.
+_ORDINARY = 1e-20, 1e4
+_HALF_UNDERFLOW = 1e-4
+# Where these fail on an empty tensor, it is their kernel that does. Where a Reshape does, it is the model.
+_REFUSES_EMPTY = re.compile(r"run it: \w*(Pool|Conv|Normalization|Softmax|Attention|Reduce|Gemm|Resize)\w* '")
+
+
+class NotJudged(Exception):
+    """The runtime refuses the original, so nothing can be said about a rewrite of it."""
+
+
+def assert_equivalent(before: Model, after: Model, *, inputs: Any = None, numerics: str = "rounding") -> None:
+    """Raise AssertionError, with both graphs and the values, unless `after` gives the results of `before`.
+
+    `inputs` are feeds, as for `optimize`; without them, feeds are generated. It also fails if `before` does not run.
+    """
+    __tracebackhide__ = True
+    if not isinstance(before, Model) or not isinstance(after, Model):
+        raise UsageError("assert_equivalent takes two models, as regraft.load returns them")
+    if numerics not in _UNITS:
+        raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    ports = [[[value.name for value in side] for side in (m.graph.inputs, m.graph.outputs)] for m in (before, after)]
+    if ports[0] != ports[1]:
+        raise AssertionError(f"the inputs and outputs were {ports[0]}, and are {ports[1]}")
+    try:
+        found = compare(before, after, feeds_for(before, inputs), numerics)
+    except NotJudged as reason:
+        raise AssertionError(f"the models cannot be compared: {reason}") from None
+    if found is not None:
+        raise AssertionError(str(found))
+
+
+def compare(before: Model, after: Model, feeds: Sequence[Feed], numerics: str) -> Counterexample | None:
+    """The first feed that the original runs on and the other model differs on. May raise NotJudged."""
+    if is_stateful(before, {}):
+        return compare_as_verification(before, after, feeds[:1], numerics, {})
+    with np.errstate(all="ignore"):
+        return _Pair(before, after, numerics).first_difference(feeds)
+
+
+def compare_as_verification(
+    before: Model, after: Model, feeds: Sequence[Feed] | None, numerics: str, states: Mapping[str, str]
+) -> Counterexample | None:
+    """For models with state or with different interfaces."""
+    verification = Comparison(before, after, feeds, numerics, states, False).run()
+    if verification.status == "unverified":
+        raise NotJudged(verification.summary)
+    if verification.difference is None:
+        return None
+    return Counterexample(verification.difference, before, after, verification.feed)
+
+
+def open_safely(model: Model, seeds: Seeds | None = None) -> Session:
+    """A session that raises an error where the runtime would end the process, as on the lowest integer over -1."""
+    if model.dialect.name == "openvino" and not any(n.facts.definition or n.facts.random for n in model.nodes()):
+        return IsolatedSession(model)
+    if any(map(_may_trap, model.nodes())):
+        model = model.copy()
+        with model.transaction():
+            for node in list(filter(_may_trap, model.nodes())):
+                a, b = node.inputs
+                assert a is not None and b is not None and a.dtype is not None
+                lowest, minus_one = (generic.Equal(v, n) for v, n in ((a, a.dtype.limits[0]), (b, -1)))
+                both = generic.Cast(lowest, to=a.dtype) * generic.Cast(minus_one, to=a.dtype)
+                node.graph.set_input(node, 1, node.graph.add(b + both, before=node))
+    return (seeds or Seeds(model)).open(model)
+
+
+def _may_trap(node: Any) -> bool:
+    if node.op != "Div" or node.domain or node.inputs[0].dtype not in (DType.I32, DType.I64):
+        return False
+    return node.inputs[1].const is None or bool((node.inputs[1].const.array == -1).any())
+
+
+@attrs.define(slots=False)
+class _Pair:
+    before: Model
+    after: Model
+    numerics: str
+
+    def first_difference(self, feeds: Sequence[Feed]) -> Counterexample | None:
+        try:
+            original = self._open(self.before)
+        except RegraftError as error:
+            raise NotJudged(f"the original does not run: {error}") from None
+        rewritten: Session | None = None
+        refusal, limited = None, None
+        for feed in feeds:
+            if rewritten is not None and self.numerics != "exact" and not _is_ordinary(feed):
+                continue
+            try:
+                want = original.run(feed)
+            except RegraftError as error:
+                refusal = refusal or error
+                if is_random(self.before):
+                    break  # it has used up draws that the other model has not
+                continue
+            try:
+                rewritten = rewritten or self._open(self.after)
+                got = rewritten.run(feed)
+            except RegraftError as error:
+                if self._is_excused(feed) or None in self._trials(0, feed):
+                    continue
+                found = Counterexample(f"the rewritten model does not run: {error}", self.before, self.after, feed)
+                if not self._is_limit_of_runtime(feed, error):
+                    return found
+                limited = limited or attrs.evolve(found, is_limit_of_runtime=True)
+                if rewritten is None:
+                    break
+                continue
+            if difference := self._difference(feed, want, got):
+                return difference
+        if rewritten is None and limited is None:
+            raise NotJudged(f"the original does not run: {refusal}")
+        return limited
+
+    def _open(self, model: Model) -> Session:
+        return open_safely(model, self._seeds)
+
+    @functools.cached_property
+    def _seeds(self) -> Seeds:
+        return Seeds(self.before)
+
+    @functools.cached_property
+    def _has_halves(self) -> bool:
+        return bool(noise.computed_halves(self.before))
+
+    @functools.cached_property
+    def _jitters(self) -> list[Jitter | None]:
+        jitters: list[Jitter | None] = []
+        for model in (self.before, self.after):
+            try:
+                jitters.append(None if is_random(model) else Jitter(model, _UNITS[self.numerics], self._open))
+            except RegraftError:
+                jitters.append(None)
+        return jitters
+
+    def _trials(self, side: int, feed: Feed) -> Iterator[Mapping[str, Any] | None]:
+        jitter = self._jitters[side]
+        return jitter.results(feed) if jitter else iter(())
+
+    def _difference(self, feed: Feed, want: Mapping[str, Any], got: Mapping[str, Any]) -> Counterexample | None:
+        for name in want:
+            if _identical(want[name], got[name]) or not (gap := measure(want[name], got[name], self.numerics)).problem:
+                continue
+            problem: str | None = gap.problem
+            if gap.comparable and isinstance(want[name], np.ndarray):
+                problem = self._beyond_rounding(feed, name, want[name], got[name])
+            elif self.numerics != "exact" and any(
+                trial and not measure(want[name], trial[name], "rounding").comparable for trial in self._trials(0, feed)
+            ):
+                problem = None
+            if problem and self._is_excused(feed, gap.comparable and _is_tamer(got[name], want[name])):
+                return None
+            if problem:
+                return Counterexample(
+                    f"output '{name}': {problem}", self.before, self.after, feed, want[name], got[name]
+                )
+        return None
+
+    def _beyond_rounding(self, feed: Feed, name: str, want: Array, got: Array) -> str | None:
+        """How the arrays differ in the elements that rounding does not account for."""
+        dtype = DType.of(want.dtype)
+        if dtype.kind in ("string", "complex"):
+            return measure(want, got, self.numerics).problem
+        a, b = want.astype(np.float64), got.astype(np.float64)
+        rounds = self.numerics != "exact" or self._has_halves
+        excused = np.zeros(a.shape, bool)
+        if dtype.is_float:
+            # A Clip without a bound, and a saturating op, give the largest number for infinity.
+            top = min(dtype.limits[1], DType.F32.limits[1])
+            excused = (np.minimum(np.abs(a), np.abs(b)) >= top) & (np.isinf(a) | np.isinf(b)) & (a * b > 0)
+            if rounds:  # regrouping a sum turns infinity into NaN, and back
+                excused |= ~np.isfinite(a) & ~np.isfinite(b) & (np.isnan(a) | np.isnan(b))
+            if rounds and self._has_halves:
+                excused |= np.abs(a - b) <= _HALF_UNDERFLOW
+        spread = np.zeros(a.shape)
+        for side, base in enumerate((a, b)):
+            if not measure(want, np.where(excused, want, got), self.numerics).problem:
+                return None
+            for trial in self._trials(side, feed):
+                if trial is not None and trial[name].shape == base.shape:
+                    spread = np.maximum(spread, _distance(base, trial[name].astype(np.float64)))
+            if not rounds:
+                spread = np.where(spread <= _SMOOTH * np.abs(a[np.isfinite(a)]).max(initial=0), spread, 0)
+            if dtype.is_float or rounds:
+                excused |= (spread > 0) & ((_distance(a, b) <= _MARGIN * spread) | (not dtype.is_float))
+        return measure(want, np.where(excused, want, got), self.numerics).problem
+
+    def _is_excused(self, feed: Feed, is_tamer: bool = False) -> bool:
+        """Whether the runtime is no judge on this feed. `is_tamer`: the result has no new NaN or infinity."""
+        before, values = self.before, self._values(self.before, feed)
+        if noise.has_misfits(before, values) or noise.has_undefined_integers(before, values):
+            return True
+        if noise.may_lose_nan(before, values) or noise.may_lose_nan(self.after, self._values(self.after, feed)):
+            return True
+        if is_tamer and self.numerics != "exact" and noise.exponential_leaves_range(before, values):
+            return True
+        return noise.halves_overflow(before, values)
+
+    def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
+        try:
+            return noise.all_values(model, feed, self._open)
+        except RegraftError:
+            return {}
+
+    def _is_limit_of_runtime(self, feed: Feed, error: RegraftError) -> bool:
+        """Whether the result is valid, and the runtime only lacks a kernel for its types or for empty tensors."""
+        if "Could not find an implementation" in str(error) or str(error) == CRASHED:
+            return True
+        has_empty = any(not item.size for item in self._values(self.before, feed).values())
+        return has_empty and self.before.dialect.name == "onnx" and _REFUSES_EMPTY.search(str(error)) is not None
+
+
+def _floats(feed: Feed) -> list[Array]:
+    return [item for item in feed.values() if isinstance(item, np.ndarray) and item.dtype.kind == "f"]
+
+
+def _is_ordinary(feed: Feed) -> bool:
+    sizes = (np.abs(item[np.isfinite(item) & (item != 0)].astype(np.float64)) for item in _floats(feed))
+    return all(((size > _ORDINARY[0]) & (size < _ORDINARY[1])).all() for size in sizes)
+
+
+def _is_tamer(got: Any, want: Any) -> bool:
+    is_float = isinstance(got, np.ndarray) and got.dtype.kind == "f"
+    return is_float and bool((np.isfinite(got) | ~np.isfinite(want)).all())
+
+
+def _identical(want: Any, got: Any) -> bool:
+    if not isinstance(want, np.ndarray) or not isinstance(got, np.ndarray) or want.dtype == object:
+        return False
+    return want.dtype == got.dtype and want.shape == got.shape and want.tobytes() == got.tobytes()
+
+
+def _distance(a: Array, b: Array) -> Array:
+    """Infinite where only one is a number."""
+    return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
