@@ -1,3 +1,3 @@
-from regraft.cli import main
+from regraft.cli.startup import run
 
-main(prog_name="regraft")
+run("regraft")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal, TypeAlias
 
 
 class RegraftError(Exception):
@@ -40,6 +41,14 @@ class InvariantError(RegraftError):
 class PassError(RegraftError):
     """A pass raised, broke an invariant or did not end. The model is as it was before that pass."""
 
+    def __init__(self, detail: str, culprit: str = "") -> None:
+        super().__init__(culprit + detail)
+        self._detail, self._culprit = detail, culprit
+
+    def without_culprit(self, instead: str) -> str:
+        """The message with other words in the place of the names of the pass and the rule."""
+        return instead + self._detail if self._culprit else self._detail
+
 
 class VerificationError(RegraftError):
     """Two models that should agree do not, or a comparison that was demanded cannot be made."""
@@ -47,6 +56,35 @@ class VerificationError(RegraftError):
 
 class Decline(RegraftError):
     """Raised by a rule, or a helper that it calls, to leave a match alone. The message says why."""
+
+
+class Misfit(Decline):
+    """The engine's own decline: the replacement has another type or shape, or is not a valid node."""
+
+
+RefusalKind: TypeAlias = Literal[
+    "missing",  # the runtime is not installed, or does not start
+    "unknown op",  # it does not have one of the model's ops
+    "no kernel",  # it has the op, but not for these types or this version
+    "invalid",  # it does not load the model for another reason
+    "failed",  # it does not run the model on this feed
+    "crash",
+    "timeout",
+    "memory",
+]
+
+
+class RuntimeRefusal(RegraftError):
+    """A runtime does not load or run a model. `op` is that of the node which failed, if the runtime says."""
+
+    def __init__(self, message: str, kind: RefusalKind = "failed", op: str | None = None) -> None:
+        super().__init__(message)
+        self.kind, self.op = kind, op
+
+    @property
+    def is_breakdown(self) -> bool:
+        """Whether the runtime broke down, as opposed to giving a reason."""
+        return self.kind in ("crash", "timeout", "memory")
 
 
 class ShapeError(RegraftError):
@@ -63,4 +101,18 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def describe_error(error: BaseException) -> str:
+    """An exception on one line, with the last place outside regraft and its libraries that it passed."""
+    import traceback
+    from pathlib import Path
+
+    text = str(error) if isinstance(error, RegraftError) else f"{type(error).__name__}: {error}"
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        is_library = frame.filename.startswith("<") or "numpy" in path.parts or "importlib" in path.parts
+        if not is_library and not path.is_relative_to(Path(__file__).parent):
+            return f"{text} ({frame.filename}, line {frame.lineno})"
+    return text

@@ -8,19 +8,11 @@ from typing import Literal, cast
 import numpy as np
 
 from regraft import Array, Context, Decline, DType, Graph, Model, Node, Pass, Tensor, Value, graph_pass, shapes
-from regraft_passes.algebra.surroundings import step_after
 
 # A result this small takes about the room of the nodes that it replaces.
 _SMALL_BYTES = 256
 # The most that a fold may add to the file for each node that it removes, out of what the run has saved.
 _BYTES_PER_NODE = 64 * 1024
-# Ops, beside the generic ones, whose results are the same in every implementation.
-_EXACT_OPS = frozenset(
-    """Abs Broadcast CastLike Ceil Clip ConstantOfShape Floor GatherElements GatherND Pad Reciprocal ReduceMax ReduceMin
-    Round ScatterElements ScatterND Sign Split Sqrt StridedSlice Tile Trilu VariadicSplit""".split()
-)
-# Runtimes approximate these each in their own way, so that floor(log(8) / log(2)) is 2 or 3.
-_APPROXIMATED_OPS = frozenset({"Cos", "Erf", "Exp", "Log", "Sigmoid", "Sin", "Tanh"})
 
 
 @graph_pass(numerics="rounding")
@@ -71,6 +63,8 @@ class _Folder:
         needed = node.dependencies()
         if not _is_foldable(node) or any(value.const is None and value not in held for value in needed):
             return
+        if _rounds(node) and not self._context.may_round(node):
+            return  # each runtime approximates in its own way, so that floor(log(8) / log(2)) is 2 or 3
         given = sum(_nbytes(value) for value in needed)
         if sum(map(_nbytes, node.outputs)) > max(given, min(self._max_bytes, 4 * self._max_bytes - self._held_bytes)):
             return
@@ -162,16 +156,8 @@ def _is_foldable(node: Node) -> bool:
     facts = node.facts
     if not facts.known or not facts.matchable or facts.definition or node.fault or facts.quantizes or facts.dequantizes:
         return False
-    if node.op in _APPROXIMATED_OPS and step_after(node.output):
-        return False
     source, result = node.inputs[0] if node.inputs else None, node.output
-    if (
-        node.op in ("Cast", "CastLike", "Convert")
-        and source
-        and source.const
-        and result.dtype
-        and result.dtype.is_float
-    ):
+    if facts.converts and source and source.const and result.dtype and result.dtype.is_float:
         # A compact weight and its expansion: integer codes of any size, and more than a few narrow floats.
         compact = source.const.dtype
         is_code = compact.bits <= 8 and compact.kind != "bool" and source.const.size > 1
@@ -200,7 +186,7 @@ def _check_loads(value: Value, array: Array) -> None:
 
 def _rounds(node: Node) -> bool:
     floats = any(value is not None and value.dtype is not None and value.dtype.is_float for value in node.outputs)
-    return floats and node.op not in _EXACT_OPS and node.facts.role in (None, "Pow")
+    return floats and node.facts.rounds not in ("never", "correctly")
 
 
 def _nbytes(value: Value) -> int:

@@ -15,7 +15,7 @@ MODULES = ["", ".shapes", ".dialects.onnx", ".dialects.openvino", ".execute", ".
 MANUAL = "".join(page.read_text(encoding="utf-8") for page in (TESTS.parent / "docs").rglob("*.md"))
 # Classes that public functions hand out. Their members are promised, though not their names or constructors.
 HANDED_OUT = {
-    "regraft.dialects.inspection": ["Quantization"],
+    "regraft.ir.inspection": ["Quantization"],
     "regraft.execute.inspection.comparison": ["LayerError"],
     "regraft.ir.dialect": ["Dialect"],
     "regraft.ir.ops": ["OpFacts"],
@@ -25,8 +25,7 @@ HANDED_OUT = {
     "regraft.ir.model": ["Transaction"],
     "regraft.pipeline.observers": ["PassRun"],
     "regraft.pipeline.report": ["Census"],
-    "regraft.rewrite.context": ["RewriteScope"],
-    "regraft.rewrite.journal": ["Rewrite"],
+    "regraft.rewrite.journal": ["Rewrite", "RewriteScope"],
 }
 
 

@@ -13,13 +13,13 @@ import click
 from regraft.cli.options import PATH, inputs_option, parse_pairs, plugin_option, state_option
 from regraft.cli.output import warn
 from regraft.dialects import load
-from regraft.errors import FileError, RegraftError, UsageError, suggestion
+from regraft.errors import RegraftError, UsageError, describe_error, suggestion
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.inspection.analyses import analyses_in, analyze, has_hooks
 from regraft.execute.sessions.opening import open_model
 from regraft.execute.sessions.state import checked_states
-from regraft.files.writing import replacing
 from regraft.ir.model import Model
+from regraft.plugins.loader import required_plugins
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -110,24 +110,13 @@ def samples_for(model: Model, inputs: Path | None, states: Mapping[str, str]) ->
 
 def load_analyses(plugins: Iterable[Path]) -> list[object]:
     """Import the plugins, which may also define ops. One that fails is fatal here: its work is what was asked for."""
-    if not plugins:
-        return []
-    from regraft.pipeline.registry import describe_error, import_file
-
     found: list[object] = []
-    for path in dict.fromkeys(plugins):
-        if not path.is_file():
-            raise FileError(f"there is no plugin file {path}")
-        try:
-            module = import_file(path)
-            analyses = analyses_in(module)
-        except (Exception, SystemExit) as error:
-            raise UsageError(f"the plugin {path} cannot be loaded: {describe_error(error)}") from error
-        if not all(map(has_hooks, analyses)):
-            raise UsageError(f"the ANALYSES of {path} must be objects with a hook such as after_op(step)")
-        if not analyses and has_hooks(module):
-            warn(f"the hooks in {path} are never called: make them methods of a class")
-        found += map(_Guarded, analyses)
+    for plugin in required_plugins(dict.fromkeys(plugins), analyses_in):
+        if not all(map(has_hooks, plugin.items)):
+            raise UsageError(f"the ANALYSES of {plugin.origin} must be objects with a hook such as after_op(step)")
+        if not plugin.items and has_hooks(plugin.source):
+            warn(f"the hooks in {plugin.origin} are never called: make them methods of a class")
+        found += map(_Guarded, plugin.items)
     return found
 
 
@@ -149,27 +138,8 @@ class _Guarded:
             except BrokenPipeError:
                 raise
             except Exception as error:
-                from regraft.pipeline.registry import describe_error
-
                 place = f" at {arguments[0].node}" if name.startswith(("before_", "after_")) else ""
                 owner = type(self._analysis).__name__
                 raise RegraftError(f"the hook {owner}.{name} failed{place}: {describe_error(error)}") from error
 
         return call if callable(hook) else hook
-
-
-def check_output(option: str, path: Path, suffixes: Sequence[str], *sources: Path | None) -> None:
-    """Refuse, before any work is done, a file that cannot be written or that the command reads."""
-    if path.suffix.lower() not in suffixes:
-        raise UsageError(f"{option} takes a file that ends in {' or '.join(suffixes)}, not {path}")
-    if path.is_dir():
-        raise FileError(f"cannot write {path}: it is a folder")
-    if not path.parent.is_dir():
-        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
-    if any(source is not None and source.resolve() == path.parent.resolve() / path.name for source in sources):
-        raise UsageError(f"{option} would overwrite {path}, which this command reads")
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())

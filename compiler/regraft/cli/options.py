@@ -31,8 +31,17 @@ input_shape_option = click.option(
 )
 
 
+def define_ops_of(plugins: Iterable[Path]) -> None:
+    """Import the plugins for the ops that they define, and report those that fail."""
+    from regraft.plugins.loader import given_plugins, nothing
+
+    for plugin in given_plugins(plugins, nothing):
+        if plugin.problem:
+            warn(plugin.problem)
+
+
 def registry_for(plugins: Iterable[Path]) -> Registry:
-    """Load the plugins, which may define ops that a model uses, and report those that fail."""
+    """The passes, with a warning for each plugin that fails."""
     from regraft.pipeline.registry import Registry
 
     registry = Registry(plugins)

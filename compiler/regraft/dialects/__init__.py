@@ -9,12 +9,18 @@ from typing import TYPE_CHECKING
 
 from regraft.errors import FileError, InvariantError, RegraftError, UsageError, suggestion
 from regraft.files.weights import FileTensor
+from regraft.files.writing import check_writable
 from regraft.ir.census import stored_tensors
-from regraft.ir.dialect import Dialect
+from regraft.ir.dialect import Dialect, Written
+from regraft.ir.inference import infer_model
 from regraft.ir.model import Model
+from regraft.ir.types import Array
+from regraft.plugins.definitions import bind_definitions
 
 if TYPE_CHECKING:
     import onnx
+
+    from regraft.dialects.openvino.sessions import OpenVinoRuntime
 
 NAMES = ("onnx", "openvino")
 
@@ -26,16 +32,29 @@ def dialect_named(name: str) -> Dialect:
     return dialect
 
 
+def openvino_runtime() -> OpenVinoRuntime:
+    """For the target `openvino`, which runs models of either format there."""
+    from regraft.dialects.openvino.sessions import RUNTIME
+
+    return RUNTIME
+
+
 def dialect_for(path: Path) -> Dialect:
     return dialect_named("openvino" if path.suffix.lower() == ".xml" else "onnx")
 
 
 def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
     """Read a model from an `.onnx`, `.onnxtxt` or `.xml` file, or from a ModelProto, which is left as it is."""
+    model = _read(source)
+    bind_definitions(model)
+    return model
+
+
+def _read(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
     if not isinstance(source, str | os.PathLike):
         from regraft.dialects.onnx.io.reader import from_proto
 
-        return from_proto(source)
+        return from_proto(dialect_named("onnx"), source)
     path = Path(source)
     try:
         return dialect_for(path).read(path)
@@ -45,11 +64,45 @@ def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
         raise FileError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
 
 
+def load_onnx_text(text: str) -> Model:
+    """Read a model that is given in ONNX's text syntax."""
+    from regraft.dialects.onnx.io.text import from_text
+
+    return load(from_text(text.encode()))
+
+
+def load_onnx_tensor(path: Path) -> tuple[str, Array]:
+    """The name and the data of the tensor in a `.pb` file."""
+    from google.protobuf.message import DecodeError
+
+    from regraft.dialects.onnx.io.protos import pb
+    from regraft.dialects.onnx.io.tensors import TensorReader
+
+    try:
+        proto = pb.TensorProto.FromString(path.read_bytes())
+        return proto.name, TensorReader(path).read(proto).array
+    except (DecodeError, FileError) as error:
+        raise FileError(f"cannot read {path}: it is not an ONNX tensor") from error
+
+
+def as_from_a_file(model: Model) -> Model:
+    """A model that was built in memory, knowing only what it would know after it was saved and loaded."""
+    if model.dialect.name == "onnx":
+        from regraft.dialects.onnx import to_proto
+
+        return load(to_proto(model))
+    infer_model(model)
+    return model
+
+
 def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
     """Write a model in its own format, whole or not at all. Returns notes, such as the name of a side file."""
     if not isinstance(model, Model):
         raise UsageError(f"save takes what regraft.load returns and then a path, not a {type(model).__name__}")
-    path = Path(path)
+    return list(write_model(model, Path(path)).notes)
+
+
+def write_model(model: Model, path: Path) -> Written:
     check_destination(model, path)
     try:
         return model.dialect.write(model, path)
@@ -68,7 +121,4 @@ def check_destination(model: Model, path: Path) -> None:
     if dialect_for(path) is not model.dialect:
         suffixes = " or ".join(model.dialect.suffixes)
         raise UsageError(f"cannot write {path}: regraft does not convert between formats; use a name with {suffixes}")
-    if path.is_dir():
-        raise FileError(f"cannot write {path}: it is a folder")
-    if not path.parent.is_dir():
-        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+    check_writable(path)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regraft.errors import Decline, PatternError
+from regraft.errors import Decline, Misfit, PatternError
 from regraft.ir.expr import Call, Expr, Output
 from regraft.ir.nodes import Node, Value
 from regraft.ir.tensors import Tensor, convert
@@ -90,7 +90,7 @@ class Builder:
             source=like.source if like is not None and same and count == len(like.outputs) else None,
         )
         if problem := node.fault or dialect.op_problem(node):
-            raise Decline(f"the new {node.op} is not valid here: {problem}")
+            raise Misfit(f"the new {node.op} is not valid here: {problem}")
         return node
 
 

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import attrs
 
+from regraft.errors import RegraftError
 from regraft.ir.ops import OpFacts
-from regraft.ir.runtime import Session
 from regraft.ir.sizes import Dim
 
 if TYPE_CHECKING:
     from regraft.ir.expr import Op
     from regraft.ir.graph import Graph
+    from regraft.ir.inspection import Inspection
     from regraft.ir.model import Model
     from regraft.ir.nodes import Node, Value
+    from regraft.ir.operands import OperandUse
+    from regraft.ir.runtime import Runtime
     from regraft.ir.tensors import Tensor
     from regraft.ir.types import Array, Type
 
 Sizes: TypeAlias = tuple[Dim | None, ...]
+RunBody: TypeAlias = Callable[["Graph", Sequence[Any]], list[Any]]  # from a body and its inputs to its outputs
 
 
 @attrs.frozen
@@ -55,24 +59,39 @@ class Crop:
 View: TypeAlias = Permute | Regroup | Crop
 
 
+@attrs.frozen
+class Written:
+    """The files that a model was written to, and what the user should be told about them."""
+
+    files: Sequence[Path]
+    notes: Sequence[str] = ()
+
+
 class Dialect(Protocol):
     """A file format. The methods with a body are right for a format that lacks the feature."""
 
     name: str
-    runtime: str  # the runtime's name, for messages
     suffixes: tuple[str, ...]
     captures: bool  # whether a body may read values of the graphs around it
+    not_nodes: Collection[str]  # what the format's files call ops, though here they are values
+
+    @property
+    def runtime(self) -> Runtime:
+        """What runs the format's models."""
+
+    @property
+    def inspection(self) -> Inspection:
+        """What stepping and statistics need to know about its ops."""
+
+    # Files.
 
     def read(self, path: Path) -> Model: ...
 
-    def write(self, model: Model, path: Path) -> list[str]:
-        """Write whole or not at all. Returns what the user should be told, such as a new side file."""
+    def write(self, model: Model, path: Path) -> Written:
+        """Write whole or not at all."""
 
     def new_model(self, opset: int | None = None) -> Model:
         """An empty model."""
-
-    def session(self, model: Model) -> Session:
-        """Load the model in the format's runtime. This and `run` raise RegraftError when the runtime refuses."""
 
     def problems(self, model: Model) -> list[str]:
         """What the format's own checker objects to."""
@@ -80,6 +99,8 @@ class Dialect(Protocol):
 
     def retyped(self, source: Any, type: Type) -> Any:
         """The `source` of an input or of a Declaration, changed to state `type`."""
+
+    # Ops.
 
     def op_names(self) -> Collection[str]:
         """The standard ops."""
@@ -107,6 +128,18 @@ class Dialect(Protocol):
     def view(self, node: Node) -> View | None:
         """How the node moves the elements of its first input to its one output, if that is all it does."""
 
+    def operand_use(self, node: Node, port: int) -> OperandUse | None:
+        """What the node takes that input for, if not every value of its type will do."""
+
+    def seed(self, node: Node, seed: int) -> None:
+        """Give a random node a seed unless it has one. This is not logged, so the model must be a private copy."""
+
+    # Types and values.
+
+    def typed_alike(self, node: Node) -> list[list[Value]]:
+        """Groups of the node's inputs and outputs that must have one element type."""
+        return []
+
     def infer(self, node: Node) -> Sequence[Type]:
         """The types of the outputs, as far as they are proven. Raises ShapeError if the node cannot run."""
 
@@ -121,6 +154,32 @@ class Dialect(Protocol):
 
     def fold(self, node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
         """Like `evaluate`, by any trustworthy means and within bounded work. `known` has inputs and captures."""
+
+    # Bodies and functions.
+
+    def handovers(self, node: Node) -> Iterator[tuple[Value, Value]]:
+        """Each value that a node hands to its bodies, from them or to their next trip, with the value that gets it."""
+
+    def may_run(self, body: Graph) -> bool:
+        """False for a branch that is known not to be taken."""
+
+    def run_bodies(self, node: Node, operands: Sequence[Any], run_body: RunBody) -> list[Any]:
+        """The outputs of a node with bodies, given a way to run those. Raises RegraftError if that cannot be done."""
+        raise RegraftError(f"the bodies of {node} cannot be run one by one")
+
+    def expand_call(self, call: Node) -> list[Value | None]:
+        """Copy a local function's nodes to just before the call, and return the values that equal its outputs."""
+        raise RegraftError(f"{self.name} has no local functions")
+
+    # State inside the model.
+
+    def variable(self, node: Node) -> str:
+        """The name of the state that a node reads or writes."""
+        raise RegraftError(f"{self.name} has no state inside a model")
+
+    def bound_to_write(self, node: Node) -> list[Node]:
+        """The nodes that must stay in one model with this write of a state."""
+        return []
 
     def state_problem(self, model: Model) -> tuple[Node, str] | None:
         """A state read without its write, or the reverse."""

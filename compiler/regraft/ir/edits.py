@@ -117,7 +117,17 @@ class Log:
 class Changes:
     """What the edits since a mark amount to."""
 
-    __slots__ = ("added", "assigned", "new_constants", "released", "removed", "renamed", "retyped", "rewired")
+    __slots__ = (
+        "added",
+        "assigned",
+        "new_constants",
+        "released",
+        "removed",
+        "renamed",
+        "replaced",
+        "retyped",
+        "rewired",
+    )
 
     def __init__(self, log: Log, mark: int) -> None:
         added: dict[Node, None] = {}
@@ -126,6 +136,7 @@ class Changes:
         self.retyped: list[tuple[Value, Type]] = []  # with the type that it had
         self.renamed: dict[Value, str] = {}  # to the name that it had
         self.released: list[Value | None] = []  # values that lost a reader, or were removed
+        self.replaced: list[tuple[Value | None, Value | None]] = []  # what some port read, and what it reads now
         self.assigned: set[tuple[object, str]] = set()  # each field that was set, with its owner
         self.new_constants: list[Value] = []
         for undo, subject, a, b in log.entries[mark:]:
@@ -133,7 +144,9 @@ class Changes:
                 self.assigned.add((subject, a))
             elif undo is _set_input or undo is _set_inputs:
                 self.rewired[subject] = None
-                self.released += [b] if undo is _set_input else a
+                olds, first = ([b], a) if undo is _set_input else (a, 0)
+                self.released += olds
+                self.replaced += zip(olds, subject.inputs[first : first + len(olds)], strict=False)
             elif undo is _detach:
                 added[subject] = None
             elif undo is _attach:

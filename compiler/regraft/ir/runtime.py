@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    from regraft.ir.model import Model
 
 
 class Session(Protocol):
@@ -14,3 +17,25 @@ class Session(Protocol):
 
     def reset(self) -> None:
         """Put state inside the model back to its initial value."""
+
+
+# A model that is being loaded. Calling it waits for that, and gives the session.
+Loading: TypeAlias = Callable[[], Session]
+
+
+class Runtime(Protocol):
+    """A format's runtime, in a child process. Whatever goes wrong there is raised as a RuntimeRefusal."""
+
+    name: str  # for messages
+    package: str  # the name that it is imported by
+
+    def start(self) -> None:
+        """Start the process ahead of need. It also starts by itself."""
+
+    def load(self, model: Model, seconds: float | None = None) -> Loading:
+        """Begin to load the model as it is now. Loading it, and each run, may take that many seconds."""
+
+
+def remembers_runs(model: Model) -> bool:
+    """Whether one run of the model bears on the next, through its state or its random numbers."""
+    return any(node.facts.state or node.facts.random for graph in model.graphs() for node in graph.nodes)

@@ -140,7 +140,7 @@ class Spec:
         for label in self.nodes:
             names = sorted(key for key in self.op_keys(label) or () if "::" not in key and key[0] != "*")
             for name in names:
-                if name in ("Constant", "Const", "Parameter", "Result") and name not in present:
+                if name in dialect.not_nodes and name not in present:
                     raise PatternError(f'\'{label}\': a {name} is a value, not a node; match it with "kind": "data"')
                 if dialect.attribute_names(name) is None and name not in dialect.op_names() and name not in present:
                     raise PatternError(

@@ -12,13 +12,14 @@ import numpy as np
 from regraft.dialects import save
 from regraft.errors import FileError, RegraftError, VerificationError
 from regraft.execute.feeds.files import Feed, save_feeds
-from regraft.execute.sessions.seeding import Seeds
-from regraft.execute.verification.verifier import Comparison, Verification
+from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.subgraph import read_outside
+from regraft.execute.verification.verifier import Verification, Verifier
 from regraft.ir.census import estimated_bytes
 from regraft.ir.copying import extract
 from regraft.ir.edits import Changes
 from regraft.ir.model import Model
-from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.nodes import RESULTS, Node
 from regraft.ir.order import outermost
 from regraft.ir.types import DType, TensorType
 from regraft.pipeline.manager import Manager
@@ -53,7 +54,7 @@ class Replay:
 
     def __init__(self, original: Model, plan: Sequence[Item], manager: Manager) -> None:
         self._original, self.plan = original, plan
-        self.journal, self._numerics = manager._journal, manager._numerics
+        self.journal, self._numerics = manager.journal, manager.numerics
         self.touched: set[str] = set()  # the outer nodes that the last replayed rewrite removed or rewired
 
     def after(self, count: int) -> Model:
@@ -127,9 +128,9 @@ def _small_reproducer(
     core = {node for node in model.graph.nodes if any(value.name in replay.touched for value in node.outputs)}
     for nodes in _neighbourhoods(core):
         try:
-            part = extract(model, nodes, _results_of(nodes))
+            part = extract(model, nodes, read_outside(nodes))
             feeds = [_values_at(model, part, feed)]
-            if Comparison(part, replay.alone(stage, part), feeds, numerics, {}).run().status == "differs":
+            if Verifier(part, replay.alone(stage, part), feeds, numerics, {}).run().status == "differs":
                 return part, feeds
         except RegraftError:
             continue
@@ -150,11 +151,6 @@ def _neighbourhoods(nodes: set[Node]) -> Iterator[set[Node]]:
             yield nodes
 
 
-def _results_of(nodes: set[Node]) -> list[Value]:
-    made = (value for node in sorted(nodes, key=lambda node: node.position) for value in node.outputs)
-    return [v for v in made if v.is_output or any(outermost(reader) not in nodes for reader in v.consumers)]
-
-
 def _values_at(model: Model, part: Model, feed: Mapping[str, Any]) -> Feed:
     """What the inputs of `part` hold when the whole model runs. They take their types from that where they lack one."""
     inner = [model.graph.value(value.name) for value in part.graph.inputs]
@@ -163,7 +159,7 @@ def _values_at(model: Model, part: Model, feed: Mapping[str, Any]) -> Feed:
         probe = extract(model, model.graph.nodes, computed, model.graph.inputs)
         probe.graph.prune(probe.graph.nodes)
         names = {value.name for value in probe.graph.inputs}
-        known |= Seeds(model).open(probe).run({name: item for name, item in feed.items() if name in names})
+        known |= Opener(model).open(probe).run({name: item for name, item in feed.items() if name in names})
     for value in part.graph.inputs:
         item = known.get(value.name)
         if isinstance(item, np.ndarray) and (value.dtype is None or value.shape is None):

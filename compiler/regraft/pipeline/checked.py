@@ -5,36 +5,35 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from regraft.errors import FileError, PassError, RegraftError, UsageError, VerificationError
+from regraft.errors import FileError, PassError, RegraftError, UsageError, VerificationError, describe_error
 from regraft.execute.feeds.files import Feed, load_feeds
+from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.opening import stand_ins
 from regraft.execute.sessions.state import states_of
 from regraft.execute.verification.trial import Trial
-from regraft.execute.verification.verifier import Comparison, Verification, unverified
+from regraft.execute.verification.verifier import Verification, Verifier, stand_in_remark, unverified
 from regraft.ir.model import Model
 from regraft.pipeline.manager import Departure, Manager
-from regraft.pipeline.registry import describe_error
 from regraft.pipeline.schedule import Item, stages
-
-_UNVERIFIED = "not verified: "
 
 
 def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, inputs: Any, demanded: bool) -> Verification:
     """Raises VerificationError, with the model as it was, on a difference or if a `demanded` check cannot be made."""
-    feeds = None if inputs is None else load_feeds(inputs, model, states_of(model, manager._journal.states))
+    feeds = None if inputs is None else load_feeds(inputs, model, states_of(model, manager.journal.states))
     for _ in feeds or ():
         pass  # a bad sample is to be refused before any work is done
-    original = model.copy()
+    opener = Opener(model.copy())
+    opener.preload()
     with model.transaction() as edits:
         try:
             manager.run(plan)
         except PassError as error:
             failure = error  # the pass has been undone; raised in here, it would undo the earlier ones too
         else:
-            run = _Run(original, plan, manager, feeds)
+            run = _Run(opener, plan, manager, feeds)
             verification = run.verify(model) if edits.changed else run.verify_unchanged()
             if demanded and verification.status != "passed":
-                why = verification.summary.removeprefix(_UNVERIFIED)
-                raise VerificationError(f"the result cannot be verified: {why}")
+                raise VerificationError(f"the result cannot be verified: {verification._obstacle}")
             return verification
     raise failure
 
@@ -42,13 +41,13 @@ def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, inputs:
 class _Run:
     """A finished run: stretches that must keep the results, and between them passes with a property of their own."""
 
-    def __init__(self, original: Model, plan: Sequence[Item], manager: Manager, feeds: Sequence[Feed] | None) -> None:
-        self._original, self._plan, self._manager, self._feeds = original, plan, manager, feeds
-        self._journal = manager._journal
+    def __init__(self, opener: Opener, plan: Sequence[Item], manager: Manager, feeds: Sequence[Feed] | None) -> None:
+        self._original, self._plan, self._manager, self._feeds = opener.original, plan, manager, feeds
+        self._opener, self._journal = opener, manager.journal
 
     def verify_unchanged(self) -> Verification:
         states = states_of(self._original, self._journal.states)
-        return Comparison(self._original, None, self._feeds, "exact", states).run()
+        return Verifier(self._original, None, self._feeds, "exact", states, opener=self._opener).run()
 
     def verify(self, result: Model) -> Verification:
         stretches: list[Verification] = []
@@ -66,9 +65,11 @@ class _Run:
             stretches.append(self._stretch(start, result, range(first, len(self._journal.rewrites) + 1)))
         if failed := next((part for part in (*stretches, *properties) if part.status != "passed"), None):
             return failed
-        runtime = result.dialect.runtime
+        runtime = result.dialect.runtime.name
         worst = max(stretches, key=lambda part: part.largest, default=Verification("passed", f"verified in {runtime}"))
         summaries = dict.fromkeys(part.summary for part in (worst, *properties))
+        if ops := [op for op in stand_ins(self._original) + stand_ins(result) if op not in worst._stand_ins]:
+            summaries[stand_in_remark(sorted(set(ops)))] = None
         return Verification("passed", "; ".join(summaries), largest=worst.largest)
 
     def _stretch(self, before: Model, after: Model, numbers: range) -> Verification:
@@ -77,7 +78,8 @@ class _Run:
         fired = {rewrite.pass_name for rewrite in rewrites}
         same_interface = not any(s.pass_.changes_interface and s.pass_.name in fired for s in stages(self._plan))
         states = states_of(before, self._journal.states)
-        verification = Comparison(before, after, self._feeds, numerics, states, same_interface).run()
+        opener = self._opener if before is self._original else Opener(before)
+        verification = Verifier(before, after, self._feeds, numerics, states, same_interface, opener).run()
         if verification.status == "differs":
             from regraft.pipeline.bisection import Replay, blame
 

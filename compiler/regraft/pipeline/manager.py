@@ -9,17 +9,16 @@ from collections.abc import Sequence
 
 import attrs
 
-from regraft.errors import FileError, InvariantError, PassError, UsageError
+from regraft.errors import FileError, InvariantError, PassError, UsageError, describe_error
 from regraft.ir import inference
 from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
 from regraft.ir.snapshots import Snapshot
 from regraft.pipeline.observers import Observer, PassRun
-from regraft.pipeline.registry import describe_error
 from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import apply_rules
-from regraft.rewrite.journal import Halt, Journal, Rewrite
+from regraft.rewrite.journal import Halt, Journal, PassRecord
 from regraft.rewrite.rules import GraphPass, Rewriter, Rule
 
 
@@ -42,7 +41,7 @@ class Manager:
         observers: Sequence[Observer] = (),
         keep_departures: bool = False,
     ) -> None:
-        self._model, self._journal, self._numerics, self._observers = model, journal, numerics, observers
+        self._model, self.journal, self.numerics, self._observers = model, journal, numerics, observers
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
         journal.listeners += [o.after_rewrite for o in observers if type(o).after_rewrite is not Observer.after_rewrite]
@@ -65,22 +64,22 @@ class Manager:
 
     def _repeat(self, group: Repeat) -> None:
         for number in range(group.rounds or MAX_ROUNDS):
-            version, start = self._model.log.version, len(self._journal.rewrites)
+            version, start = self._model.log.version, len(self.journal.rewrites)
             self._run_items(group.items, first_round=number == 0)
             if self._model.log.version == version:
                 return
         if group.rounds is None:
-            counts = collections.Counter(f"{r.pass_name}/{r.rule}" for r in self._journal.rewrites[start:])
+            counts = collections.Counter(f"{r.pass_name}/{r.rule}" for r in self.journal.rewrites[start:])
             raise PassError(f"after {MAX_ROUNDS} rounds, these rules still fire: {', '.join(counts)}")
 
     def _run_stage(self, stage: Stage) -> None:
-        model, journal, name = self._model, self._journal, stage.pass_.name
+        model, journal, name = self._model, self.journal, stage.pass_.name
         steps = [step for step in stage.pass_.steps if step.runs_on(model.dialect.name)]
         if not steps and not stage.by_default:
             raise UsageError(
                 f"the pass '{name}' works on {' and '.join(stage.pass_.formats)}, not on {model.dialect.name}"
             )
-        if self._numerics == "exact" and stage.pass_.numerics == "changes":
+        if self.numerics == "exact" and stage.pass_.numerics == "changes":
             raise UsageError(f"the pass '{name}' changes results, which --numerics exact forbids")
         key = (stage.pass_, repr(stage.options), stage.by_default)
         if not steps or self._settled.get(key) == model.log.version:
@@ -90,8 +89,10 @@ class Manager:
         departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
         before = model.copy() if departs else None
         started, count, version = time.perf_counter(), len(journal.rewrites), model.log.version
-        policy = self._numerics or ("guarded" if stage.by_default else "rounding")
-        halted = self._guarded(stage, steps, Context(model, journal, name, policy, stage.trusted))
+        policy = self.numerics or ("guarded" if stage.by_default else "rounding")
+        context = Context(model, journal, name, policy, stage.trusted)
+        context.frugal = stage.frugal
+        halted = self._guarded(stage, steps, context)
         if model.log.version == version or all(isinstance(step, Rule) for step in steps):
             self._settled[key] = model.log.version
         if before is not None and model.log.version != version:
@@ -104,7 +105,7 @@ class Manager:
 
     def _guarded(self, stage: Stage, steps: Sequence[Rewriter], context: Context) -> bool:
         """Run one pass as a transaction. Returns whether the journal's limit stopped it."""
-        model, count = self._model, len(self._journal.rewrites)
+        model, count = self._model, len(self.journal.rewrites)
         interface = None if stage.pass_.changes_interface else Interface(model)
         roams = not stage.trusted and any(isinstance(step, GraphPass) for step in steps)
         snapshot = Snapshot.of_model(model) if roams else None
@@ -115,14 +116,14 @@ class Manager:
                     self._run_steps(steps, stage, context)
                 except Halt:
                     halted = True
-                context._node = None
+                context.record.node = None
                 self._check(edits, interface, snapshot, stage)
             except Exception as error:
-                failure = _failure(error, stage, context, model)
+                failure = _failure(error, stage, context.record)
                 edits.undo()
                 if snapshot:
                     snapshot.restore()
-                del self._journal.rewrites[count:]
+                del self.journal.rewrites[count:]
                 raise failure from error
         return halted
 
@@ -153,21 +154,13 @@ class Manager:
             interface.check(model)
 
 
-def _failure(error: Exception, stage: Stage, context: Context, model: Model) -> Exception:
+def _failure(error: Exception, stage: Stage, record: PassRecord) -> Exception:
     name = stage.pass_.name
     if type(error) in (UsageError, FileError) and stage.trusted:
         return type(error)(f"{name}: {error}")
     if isinstance(error, InvariantError):
-        culprit = _last_to_touch(error.node, context, model) if context._node is None else None
-        return PassError(f"pass '{name}', rule '{culprit.rule if culprit else context._rule}': {error}")
-    where = f", at {context._node}" if context._node else ""
+        culprit = record.last_to_touch(error.node) if record.node is None else None
+        return PassError(f": {error}", f"pass '{name}', rule '{culprit.rule if culprit else record.rule}'")
+    where = f", at {record.node}" if record.node else ""
     text = str(error) if isinstance(error, PassError) else describe_error(error)
-    return PassError(f"pass '{name}', rule '{context._rule}'{where}: {text}")
-
-
-def _last_to_touch(node: object, context: Context, model: Model) -> Rewrite | None:
-    entries = model.log.entries
-    spans = reversed(context._spans)
-    return next(
-        (rewrite for start, end, rewrite in spans if any(entry[1] is node for entry in entries[start:end])), None
-    )
+    return PassError(f"{where}: {text}", f"pass '{name}', rule '{record.rule}'")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -18,6 +17,7 @@ from regraft.pipeline.observers import Observer
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
 from regraft.pipeline.schedule import Item, make_schedule, read_pipeline_file, stages
+from regraft.plugins.definitions import bind_definitions
 from regraft.rewrite.journal import Journal
 
 
@@ -49,11 +49,14 @@ def optimize(
         raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
     if numerics not in (None, "exact", "rounding"):
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    if verify is not False:
+        model.dialect.runtime.start()
+    registry = Registry([plugins] if isinstance(plugins, str) else _listed(plugins))
+    bind_definitions(model)
     try:
         check_known_ops(model)
     except InvariantError as error:
         raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
-    registry = Registry([plugins] if isinstance(plugins, str) else _listed(plugins))
     preparations = {
         "freeze-initializers": {} if freeze_initializers else None,
         "fix-input-shapes": {"shapes": input_shapes} if input_shapes else None,
@@ -68,7 +71,7 @@ def optimize(
     journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
     manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False)
     before, verification = Census.of(model), None
-    with _keeping(model, _listed(keep)), collector_paused():
+    with _keeping(model, _listed(keep)):
         if verify is False:
             manager.run(plan)
         else:
@@ -84,8 +87,9 @@ def optimize(
 def _hints(model: Model, plan: Sequence[Item], journal: Journal) -> Iterator[str]:
     fired = {rewrite.pass_name for rewrite in journal.rewrites}
     for name in dict.fromkeys(stage.pass_.name for stage in stages(plan) if not stage.by_default):
-        if name not in fired and name in journal.declines and not any(note.startswith(name) for note in journal.notes):
-            yield f"{name} changed nothing. At {journal.declines[name]} (`regraft explain` says more)."
+        if name not in fired and name in journal.declines and name not in journal.noted:
+            declined = journal.declines[name]
+            yield f"{name} changed nothing. At {declined.place}: {declined.reason} (`regraft explain` says more)."
     if broken := next((node for node in model.graph.nodes if node.fault), None):
         yield f"The model seems unable to run: at {broken}, {broken.fault}."
     blocked = [value for value in model.graph.inputs if value.default is not None and value.uses]
@@ -139,15 +143,3 @@ def _keeping(model: Model, names: Sequence[str]) -> Iterator[None]:
         yield
     finally:
         model.kept = earlier
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """The cycle collector would walk the whole graph again and again, and find next to nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from regraft.errors import FileError, UsageError, suggestion
+from regraft.files.sniffing import decode_text
 from regraft.pipeline.passes import Pass
 from regraft.pipeline.registry import Registry
 from regraft.rewrite.rules import Rewriter
@@ -26,6 +27,7 @@ class Stage:
     options: Mapping[str, Any] = attrs.field(factory=dict)
     by_default: bool = False  # part of the default pipeline, so held to exact rules ahead of quantizers
     trusted: bool = False  # known to edit through the log, so checks can stay local
+    frugal: bool = False  # its rules may add no large constants to the file
     once: bool = False  # left out of later rounds of its group
 
 
@@ -60,7 +62,8 @@ def make_schedule(
 
     def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
         merged = found.parse_options(own) | options.get(found.name, {})
-        return [] if found.name in skipped else [Stage(found, merged, by_default, registry.is_built_in(found))]
+        built_in = registry.is_built_in(found)
+        return [] if found.name in skipped else [Stage(found, merged, by_default, trusted=built_in, frugal=built_in)]
 
     def expand(entry: Any, by_default: bool = False) -> list[Item]:
         if isinstance(entry, Pass | Rewriter):
@@ -162,7 +165,7 @@ def read_pipeline_file(path: str | os.PathLike[str]) -> tuple[list[Any], dict[st
 
     try:
         data = Path(path).read_bytes()
-        table = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        table = tomllib.loads(decode_text(data))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:

@@ -51,10 +51,10 @@ def weights_read(matched: Sequence[Node]) -> dict[Value, Tensor]:
     return {v: tensor for node in matched for v in node.inputs if v is not None and (tensor := v.weight) is not None}
 
 
-def check_growth(weights: Mapping[Value, Tensor], builder: Builder, file_bytes: int, built_in: bool) -> None:
+def check_growth(weights: Mapping[Value, Tensor], builder: Builder, file_bytes: int, frugal: bool) -> None:
     """After the edit: decline if a changed copy of a weight was made while others still need the weight itself.
 
-    A built-in rule may not add large constants for any other reason either.
+    A `frugal` rule may not add large constants for any other reason either.
     """
     added = sum(value.const.nbytes for value in builder.constants if value.const is not None)
     added -= sum(tensor.nbytes for value, tensor in weights.items() if not value.uses)
@@ -67,5 +67,5 @@ def check_growth(weights: Mapping[Value, Tensor], builder: Builder, file_bytes: 
             continue
         if not is_slight or tensor.size > max(tensor.shape):
             raise Decline(f"the weight {value} is also read by {readers[0]}, so the file would hold it twice")
-    if built_in and not is_slight and added > _VECTOR_BYTES:
+    if frugal and not is_slight and added > _VECTOR_BYTES:
         raise Decline(f"its constants would add {added} bytes to the file")

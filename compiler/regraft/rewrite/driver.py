@@ -19,7 +19,8 @@ from regraft.match.machine import Match, Trace
 from regraft.match.patterns import Const
 from regraft.match.search import Index
 from regraft.rewrite import costs, guards
-from regraft.rewrite.context import Context, RewriteScope
+from regraft.rewrite.context import Context
+from regraft.rewrite.journal import RewriteScope
 from regraft.rewrite.rules import Rule
 
 # The budget is this many rewrites for each node, and this many more.
@@ -37,11 +38,12 @@ def try_rule(
 ) -> RewriteScope | None:
     """Make the first rewrite that the rule and the engine accept at the node. `trace` learns why there was none."""
     done: list[RewriteScope] = []
+    record = context.record
 
     def attempt(match: Match) -> bool:
         with context.rewrite(rule.name, node, rule.numerics) as scope:
-            if refusal := context.refusal(rule.numerics, node):
-                raise Decline(refusal)
+            if objection := record.objection(rule.numerics, node):
+                raise Decline(objection)
             _rewrite(rule, match, options, context)
         if scope.done:
             done.append(scope)
@@ -49,9 +51,9 @@ def try_rule(
             trace.progress, trace.nodes, trace.reason = float("inf"), match.nodes, scope.reason
         return scope.done
 
-    context._rule, context._node = rule.name, node  # a predicate may raise, too
+    record.rule, record.node = rule.name, node  # a predicate may raise, too
     rule.program.run(node, attempt, trace)
-    context._node = None
+    record.node = None
     return done[0] if done else None
 
 
@@ -66,7 +68,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
     originals: dict[int, Value] = {}
     arguments = [_argument(rule, match, name, originals) for name in rule.parameters]
     own = {name: options[name] for name in rule.options if name in options}
-    if context._trusted:
+    if context.trusted:
         result = rule.function(*arguments, **own)
     else:
         with _watching(graph.model, match.nodes):
@@ -94,7 +96,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
             needed = node.dependencies()
             graph.model.log.remove_node(node)
             graph.prune(needed)
-    costs.check_growth(weights, builder, context._journal.start_bytes, context._trusted)
+    costs.check_growth(weights, builder, context.record.journal.start_bytes, context.frugal)
     if not graph._in_order:
         try:
             _ = graph.nodes
@@ -182,7 +184,7 @@ class _Driver:
                 f"{name} ({n} of the last {len(self._recent)})"
                 for name, n in collections.Counter(self._recent).most_common(5)
             )
-            self._context._rule, self._context._node = rule.name, node
+            self._context.record.rule, self._context.record.node = rule.name, node
             raise PassError(f"the budget of {self._budget} rewrites is spent, and these rules kept firing: {firing}")
 
 

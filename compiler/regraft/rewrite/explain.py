@@ -11,9 +11,9 @@ from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.match.machine import Trace
-from regraft.rewrite.context import Context, RewriteScope
+from regraft.rewrite.context import Context
 from regraft.rewrite.driver import try_rule
-from regraft.rewrite.journal import Journal
+from regraft.rewrite.journal import Journal, RewriteScope
 from regraft.rewrite.rules import GraphPass, Rule
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from regraft.errors import Decline
+from regraft.errors import Decline, Misfit
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import Atom, Dim, symbols
 from regraft.ir.types import TensorType, contradicts
@@ -15,7 +15,7 @@ def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection
     if old.shape is not None and old.type == new.type:
         return
     if contradicts(old.type, new.type):
-        raise Decline(f"the replacement is {new.type}, and {old} is {old.type}")
+        raise Misfit(f"the replacement is {new.type}, and {old} is {old.type}")
     if not isinstance(old.type, TensorType) or not isinstance(new.type, TensorType):
         return
     if old.shape is None or new.shape is None:
@@ -36,7 +36,7 @@ def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection
             for a, b in zip(old.shape, new.shape, strict=True)
         ):
             return
-    raise Decline(f"the replacement is {new.type}, which is not provably the {old.type} of {old}")
+    raise Misfit(f"the replacement is {new.type}, which is not provably the {old.type} of {old}")
 
 
 def _shape_source(value: Value, within: Collection[Node]) -> Value:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import attrs
 
+from regraft.errors import Decline, Misfit
 from regraft.ir.edits import Changes
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.rewrite.numerics import RoundingGuard
 from regraft.rewrite.rules import Numerics
-
-if TYPE_CHECKING:
-    from regraft.rewrite.context import RewriteScope
 
 
 @attrs.frozen
@@ -31,6 +33,21 @@ class Halt(Exception):
     """The run has made as many rewrites as it was asked to."""
 
 
+@attrs.frozen
+class Declined:
+    """Why a rewrite was not made."""
+
+    place: str  # the node, or else the rule
+    reason: str
+    is_misfit: bool  # the rule gave a replacement, and the engine found it to have the wrong type or form
+    origin: tuple[str, int]  # the file and line that declined, which tell one kind of reason from another
+
+    @staticmethod
+    def of(place: object, decline: Decline) -> Declined:
+        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(decline.__traceback__)]
+        return Declined(str(place), str(decline), isinstance(decline, Misfit), frames[-1] if frames else ("", 0))
+
+
 @attrs.define
 class Journal:
     """What the passes of one run share."""
@@ -41,5 +58,147 @@ class Journal:
     listeners: list[Callable[[Rewrite, Changes], None]] = attrs.field(factory=list)
     rewrites: list[Rewrite] = attrs.field(factory=list)
     notes: list[str] = attrs.field(factory=list)
-    declines: dict[str, str] = attrs.field(factory=dict)  # for each pass, the first reason that it gave
+    noted: set[str] = attrs.field(factory=set)  # the passes that have said in a note why they changed nothing
+    declines: dict[str, Declined] = attrs.field(factory=dict)  # for each pass, the first
     attempts: list[RewriteScope] | None = None  # collects every rewrite that is tried, if it is a list
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+class PassRecord:
+    """The engine's state during one run of one pass. `rule` and `node` say where it is, for error messages."""
+
+    def __init__(self, model: Model, journal: Journal, pass_name: str, policy: str) -> None:
+        self.model, self.journal, self.pass_name = model, journal, pass_name
+        self.guard = RoundingGuard(model, policy, journal.states)
+        self.rule = ""
+        self.node: Node | None = None
+        self.spans: list[tuple[int, int, Rewrite]] = []  # where in the log each rewrite lies
+
+    def objection(self, numerics: Numerics, node: Node | None, replaced: Iterable[Value | None] = ()) -> str | None:
+        """Why a rewrite of that class may not be made at the node."""
+        return self.guard.objection(node, replaced) if numerics == "rounding" else None
+
+    def last_to_touch(self, node: object) -> Rewrite | None:
+        entries = self.model.log.entries
+        for start, end, rewrite in reversed(self.spans):
+            if any(entry[1] is node for entry in entries[start:end]):
+                return rewrite
+        return None
+
+
+class RewriteScope:
+    """One numbered rewrite. After the `with` block, `done` says whether it was made, and `reason` why not."""
+
+    __slots__ = (
+        "_edits",
+        "_record",
+        "_successors",
+        "changes",
+        "declined",
+        "done",
+        "node",
+        "numerics",
+        "reason",
+        "rule",
+    )
+
+    def __init__(self, record: PassRecord, rule: str, node: Node | None, numerics: Numerics) -> None:
+        self._record, self.rule, self.node, self.numerics = record, rule, node, numerics
+        self.done = self.declined = False
+        self.reason = "it changes nothing"
+
+    def __enter__(self) -> RewriteScope:
+        record = self._record
+        journal = record.journal
+        if journal.stop_after is not None and len(journal.rewrites) >= journal.stop_after:
+            raise Halt
+        record.rule, record.node = self.rule, self.node
+        record.objection(self.numerics, self.node)  # the guard must see the model before it is edited
+        self._successors = len(record.model._successors)
+        self._edits = record.model.transaction().__enter__()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: Any) -> bool:
+        record, edits = self._record, self._edits
+        if error is None and edits.changed:
+            self.changes = changes = edits.changes()
+            objection = record.objection(self.numerics, self.node, (old for old, _ in changes.replaced))
+            if objection := objection or _disturbs_kept(record.model, changes):
+                error = Decline(objection)
+            else:
+                self._enter_in_journal(changes)
+        edits.__exit__(type(error) if error else None, None, None)
+        if isinstance(error, Decline):
+            self.declined, self.reason = True, str(error)
+            if record.pass_name not in record.journal.declines:
+                record.journal.declines[record.pass_name] = Declined.of(self.node or self.rule, error)
+        if record.journal.attempts is not None:
+            record.journal.attempts.append(self)
+        if error is None or isinstance(error, Decline):
+            del record.model._successors[self._successors :]
+            record.node = None
+        return isinstance(error, Decline)
+
+    def _enter_in_journal(self, changes: Changes) -> None:
+        record = self._record
+        model, journal, old_names = record.model, record.journal, changes.renamed
+        pairs = ((old_names.get(old, old.name), new.name) for old, new in model._successors[self._successors :])
+        renames = {old: new for old, new in pairs if old != new}
+        renames.update(
+            (old, value.name)
+            for value, old in old_names.items()
+            if value.is_output and value.producer not in changes.added
+        )
+        rewrite = Rewrite(
+            len(journal.rewrites) + 1,
+            record.pass_name,
+            self.rule,
+            self.numerics,
+            tuple([(node.op, node.name or _old_label(node, old_names)) for node in changes.removed]),
+            tuple([(node.op, node.label) for node in changes.added]),
+            renames,
+        )
+        journal.rewrites.append(rewrite)
+        record.spans.append((self._edits._mark, len(model.log.entries), rewrite))
+        record.guard.follow(self.node, changes)
+        self.done, self.reason = True, ""
+        for listener in journal.listeners:
+            listener(rewrite, changes)
+
+
+class WholePassScope(RewriteScope):
+    """Around a whole-graph pass. It counts as one rewrite, unless the pass numbers rewrites of its own."""
+
+    __slots__ = ("_count",)
+
+    def __enter__(self) -> RewriteScope:
+        self._count = len(self._record.journal.rewrites)
+        return super().__enter__()
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: Any) -> bool:
+        record = self._record
+        if len(record.journal.rewrites) > self._count:
+            self._edits.__exit__(None, None, None)  # on an error, the manager undoes the whole pass
+            return isinstance(error, Decline)
+        place = record.rule, record.node
+        declined = super().__exit__(kind, error, _)
+        if declined:
+            record.journal.note(f"{record.pass_name} changed nothing: {self.reason}")
+            record.journal.noted.add(record.pass_name)
+        elif error is not None:
+            record.rule, record.node = place
+        return declined
+
+
+def _old_label(node: Node, old_names: Mapping[Value, str]) -> str:
+    return old_names.get(node.outputs[0], node.label) if node.outputs else ""
+
+
+def _disturbs_kept(model: Model, changes: Changes) -> str | None:
+    if not model.kept:
+        return None
+    touched = (item for item in (*changes.removed, *changes.renamed) if item in model.kept)
+    return next((f"{item} is to be kept" for item in touched), None)

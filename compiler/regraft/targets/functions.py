@@ -10,7 +10,7 @@ from regraft.ir.copying import _copy_functions
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.inference import infer_model
 from regraft.ir.model import Model
-from regraft.ir.ops import OpFacts
+from regraft.ir.ops import facts_of_call
 from regraft.targets.partitioning import Region
 
 
@@ -39,7 +39,7 @@ def with_functions(model: Model, pieces: Sequence[tuple[Region, Model]]) -> Mode
             for node in region.nodes:
                 twin.log.remove_node(twins[node])
             arguments = [graph.value(value.name) for value in function.inputs]
-            facts = _call_facts(domain, name, region)
+            facts = facts_of_call(name, domain, (inner for node in region.nodes for inner in (node, *node.nested())))
             call = graph.add_node(facts, arguments, {}, [value.name for value in olds], name=twin.fresh_name(name))
             for old, new in zip(olds, call.outputs, strict=True):
                 twin.log.set_type(new, old.type, None)
@@ -77,13 +77,6 @@ def _function_of(model: Model, region: Region, piece: Model, made: set[str]) -> 
     for value in (*function.inputs, *function.constants, *(v for node in function.nodes for v in node.outputs)):
         value.source = None
     return function
-
-
-def _call_facts(domain: str, name: str, region: Region) -> OpFacts:
-    from regraft.dialects.onnx.ops.schemas import call_facts
-
-    inside = [inner.facts for node in region.nodes for inner in (node, *node.nested())]
-    return call_facts(name, domain, any(facts.effects for facts in inside), any(facts.random for facts in inside))
 
 
 def _copy_into(model: Model, graph: Graph) -> Graph:

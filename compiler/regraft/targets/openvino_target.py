@@ -2,53 +2,25 @@
 
 from __future__ import annotations
 
-import functools
-import tempfile
-from collections.abc import Hashable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Hashable
 
-import attrs
-import numpy as np
-
-from regraft.errors import Decline, RegraftError, UsageError
+from regraft.dialects import openvino_runtime
+from regraft.errors import Decline, RegraftError, RuntimeRefusal, UsageError
 from regraft.ir.copying import extract
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.runtime import Session
 from regraft.ir.types import DType, TensorType
 from regraft.targets.target import Check, Run, Target
 
-_DEVICE = "CPU"
-# Left alone, the device would compute in bfloat16 or quantize activations where the processor is good at that.
-_SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
 _SMALL = 64  # constants up to this many elements may steer an op, so their content counts
 
 
-@functools.cache
-def _core() -> Any:
-    from regraft.dialects.openvino.runtime import import_openvino
-
-    try:
-        core = import_openvino().Core()
-    except RegraftError as error:
-        raise UsageError("it needs the package openvino: pip install 'regraft[openvino]'") from error
-    core.set_property({"ENABLE_MMAP": False})  # models are read from files that are gone soon after
-    return core
-
-
-def _read(model: Model) -> Any:
-    """The model as OpenVINO holds it. An input loses its default, which OpenVINO would take for a constant."""
-    for value in model.graph.inputs:
-        if value.default is not None:
-            model.log.set(value, "default", None)
-    with tempfile.TemporaryDirectory(prefix="regraft-") as folder:
-        path = Path(folder, f"piece{model.dialect.suffixes[0]}")
-        model.dialect.write(model, path)
-        return _core().read_model(path)
-
-
 def _annotator(model: Model) -> Check:
-    _core()
+    try:
+        openvino_runtime().check_installed()
+    except RuntimeRefusal as refusal:
+        raise UsageError("it needs the package openvino: pip install 'regraft[openvino]'") from refusal
     return _Oracle(model).check
 
 
@@ -77,28 +49,30 @@ class _Oracle:
 
     def _with_state(self, node: Node) -> list[Node]:
         """A state's read and write can only be loaded together."""
-        if self._model.dialect.name == "onnx" or node.op not in ("ReadValue", "Assign"):
+        if not node.facts.state:
             return [node]
-        variable = node.attribute("variable_id")
-        return [other for other in self._model.graph.nodes if other.attribute("variable_id") == variable]
+        variable = self._model.dialect.variable
+        return [other for other in self._model.graph.nodes if other.facts.state and variable(other) == variable(node)]
 
     def _alone(self, nodes: list[Node]) -> Model:
-        outputs = [value for node in nodes if node.op != "Assign" for value in node.outputs if value.name]
+        outputs = [value for node in nodes if node.facts.state != "writes" for value in node.outputs if value.name]
         return extract(self._model, nodes, outputs)
 
 
 def _objection(model: Model) -> str | None:
     try:
-        converted = _read(model)
-    except Exception:  # its errors share no base class
+        is_taken = openvino_runtime().device_takes(_without_defaults(model))
+    except RegraftError:
         return "OpenVINO cannot read it"
-    try:
-        taken = _core().query_model(converted, _DEVICE, _SETTINGS)
-    except Exception:
-        taken = {}
-    if any(op.get_friendly_name() not in taken for op in converted.get_ops()):
-        return f"OpenVINO's {_DEVICE} device does not support it"
-    return None
+    return None if is_taken else "OpenVINO's CPU device does not support it"
+
+
+def _without_defaults(model: Model) -> Model:
+    """OpenVINO would take an input with a default for a constant."""
+    for value in model.graph.inputs:
+        if value.default is not None:
+            model.log.set(value, "default", None)
+    return model
 
 
 def _unlike_onnx(node: Node) -> str | None:
@@ -107,12 +81,12 @@ def _unlike_onnx(node: Node) -> str | None:
         if not isinstance(value.type, TensorType) or value.dtype is DType.STRING:
             return "OpenVINO is handed only numeric tensors"
         if value.dtype is None or value.shape is None:
-            return f"OpenVINO's {_DEVICE} device needs known types and ranks"
+            return "OpenVINO's CPU device needs known types and ranks"
     for inner in (node, *node.nested()):
         if inner.facts.random:
             return "OpenVINO would draw other random numbers"
         if any(value is not None and value.dtype is DType.F64 for value in (*inner.inputs, *inner.outputs)):
-            return f"OpenVINO's {_DEVICE} device would compute float64 as float32"
+            return "OpenVINO's CPU device would compute float64 as float32"
     return None
 
 
@@ -130,40 +104,13 @@ def _kind(node: Node) -> Hashable:
     return node.facts, tuple(node.attributes.items()), inputs, tuple(bool(value.name) for value in node.outputs)
 
 
-@attrs.frozen
-class _Compiled:
-    model: Any
-    outputs: tuple[Value, ...]
+def _build(piece: Model) -> Session:
+    return openvino_runtime().open_for_speed(_without_defaults(piece))
 
 
-def _build(piece: Model) -> _Compiled:
-    try:
-        return _Compiled(_core().compile_model(_read(piece), _DEVICE, _SETTINGS), piece.graph.outputs)
-    except RuntimeError as error:
-        raise RegraftError(f"OpenVINO cannot compile it: {_last_lines(error)}") from error
-
-
-def _runner(compiled: _Compiled) -> Run:
-    request = compiled.model.create_infer_request()
-
-    def run(feeds: Mapping[str, Any]) -> dict[str, Any]:
-        given = {
-            index: np.asarray(feeds[next(name for name in port.names if name in feeds)], order="C")
-            for index, port in enumerate(compiled.model.inputs)
-        }
-        try:
-            results = request.infer(given)
-        except RuntimeError as error:
-            raise RegraftError(f"OpenVINO cannot run it: {_last_lines(error)}") from error
-        return {value.name: np.array(results[index]) for index, value in enumerate(compiled.outputs)}
-
-    return run
-
-
-def _last_lines(error: Exception) -> str:
-    """The message without the places in C++ source that lead it."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")]
-    return " ".join(lines)[-400:]
+def _runner(session: Session) -> Run:
+    session.reset()
+    return session.run
 
 
 OPENVINO = Target("openvino", annotator=_annotator, build=_build, runner=_runner)

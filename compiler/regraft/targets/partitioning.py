@@ -13,7 +13,7 @@ from regraft.ir.inputs import with_own_symbols
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Type
-from regraft.pipeline.optimize import collector_paused
+from regraft.plugins.definitions import bind_definitions
 from regraft.targets.annotation import Support, find_support, is_weight
 from regraft.targets.constraints import can_cross, deduce_types, find_ties
 from regraft.targets.grouping import Collapsed, collapse, fewest_groups
@@ -84,14 +84,13 @@ def partition(
     chosen = resolve(model, targets)
     if not isinstance(min_size, int) or min_size < 1:
         raise UsageError(f"the minimum size of a region is 1 or more, not {min_size!r}")
-    with collector_paused():
-        cutter = _Cutter(model)
-        reasons = {
-            target.name: cutter.take(target.name, find_support(model, target), min_size, largest_only)
-            for target in chosen
-        }
-        regions = cutter.finish([*reasons, CPU])
-        return Partition(model, chosen, regions, reasons, cutter.deduced, model.log.version)
+    bind_definitions(model)
+    cutter = _Cutter(model)
+    reasons = {
+        target.name: cutter.take(target.name, find_support(model, target), min_size, largest_only) for target in chosen
+    }
+    regions = cutter.finish([*reasons, CPU])
+    return Partition(model, chosen, regions, reasons, cutter.deduced, model.log.version)
 
 
 class _Cutter:

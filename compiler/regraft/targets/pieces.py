@@ -50,7 +50,7 @@ def _declaration(partition: Partition, value: Value, own: Value) -> Declaration:
 
 def _any_output(nodes: Sequence[Node]) -> list[Value]:
     """Nothing reads these nodes, but no runtime runs a model without outputs."""
-    made = [value for node in nodes if node.op != "Assign" for value in node.outputs if value.name]
+    made = [value for node in nodes if node.facts.state != "writes" for value in node.outputs if value.name]
     return ([value for value in made if can_cross(value.type)] or made)[-1:]
 
 

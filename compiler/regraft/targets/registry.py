@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import importlib.metadata
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from regraft.errors import FileError, UsageError, suggestion
+from regraft.errors import UsageError, suggestion
 from regraft.ir.model import Model
-from regraft.pipeline.registry import describe_error, import_file
+from regraft.plugins.loader import BUILT_IN, Plugin, given_plugins, installed_plugins
 from regraft.targets.openvino_target import OPENVINO
 from regraft.targets.target import Target
-
-ENTRY_POINTS = "regraft.targets"
 
 
 class _Known(dict[str, Target]):
@@ -35,32 +31,15 @@ def find_targets(plugins: Iterable[Any] = (), *, skip_duplicates: bool = False) 
     Two targets of one name are an error, unless `skip_duplicates` asks to keep the first.
     """
     known, origins = _Known(), dict[str, str]()
-    for origin, targets in _sources(plugins, known.problems):
-        for target in targets:
-            origins.setdefault(target.name, origin)
+    installed = installed_plugins("regraft.targets", _targets_in)
+    for plugin in (Plugin(BUILT_IN, items=[OPENVINO]), *installed, *given_plugins(plugins, _targets_in)):
+        if plugin.problem:
+            known.problems.append(plugin.problem)
+        for target in plugin.items:
+            first = origins.setdefault(target.name, plugin.origin)
             if known.setdefault(target.name, target) is not target and not skip_duplicates:
-                first = origins[target.name]
-                raise UsageError(f"two targets are named '{target.name}': one from {first}, one from {origin}")
+                raise UsageError(f"two targets are named '{target.name}': one from {first}, one from {plugin.origin}")
     return known
-
-
-def _sources(plugins: Iterable[Any], problems: list[str]) -> Iterator[tuple[str, list[Target]]]:
-    yield "regraft", [OPENVINO]
-    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda item: (item.name, item.value)):
-        origin = entry.dist.name if entry.dist else entry.value
-        try:
-            yield origin, _targets_in(entry.load())
-        except (Exception, SystemExit) as error:
-            problems.append(f"the plugin '{entry.name}' of {origin} cannot be imported: {describe_error(error)}")
-    for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
-        is_file = isinstance(plugin, str | Path)
-        if is_file and not Path(plugin).is_file():
-            raise FileError(f"there is no plugin file {plugin}")
-        origin = str(plugin) if is_file else getattr(plugin, "__name__", "the caller")
-        try:
-            yield origin, _targets_in(import_file(Path(plugin)) if is_file else plugin)
-        except (Exception, SystemExit) as error:
-            problems.append(f"the plugin {origin} cannot be imported: {describe_error(error)}")
 
 
 def _targets_in(source: Any) -> list[Target]:

@@ -13,7 +13,7 @@ import attrs
 from regraft.errors import RegraftError, UsageError, suggestion
 from regraft.ir.model import Model
 from regraft.ir.runtime import Session
-from regraft.pipeline.optimize import collector_paused, optimize
+from regraft.pipeline.optimize import optimize
 from regraft.pipeline.report import Report
 from regraft.targets.partitioning import Partition, Region
 from regraft.targets.pieces import current_model, cut_pieces
@@ -53,8 +53,7 @@ def schedule(
         if name not in targets:
             raise UsageError(f"options are given for '{name}', which is not a target here.{suggestion(name, targets)}")
         _check_options(targets[name], options[name])
-    with collector_paused():
-        pieces = list(cut_pieces(partition))
+    pieces = list(cut_pieces(partition))
     steps = [
         _step(region, piece, targets.get(region.target), options.get(region.target, {}), plugins)
         for region, piece in pieces
@@ -154,8 +153,7 @@ class Plan:
         from regraft.targets.functions import with_functions
 
         pairs = zip(self._partition.regions, self.steps, strict=True)
-        with collector_paused():
-            return with_functions(current_model(self._partition), [(r, s.model) for r, s in pairs if s.target != CPU])
+        return with_functions(current_model(self._partition), [(r, s.model) for r, s in pairs if s.target != CPU])
 
     def _runner_of(self, step: Step) -> Target | None:
         target = self._targets.get(step.target)

@@ -10,12 +10,11 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from regraft.errors import RegraftError, UsageError
+from regraft.errors import RegraftError, UsageError, describe_error
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.match.machine import Program
 from regraft.match.search import compile_pattern
-from regraft.pipeline.registry import describe_error
 
 CPU = "cpu"  # the target of what stays behind
 OTHER_OPS = "*"

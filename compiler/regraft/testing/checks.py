@@ -9,7 +9,8 @@ from typing import Any, cast
 
 from regraft.errors import FileError, UsageError
 from regraft.pipeline.passes import Pass
-from regraft.pipeline.registry import Registry, describe_error, import_file, passes_in
+from regraft.pipeline.registry import Registry, passes_in
+from regraft.plugins.loader import required_plugins
 from regraft.rewrite.rules import Rewriter
 from regraft.testing.search import CASES, Outcome, examine
 
@@ -64,7 +65,8 @@ def steps_of(sources: Iterable[Any], registry: Registry | None = None) -> list[t
         if isinstance(source, str) and not source.endswith(".py"):
             steps = (registry or Registry()).find_step(source)
         else:
-            passes = _passes_in_file(Path(source)) if isinstance(source, str | Path) else passes_in(source)
+            is_file = isinstance(source, str | Path)
+            passes = required_plugins([source], passes_in)[0].items if is_file else passes_in(source)
             steps = [(item, step) for item in passes for step in item.steps]
         if not steps:
             raise UsageError(f"there is no rule or pass in {getattr(source, '__name__', source)}")
@@ -72,15 +74,6 @@ def steps_of(sources: Iterable[Any], registry: Registry | None = None) -> list[t
     if not found:
         raise UsageError("name what is to be tested: a plugin's module, a pass or a rule")
     return [(item, step) for step, item in found.items()]
-
-
-def _passes_in_file(path: Path) -> list[Pass]:
-    if not path.is_file():
-        raise FileError(f"there is no plugin file {path}")
-    try:
-        return passes_in(import_file(path))
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"the plugin {path} cannot be imported: {describe_error(error)}") from error
 
 
 def failure_text(outcome: Outcome, folder: Path) -> str:

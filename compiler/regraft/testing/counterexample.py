@@ -27,7 +27,7 @@ class Counterexample:
     feed: Feed | None = None
     want: Any = None
     got: Any = None
-    is_limit_of_runtime: bool = False  # the result is valid, yet the runtime refuses it
+    runtime_limit: str | None = None  # why the runtime refuses the result, though it is valid
 
     def __str__(self) -> str:
         opset = f" (opset {self.before.opsets.get('')})" if self.before.dialect.name == "onnx" else " (OpenVINO IR)"

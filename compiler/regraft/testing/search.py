@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import random
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 
-from regraft.dialects import NAMES
-from regraft.errors import PassError, RegraftError, UsageError, VerificationError
+from regraft.dialects import NAMES, dialect_named
+from regraft.errors import PassError, RegraftError, UsageError, VerificationError, describe_error
 from regraft.execute.sessions.state import states_of
 from regraft.execute.verification.trial import Trial
 from regraft.ir.census import estimated_bytes
@@ -20,9 +19,8 @@ from regraft.ir.model import Model
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.optimize import optimize
 from regraft.pipeline.passes import Pass
-from regraft.pipeline.registry import describe_error
 from regraft.pipeline.schedule import Stage
-from regraft.rewrite.journal import Journal
+from regraft.rewrite.journal import Declined, Journal
 from regraft.rewrite.rules import GraphPass, Rewriter, Rule
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import Case, from_example
@@ -30,7 +28,7 @@ from regraft.testing.generate.choices import Choices, Record, Tape, shrink
 from regraft.testing.generate.growth import draw_small_model
 from regraft.testing.generate.matches import DISGUISES, draw_match
 from regraft.testing.generate.sites import Unfit
-from regraft.testing.judge.equivalence import NotJudged, compare, compare_as_verification, open_safely
+from regraft.testing.judge.equivalence import NotJudged, compare, compare_as_verification, opener_for
 
 CASES = 200
 _DRAWS_PER_CASE = 10
@@ -40,8 +38,6 @@ _RECENT = 4  # varying any earlier case would fill the search with the descendan
 _RETRIED = 0.25  # the share of the cases that a rule itself declines which are disguised and tried again
 _SHRINK_TRIES = 600
 _SPARE_REWRITES = 100
-_MISSHAPEN = ("the replacement is", "the new ")
-_PARTICULARS = re.compile(r"'[^']*'|\[.*?\]|[-\d.]+|\b\w*(float|int|bool)\w*")
 
 
 @attrs.define
@@ -60,6 +56,15 @@ class Outcome:
     @property
     def failed(self) -> bool:
         return self.counterexample is not None or self.untested is not None
+
+
+@attrs.frozen
+class _Result:
+    """What became of one case."""
+
+    fired: bool = False  # the step changed it, or failed on it, and that could be judged
+    counterexample: Counterexample | None = None
+    declined: Declined | None = None
 
 
 def examine(item: Pass, step: Rewriter, cases: int = CASES, seed: int = 0) -> Outcome:
@@ -92,7 +97,7 @@ class _Search:
         if formats and not outcome.fired and not outcome.failed:
             outcome.untested = self._why_untested()
         if outcome.refused:
-            outcome.notes.append(f"a result is valid, but {outcome.refused.problem.partition(': ')[2]}")
+            outcome.notes.append(f"a result is valid, but {outcome.refused.runtime_limit}")
         if step.numerics == "changes" and step.check is None:
             outcome.notes.append("it changes results and has no `check`, so it was only seen to give models that run")
         return outcome
@@ -105,7 +110,7 @@ class _Search:
             outcome.untested = f"its example {number} cannot be read: {describe_error(error)}"
             return
         if not outcome.failed and case.model.dialect.name in formats:
-            outcome.counterexample = self._counted(case)[1]
+            outcome.counterexample = self._counted(case).counterexample
 
     def _try_strategy(self, cases: int) -> None:
         import hypothesis
@@ -121,7 +126,7 @@ class _Search:
         )
         @hypothesis.given(self._step.strategy)
         def holds(example: Any) -> None:
-            if found := self._counted(from_example(example))[1]:
+            if found := self._counted(from_example(example)).counterexample:
                 self._outcome.counterexample = found  # the last one is the smallest
                 raise AssertionError
 
@@ -135,7 +140,7 @@ class _Search:
         """Draw anew, or vary an earlier case: one that fired, or one that was declined for a reason not seen before."""
         outcome, rng = self._outcome, random.Random(f"{self._seed} {self._step.name} {format}")
         firing: list[Record] = []
-        declined: dict[str, Record] = {}
+        declined: dict[object, Record] = {}
         disguised: list[Record] = []  # declined cases, to be tried again where a wrong axis or shape would not show
         seen: set[str] = set()
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
@@ -153,15 +158,15 @@ class _Search:
             if case is None or (text := _fingerprint(case)) in seen:
                 continue
             seen.add(text)
-            reason, found = self._counted(case)
-            if found:
-                outcome.counterexample = self._shrunk(format, tape.record, found)
+            result = self._counted(case)
+            if result.counterexample:
+                outcome.counterexample = self._shrunk(format, tape.record, result.counterexample)
                 return
-            if reason is None:
+            if result.fired:
                 firing.append(tape.record)
-            elif reason:
-                declined[_PARTICULARS.sub("", reason)] = tape.record
-                if not is_retry and (reason.startswith(_MISSHAPEN) or rng.random() < _RETRIED):
+            elif result.declined:
+                declined[result.declined.origin] = tape.record
+                if not is_retry and (result.declined.is_misfit or rng.random() < _RETRIED):
                     disguised = [{**tape.record, **disguise} for disguise in DISGUISES]
 
     def _drawn(self, format: str, tape: Tape) -> Case | None:
@@ -181,7 +186,7 @@ class _Search:
             if case is None or (text := _fingerprint(case)) in passing:
                 return False
             if text not in failing:
-                simpler = self._tried(case)[1]
+                simpler = self._tried(case).counterexample
                 if simpler is None or _size(simpler.before) > _size(found.before):
                     passing.add(text)
                     return False
@@ -194,49 +199,49 @@ class _Search:
         shrink(record, still_fails, _SHRINK_TRIES // _SLOWER[format])
         return found
 
-    def _counted(self, case: Case) -> tuple[str | None, Counterexample | None]:
-        reason, found = self._tried(case)
+    def _counted(self, case: Case) -> _Result:
+        result = self._tried(case)
         self._outcome.drawn += 1
-        self._outcome.fired += reason is None
-        return reason, found
+        self._outcome.fired += result.fired
+        return result
 
-    def _tried(self, case: Case) -> tuple[str | None, Counterexample | None]:
-        """Why the case tells nothing, or else None; and the counterexample, if it is one."""
+    def _tried(self, case: Case) -> _Result:
         try:
-            after, reason = self._applied(case)
+            after, declined = self._applied(case)
         except RegraftError as error:
             if not isinstance(error, PassError) and not case._arguments:
                 raise
             if not _runs(case) or (type(error.__cause__) is UsageError and isinstance(self._step, GraphPass)):
                 self._obstacles["declined"] = str(error)
-                return "", None
-            return None, Counterexample(re.sub(r"^pass '.*?', rule '.*?',?", "it failed", str(error)), case.model)
+                return _Result()
+            problem = error.without_culprit("it failed") if isinstance(error, PassError) else str(error)
+            return _Result(True, Counterexample(problem, case.model))
         if after is None:
-            self._obstacles["declined" if reason else "unmatched"] = reason
-            return reason, None
+            self._obstacles["declined" if declined else "unmatched"] = declined.reason if declined else ""
+            return _Result(declined=declined)
         try:
             found = self._judged(case, after)
         except NotJudged as error:
             self._obstacles["unjudged"] = str(error)
-            return "", None
-        if found is not None and found.is_limit_of_runtime:
+            return _Result()
+        if found is not None and found.runtime_limit:
             self._obstacles["unjudged"] = found.problem
             self._outcome.refused = self._outcome.refused or found
-            return "", None
-        return None, found
+            return _Result()
+        return _Result(True, found)
 
-    def _applied(self, case: Case) -> tuple[Model | None, str]:
+    def _applied(self, case: Case) -> tuple[Model | None, Declined | None]:
         """The rewritten model; or None, with the reason for declining if there was a match."""
         model, name = case.model.copy(), self._pass.name
         if case._arguments:
             report = optimize(model, [self._pass], **{"numerics": "rounding", **case._arguments, "verify": False})
-            return model if any(rewrite.pass_name == name for rewrite in report.rewrites) else None, ""
+            return model if any(rewrite.pass_name == name for rewrite in report.rewrites) else None, None
         limit = _SPARE_REWRITES + 10 * len(model.graph.nodes) if isinstance(self._step, Rule) else None
         journal = Journal(estimated_bytes(model), stop_after=limit)
         Manager(model, journal, "rounding").run([Stage(self._pass, trusted=limit is not None)])
         if len(journal.rewrites) == limit:
             raise PassError(f"it never stops firing: after {limit} rewrites it still matches what it has made")
-        return model if journal.rewrites else None, journal.declines.get(name, "").partition(": ")[2]
+        return model if journal.rewrites else None, journal.declines.get(name)
 
     def _judged(self, case: Case, after: Model) -> Counterexample | None:
         step, before = self._step, case.model
@@ -287,7 +292,7 @@ def _still_runs(before: Model, after: Model, trial: Trial) -> None:
 
 def _runs(case: Case) -> bool:
     with contextlib.suppress(RegraftError):
-        open_safely(case.model).run(case.feeds[0])
+        opener_for(case.model).open(case.model).run(case.feeds[0])
         return True
     return False
 
@@ -295,7 +300,7 @@ def _runs(case: Case) -> bool:
 def _is_installed(format: str) -> bool:
     import importlib.util
 
-    return format == "onnx" or importlib.util.find_spec(format) is not None
+    return importlib.util.find_spec(dialect_named(format).runtime.package) is not None
 
 
 def _fingerprint(case: Case) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, convert, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.algebra.steps import HEADROOM, Affine, check_cancellation, check_range, scaled, stepped
-from regraft_passes.algebra.surroundings import check_movable, check_no_step_follows, check_zero_sign_unseen
+from regraft_passes.algebra.surroundings import check_movable, check_zero_sign_unseen
 
 real = Var("x", dtype=FLOATS)
 _SHIFT_TOLERANCE = 1e-4
@@ -66,7 +66,6 @@ def _merged(x: Value, steps: list[Node]) -> Any:
 
 def _check_floats(maps: list[Affine], dtype: DType, result: Value) -> None:
     """Decline where the steps do more than their formula says: saturate, round to a grid, or guard against zero."""
-    check_no_step_follows(result)
     so_far = maps[0]
     headroom = HEADROOM if dtype.bits >= 32 else 1
     for outer in maps[1:]:
@@ -120,7 +119,6 @@ def sum_over_count(x: Value, axes: Array, reduce: Node, step: Node) -> Any:
         raise Decline("it does not divide by a fixed number of terms")
     if factor.scale.size != 1 or abs(factor.scale.item() * count - 1) > x.dtype.eps:
         raise Decline(f"it does not divide by {count}")
-    check_no_step_follows(step.output)
     return op.ReduceMean(x, axes, keepdims=reduce.attribute("keepdims"))
 
 

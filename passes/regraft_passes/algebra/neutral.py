@@ -11,7 +11,6 @@ from regraft.dialects.onnx import op
 from regraft_passes.algebra.steps import source_of
 from regraft_passes.algebra.surroundings import (
     check_movable,
-    check_no_step_follows,
     check_zero_sign_unseen,
     has_unsigned_zeros,
 )
@@ -110,17 +109,15 @@ def repeated_mask(masked: Node) -> Value:
 _divisor = Var("y", dtype=(DType.F32, DType.F64))
 
 
-@rule((x * op.Reciprocal(_divisor)).named("product"), numerics="rounding")
-def times_reciprocal(x: Value, y: Value, product: Node) -> Any:
+@rule(x * op.Reciprocal(_divisor), numerics="rounding")
+def times_reciprocal(x: Value, y: Value) -> Any:
     """x * Reciprocal(y) is x / y. In 16 bits the reciprocal overflows too soon for that."""
-    check_no_step_follows(product.output)
     return x / y
 
 
-@rule((x * generic.Div(1, _divisor)).named("product"), numerics="rounding")
-def times_inverse(x: Value, y: Value, product: Node) -> Any:
+@rule(x * generic.Div(1, _divisor), numerics="rounding")
+def times_inverse(x: Value, y: Value) -> Any:
     """x * (1 / y) is x / y."""
-    check_no_step_follows(product.output)
     return x / y
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from regraft import FLOATS, Decline, DType, Node, Value
+from regraft import Decline, DType, Node, Value
 from regraft_passes.algebra.steps import source_of
 
 # The sign of a zero operand of these has no defined bearing on their result.
@@ -10,37 +10,7 @@ _SIGN_BLIND = frozenset(
     {"Abs", "Conv", "Convolution", "Cos", "Exp", "Gemm", "LayerNormalization", "Log", "MatMul", "Sigmoid", "Softmax"}
 )
 _SIGN_READERS = frozenset({"BitCast", "Reciprocal"})
-_STEP_FUNCTIONS = frozenset(
-    """Ceil Ceiling Equal Floor FloorMod Greater GreaterEqual GreaterOrEqual Less LessEqual LessOrEqual Mod NotEqual
-    Range Round""".split()
-)
-_MOVERS = frozenset({"Broadcast", "Concat", "Expand", "Gather", "Slice", "Split", "Tile"})
 _FARTHEST = 64
-
-
-def check_no_step_follows(value: Value) -> None:
-    """Decline if the numbers are rounded or compared next: floor(x / 3 * 3) and floor(x) can be a whole step apart."""
-    if step := step_after(value):
-        raise Decline(f"{step} could turn a rounding difference into a whole step")
-
-
-def step_after(value: Value) -> Node | None:
-    """A node that rounds or compares these numbers, with only elementwise and layout ops on the way."""
-    values = [value]
-    for value in values:
-        for reader in value.consumers:
-            if _takes_steps(reader, value):
-                return reader
-            if len(values) < _FARTHEST and (reader.facts.elementwise or reader.view or reader.op in _MOVERS):
-                values += [out for out in reader.outputs if out not in values]
-    return None
-
-
-def _takes_steps(reader: Node, value: Value) -> bool:
-    if reader.op in ("Interpolate", "Resize", "Upsample"):
-        return reader.inputs[0] is not value  # its scales give sizes
-    is_cast = reader.facts.role == "Cast" or reader.op == "CastLike"
-    return reader.op in _STEP_FUNCTIONS or (is_cast and reader.output.dtype not in FLOATS)
 
 
 def check_zero_sign_unseen(value: Value) -> None:

@@ -140,7 +140,7 @@ def _has_computed_shape(value: Value) -> bool:
     """Whether its last size is dynamic, or it comes through layout and elementwise ops from a computed target."""
     values = [value]
     for node in (item.producer for item in values):
-        if node is None or not (node.view or node.facts.elementwise or node.op in ("Expand", "Gather", "Split")):
+        if node is None or not (node.facts.elementwise or node.facts.only_moves):
             continue
         if node.op in ("Reshape", "Expand") and operand(node, 1).const is None:
             return True

@@ -56,7 +56,7 @@ class _Ranges:
             start, step = shapes.numbers(node.inputs[0]), shapes.numbers(node.inputs[2])
             rises = step is not None and step[0] > 0
             return (start[0], start[0] if first else value.dtype.limits[1]) if start and rises and value.dtype else None
-        if node.view is not None or node.op in ("Expand", "Gather"):
+        if node.facts.only_moves:
             return self.of(node.inputs[0], first and _keeps_first_column(node))
         if node.op == "Trilu":
             return self._triangle(node, first)

@@ -9,8 +9,6 @@ import numpy as np
 from regraft import Array, Decline, Node, Spec, Value, generic, rule
 from regraft.dialects.onnx import op
 
-# Each element of their outputs is an element of their first input.
-_PICKING_OPS = frozenset({"Expand", "Gather", "Split", "Tile"})
 _EXACT_OPS = {generic.Add, generic.Sub, generic.Mul, generic.Neg, generic.Not, generic.Equal, generic.Cast}
 _INITIAL_STATES = slice(5, 7)
 
@@ -27,7 +25,7 @@ def _is_all_zero(value: Value | None) -> bool:
             return False
         if node.op == "ConstantOfShape":
             return not fill_number(node)
-        value = node.inputs[0] if node.view or node.op in _PICKING_OPS else None
+        value = node.inputs[0] if node.facts.only_moves else None
     return value is not None and value.const is not None and not value.const.array.any()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from regraft.cli.options import PATH, plugin_option, registry_for
+from regraft.cli.options import PATH, define_ops_of, plugin_option
 from regraft.dialects import load
 from regraft.errors import InvariantError, RegraftError
 from regraft.ir.expr import op_key
@@ -19,7 +19,7 @@ from regraft.ir.printer import printable
 @plugin_option
 def command(path: Path, plugins: tuple[Path, ...]) -> None:
     """Check that a model is valid: regraft's invariants, then the format's own checker."""
-    registry_for(plugins)
+    define_ops_of(plugins)
     model = load(path)
     try:
         check_model(model)

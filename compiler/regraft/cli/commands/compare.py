@@ -10,7 +10,7 @@ from pathlib import Path
 import attrs
 import click
 
-from regraft.cli.jobs import check_output, format_option, load_analyses, samples_for, write_text
+from regraft.cli.jobs import format_option, load_analyses, samples_for
 from regraft.cli.options import PATH, inputs_option, parse_pairs, plugin_option, state_option
 from regraft.cli.output import METRIC_TITLES, figure_text, print_table, to_csv, to_json, warn
 from regraft.dialects import load
@@ -18,6 +18,7 @@ from regraft.errors import FileError, UsageError, VerificationError, counted
 from regraft.execute.inspection.cache import ActivationCache
 from regraft.execute.inspection.comparison import DEFAULT_THRESHOLD, Comparison, LayerError, compare
 from regraft.execute.inspection.dumps import INDEX
+from regraft.files.writing import check_output, write_text
 from regraft.ir.model import Model
 from regraft.ir.printer import printable
 

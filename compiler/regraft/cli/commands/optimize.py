@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -26,13 +25,12 @@ from regraft.cli.options import (
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.optimization import optimization_page
 from regraft.cli.summary import print_summary, print_timing
-from regraft.dialects import check_destination, load, save, stored_bytes
-from regraft.errors import FileError, UsageError, VerificationError
-from regraft.files.writing import replacing
+from regraft.dialects import check_destination, dialect_for, load, stored_bytes, write_model
+from regraft.errors import FileError, VerificationError
+from regraft.files.writing import check_output, write_text
 from regraft.ir.model import Model
 from regraft.pipeline.observers import DumpAfter, Observer
-from regraft.pipeline.optimize import collector_paused, optimize
-from regraft.pipeline.registry import Registry
+from regraft.pipeline.optimize import optimize
 
 
 @click.command("optimize")
@@ -74,32 +72,30 @@ def command(
     given["input_shapes"] = parse_shapes(given["input_shapes"])
     given["states"] = parse_pairs("--state", given["states"], "IN=OUT")
     for path in reports:
-        _check_report_path(path, source, output)
+        check_output("--report", path, (".json", ".html"), source, output)
     examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
-    with collector_paused():
-        Registry(given["plugins"])  # a plugin may define ops that the model uses
-        model = load(source)
-        check_destination(model, output)
-        bytes_before = stored_bytes(source, model)
-        observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
-        observers += [examples] if examples else []
-        try:
-            with _progress() as shown:
-                report = optimize(model, observers=[*observers, *shown], **given)
-        except VerificationError as error:
-            raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
-        notes = save(model, output)
-        gc.freeze()  # collecting the graph at exit would take longer than writing it
-    sizes = (bytes_before, _written_bytes(output, notes))
+    if given["verify"] is not False:
+        dialect_for(source).runtime.start()
+    model = load(source)
+    check_destination(model, output)
+    bytes_before = stored_bytes(source, model)
+    observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
+    observers += [examples] if examples else []
+    try:
+        with _progress() as shown:
+            report = optimize(model, observers=[*observers, *shown], **given)
+    except VerificationError as error:
+        raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
+    written = write_model(model, output)
+    sizes = (bytes_before, sum(path.stat().st_size for path in written.files))
     for path in reports:
-        with replacing(path) as file:
-            if examples and path.suffix.lower() == ".html":
-                file.write(optimization_page(report, examples, sizes, source.name).encode())
-            else:
-                file.write(json.dumps(report.to_dict(), indent=1).encode())
+        if examples and path.suffix.lower() == ".html":
+            write_text(path, optimization_page(report, examples, sizes, source.name))
+        else:
+            write_text(path, json.dumps(report.to_dict(), indent=1))
     if timing:
         print_timing(report)
-    print_summary(report, sizes, notes, output)
+    print_summary(report, sizes, written.notes, output)
 
 
 def _reproducer(error: VerificationError, output: Path) -> str:
@@ -112,22 +108,6 @@ def _reproducer(error: VerificationError, output: Path) -> str:
     except FileError as failure:
         return f"\nNo reproducer was saved: {failure}"
     return f"\nA reproducer is in {model}, with its feeds in {feeds}."
-
-
-def _written_bytes(output: Path, notes: list[str]) -> int:
-    """With the side file: the `.bin` of an IR model, or the one that a note names."""
-    sides = [path for path in output.parent.iterdir() if path != output and any(str(path) in note for note in notes)]
-    sides += [output.with_suffix(".bin")] if output.suffix.lower() == ".xml" else []
-    return sum(path.stat().st_size for path in {output, *sides} if path.is_file())
-
-
-def _check_report_path(path: Path, *models: Path) -> None:
-    if any(path.resolve() == model.resolve() for model in models):
-        raise UsageError(f"the report would overwrite the model {path}")
-    if path.suffix.lower() not in (".json", ".html"):
-        raise UsageError(f"--report takes a .json or .html file, not {path}")
-    if not path.parent.is_dir():
-        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 @contextlib.contextmanager

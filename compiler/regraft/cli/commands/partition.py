@@ -21,13 +21,12 @@ from regraft.cli.options import (
 from regraft.cli.output import print_table, warn
 from regraft.dialects import NAMES, check_destination, dialect_named, load, save
 from regraft.errors import FileError, UsageError, VerificationError, counted, suggestion
-from regraft.files.writing import replacing
+from regraft.files.writing import check_writable, write_text
 from regraft.ir.expr import op_key
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.printer import printable
 from regraft.ir.types import TensorType
-from regraft.pipeline.optimize import collector_paused
 from regraft.targets import Partition, Plan, Target, find_targets, partition, schedule
 from regraft.targets.functions import check_has_functions
 from regraft.targets.storage import PLAN_FILE, check_folder
@@ -80,8 +79,7 @@ def command(
     registry_for(plugins)  # before loading, as a plugin may define ops
     known = find_targets(plugins) if names else {}
     targets = [known[name] for name in split_names(names)]
-    with collector_paused():
-        model = load(source)
+    model = load(source)
     if functions:
         check_has_functions(model)
         check_destination(model, Path(functions.name) if functions.parent == output else functions)
@@ -92,8 +90,7 @@ def command(
     files = plan.save(output)
     notes = []
     if dot:
-        with replacing(dot) as file:
-            file.write(cut.to_dot().encode())
+        write_text(dot, cut.to_dot())
         notes.append(f"Wrote {dot}")
     if functions and joined:
         notes += [*save(joined, functions), f"Wrote {functions}"]
@@ -103,11 +100,11 @@ def command(
 
 
 def _check_extra_file(path: Path, output: Path, source: Path) -> None:
-    in_output = path.parent.resolve() == output.resolve()
-    if path.is_dir() or path.resolve() == output.resolve():
+    if path.resolve() == output.resolve():
         raise FileError(f"cannot write {path}: it is a folder")
-    if not (in_output or path.parent.is_dir()):
-        raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+    in_output = path.parent.resolve() == output.resolve()
+    if output.exists() or not in_output:  # or else its folder is about to be made
+        check_writable(path)
     if path.resolve() == source.resolve():
         raise FileError(f"cannot write {path}: it is the model that is being cut")
     if in_output and (path.name == PLAN_FILE or path.name.partition("-")[0].isdigit()):

@@ -11,14 +11,14 @@ from typing import Any
 import click
 import numpy as np
 
-from regraft.cli.jobs import Job, check_output, job_options
+from regraft.cli.jobs import Job, job_options
 from regraft.cli.options import PATH
 from regraft.cli.output import print_table
 from regraft.errors import FileError, counted
 from regraft.execute.inspection.step import Activation, portable
 from regraft.execute.sessions.state import run_frames
 from regraft.execute.sessions.subgraph import type_of
-from regraft.files.writing import replacing
+from regraft.files.writing import check_output, replacing
 from regraft.ir.printer import printable
 
 

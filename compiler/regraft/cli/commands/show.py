@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from regraft.cli.options import PATH, plugin_option, registry_for
+from regraft.cli.options import PATH, define_ops_of, plugin_option
 from regraft.cli.output import byte_size, print_table
 from regraft.dialects import load, stored_bytes
 from regraft.ir.census import op_counts, stored_tensors
@@ -21,7 +21,7 @@ from regraft.ir.printer import printable, to_dot
 @plugin_option
 def command(path: Path, form: str | None, plugins: tuple[Path, ...]) -> None:
     """Print a model's interface, ops and sizes, or its graph."""
-    registry_for(plugins)
+    define_ops_of(plugins)
     model = load(path)
     if form:
         click.echo(to_dot(model.graph).rstrip() if form == "dot" else str(model))

@@ -8,11 +8,12 @@ from typing import Any
 
 import click
 
-from regraft.cli.jobs import Job, check_output, filter_options, format_option, job_options, write_text
+from regraft.cli.jobs import Job, filter_options, format_option, job_options
 from regraft.cli.options import PATH, split_names
 from regraft.cli.output import figure_text, print_table, to_csv, to_json, warn
 from regraft.errors import UsageError, counted
 from regraft.execute.inspection.statistics import COLUMNS, Statistics
+from regraft.files.writing import check_output, write_text
 from regraft.ir.printer import printable
 
 _TITLES = {

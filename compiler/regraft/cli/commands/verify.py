@@ -9,6 +9,7 @@ import click
 
 from regraft.cli.options import (
     PATH,
+    define_ops_of,
     input_shape_option,
     inputs_option,
     parse_pairs,
@@ -16,15 +17,13 @@ from regraft.cli.options import (
     plugin_option,
     state_option,
 )
-from regraft.cli.output import warn
-from regraft.dialects import load
+from regraft.dialects import dialect_for, load
 from regraft.errors import VerificationError
-from regraft.execute.verification.verifier import verify
+from regraft.execute.verification.verifier import verifier_for
 from regraft.ir.model import Model
 from regraft.ir.printer import printable
 from regraft.ir.types import contradicts
-from regraft.pipeline.optimize import collector_paused, optimize
-from regraft.pipeline.registry import Registry
+from regraft.pipeline.optimize import optimize
 
 _LISTED_PROBLEMS = 8
 
@@ -56,24 +55,24 @@ def command(
     Exit status: 0 they agree; 1 they differ or cannot be compared; 2 a bad call.
     """
     shapes, pairs = parse_shapes(input_shapes), parse_pairs("--state", states, "IN=OUT")
-    for problem in Registry(plugins).problems:  # plugins define their ops as they load
-        warn(problem)
-    with collector_paused():
-        a, b = load(first), load(second)
-        if problems := list(_interface_problems(a, b, first, second)):
-            more = [f"and {len(problems) - _LISTED_PROBLEMS} more"] if len(problems) > _LISTED_PROBLEMS else []
-            raise VerificationError("\n  ".join(["the interfaces differ:", *problems[:_LISTED_PROBLEMS], *more]))
-        if shapes:
-            # Only the feeds take these sizes: both models run as they are.
-            fixed = a.copy()
-            optimize(fixed, [], input_shapes=shapes, verify=False)
-            for value, narrow in zip(a.graph.inputs, fixed.graph.inputs, strict=True):
-                a.log.set_type(value, narrow.type, None)
-        verification = verify(a, b, inputs=inputs, numerics=numerics, states=pairs)
-    summary = verification.summary.replace("the original", str(first)).replace(": it does not run", f": {second} fails")
+    dialect_for(first).runtime.start()
+    define_ops_of(plugins)
+    a, b = load(first), load(second)
+    if problems := list(_interface_problems(a, b, first, second)):
+        more = [f"and {len(problems) - _LISTED_PROBLEMS} more"] if len(problems) > _LISTED_PROBLEMS else []
+        raise VerificationError("\n  ".join(["the interfaces differ:", *problems[:_LISTED_PROBLEMS], *more]))
+    if shapes:
+        # Only the feeds take these sizes: both models run as they are.
+        fixed = a.copy()
+        optimize(fixed, [], input_shapes=shapes, verify=False)
+        for value, narrow in zip(a.graph.inputs, fixed.graph.inputs, strict=True):
+            a.log.set_type(value, narrow.type, None)
+    verifier = verifier_for(a, b, inputs, numerics, pairs)
+    verifier.names = str(first), str(second)
+    verification = verifier.run()
     if verification.status != "passed":
-        raise VerificationError(summary)
-    click.echo(printable(f"{first} and {second} agree: {summary}"))
+        raise VerificationError(verification.summary)
+    click.echo(printable(f"{first} and {second} agree: {verification.summary}"))
 
 
 def _interface_problems(a: Model, b: Model, first: Path, second: Path) -> Iterator[str]:

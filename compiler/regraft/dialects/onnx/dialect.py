@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from regraft.dialects.onnx.io import reader, writer
 from regraft.dialects.onnx.io.encoder import ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
-from regraft.dialects.onnx.ops import schemas, sizes, spelling, views
+from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
+from regraft.dialects.onnx.ops.operands import operand_use
 from regraft.dialects.onnx.shapes import inference
-from regraft.ir.dialect import Dialect
+from regraft.ir.dialect import Dialect, RunBody, Written
+from regraft.ir.inspection import Inspection
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.runtime import Session
+from regraft.ir.runtime import Runtime
 from regraft.ir.types import Array, Type
 
 DEFAULT_OPSET = 21
@@ -23,9 +26,9 @@ DEFAULT_OPSET = 21
 
 class Onnx(Dialect):
     name = "onnx"
-    runtime = "ONNX Runtime"
     suffixes = (".onnx", ".onnxtxt")
     captures = True
+    not_nodes = ("Constant",)
 
     plan = staticmethod(spelling.plan)
     operands = staticmethod(spelling.operands)
@@ -35,11 +38,28 @@ class Onnx(Dialect):
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)
     body_input_types = staticmethod(inference.body_input_types)
+    operand_use = staticmethod(operand_use)
+    typed_alike = staticmethod(schemas.typed_alike)
+    handovers = staticmethod(bodies.handovers)
+    may_run = staticmethod(bodies.may_run)
+    expand_call = staticmethod(functions.expand_call)
+
+    @property
+    def runtime(self) -> Runtime:
+        from regraft.dialects.onnx.sessions import RUNTIME
+
+        return RUNTIME
+
+    @property
+    def inspection(self) -> Inspection:
+        from regraft.dialects.onnx.ops.inspection import INSPECTION
+
+        return INSPECTION
 
     def read(self, path: Path) -> Model:
-        return reader.read(path)
+        return reader.read(self, path)
 
-    def write(self, model: Model, path: Path) -> list[str]:
+    def write(self, model: Model, path: Path) -> Written:
         return writer.write(model, path)
 
     def new_model(self, opset: int | None = None) -> Model:
@@ -48,13 +68,8 @@ class Onnx(Dialect):
         model.source = pb.ModelProto(ir_version=ir_version_for(opset), producer_name="regraft")
         return model
 
-    def session(self, model: Model) -> Session:
-        from regraft.dialects.onnx.runtime import open_session
-
-        return open_session(model)
-
     def problems(self, model: Model) -> list[str]:
-        from regraft.dialects.onnx.runtime import checker_problems
+        from regraft.dialects.onnx.io.checker import checker_problems
 
         return checker_problems(model)
 
@@ -68,6 +83,18 @@ class Onnx(Dialect):
     def attribute_names(self, op: str) -> Collection[str] | None:
         versions = schemas.versions_of(op)
         return {name for version in versions for name in version.attribute_kinds} if versions else None
+
+    def seed(self, node: Node, seed: int) -> None:
+        if "seed" not in node.attributes:
+            node.attributes = MappingProxyType(
+                {**node.attributes, "seed": seed if node.op == "Dropout" else float(seed)}
+            )
+            node.source = None
+
+    def run_bodies(self, node: Node, operands: Sequence[Any], run_body: RunBody) -> list[Any]:
+        from regraft.dialects.onnx.kernels.control_flow import run_bodies
+
+        return run_bodies(node, operands, run_body)
 
     def evaluate(self, node: Node, operands: Sequence[Array | None]) -> Sequence[Array] | None:
         from regraft.dialects.onnx.kernels import evaluate

@@ -11,13 +11,6 @@ from regraft.ir.model import Model
 
 __all__ = ["new_model", "op"]
 
-_NOT_NODES = {
-    "Const": "constants are values, not nodes: match one with Const, and make one from an array",
-    "Constant": "constants are values, not nodes: match one with Const, and make one from an array",
-    "Parameter": "a Parameter layer is an input of the graph, not a node: match one with Var",
-    "Result": "a Result layer is an output of the graph, not a node",
-}
-
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
     known = opsets.attribute_names(op.name) or ()
@@ -38,7 +31,7 @@ class _Ops:
         if name.startswith("_"):
             raise AttributeError(name)
         if not opsets.versions_of(name):
-            raise PatternError(_NOT_NODES.get(name) or opsets.missing_op(name))
+            raise PatternError(opsets.NOT_NODES.get(name) or opsets.missing_op(name))
         found = self.__dict__[name] = Op(name, "", "openvino", _prepare)
         return found
 

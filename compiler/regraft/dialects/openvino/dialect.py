@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from regraft.dialects.openvino.io import reader, writer
 from regraft.dialects.openvino.io.sources import Net
-from regraft.dialects.openvino.ops import facts, opsets, sizes, spelling, views
+from regraft.dialects.openvino.ops import bodies, facts, opsets, sizes, spelling, state, views
+from regraft.dialects.openvino.ops.operands import operand_use
 from regraft.dialects.openvino.shapes import inference
-from regraft.ir.dialect import Dialect
+from regraft.ir.dialect import Dialect, Written
+from regraft.ir.inspection import Inspection
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.runtime import Session
+from regraft.ir.runtime import Runtime
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType, Type
 
@@ -35,9 +38,9 @@ class _Decompressed(Tensor):
 
 class OpenVino(Dialect):
     name = "openvino"
-    runtime = "OpenVINO"
     suffixes = (".xml",)
     captures = False
+    not_nodes = opsets.NOT_NODES
 
     plan = staticmethod(spelling.plan)
     op_names = staticmethod(opsets.op_names)
@@ -47,11 +50,28 @@ class OpenVino(Dialect):
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)
     body_input_types = staticmethod(inference.body_input_types)
+    operand_use = staticmethod(operand_use)
+    handovers = staticmethod(bodies.handovers)
+    may_run = staticmethod(bodies.may_run)
+    variable = staticmethod(state.variable)
+    bound_to_write = staticmethod(state.bound_to_write)
+
+    @property
+    def runtime(self) -> Runtime:
+        from regraft.dialects.openvino.sessions import RUNTIME
+
+        return RUNTIME
+
+    @property
+    def inspection(self) -> Inspection:
+        from regraft.dialects.openvino.ops.inspection import INSPECTION
+
+        return INSPECTION
 
     def read(self, path: Path) -> Model:
         return reader.read(self, path)
 
-    def write(self, model: Model, path: Path) -> list[str]:
+    def write(self, model: Model, path: Path) -> Written:
         return writer.write(model, path)
 
     def new_model(self, opset: int | None = None) -> Model:
@@ -59,13 +79,8 @@ class OpenVino(Dialect):
         model.source = Net()
         return model
 
-    def session(self, model: Model) -> Session:
-        from regraft.dialects.openvino.runtime import OpenVinoSession
-
-        return OpenVinoSession(model)
-
     def problems(self, model: Model) -> list[str]:
-        from regraft.dialects.openvino.runtime import reader_problems
+        from regraft.dialects.openvino.sessions import reader_problems
 
         return reader_problems(model)
 
@@ -82,6 +97,10 @@ class OpenVino(Dialect):
             return None
         stored = node.inputs[0].const if node.inputs and node.inputs[0] else None
         return _Decompressed(stored, value.dtype) if stored and stored.dtype in (DType.F16, DType.BF16) else None
+
+    def seed(self, node: Node, seed: int) -> None:
+        if not any(int(node.attributes.get(name, 0)) for name in ("global_seed", "op_seed")):
+            node.attributes = MappingProxyType({**node.attributes, "global_seed": 1, "op_seed": seed})
 
     def evaluate(self, node: Node, operands: Sequence[Array | None]) -> Sequence[Array] | None:
         from regraft.dialects.openvino.kernels import evaluate

@@ -1,25 +1,24 @@
-"""Runs a model in OpenVINO, on the CPU and in f32."""
+"""OpenVINO, on the CPU and in f32. This file runs in the child process, and only there."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from regraft.dialects.openvino.io import tensors, types
-from regraft.dialects.openvino.io.writer import write_pair
-from regraft.errors import RegraftError
-from regraft.ir.census import weight_bytes
-from regraft.ir.model import Model
-from regraft.ir.tensors import Tensor
-from regraft.ir.types import Array, DType
+from regraft.errors import RefusalKind, RuntimeRefusal
+from regraft.isolation.messages import Packed
 
+# Without this module, OpenVINO falls back to a stub that sends nothing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
+
+_DEVICE = "CPU"
+# Left alone, the device would compute in bfloat16 or quantize activations where the processor is good at that.
 _EXACT = {
     "INFERENCE_PRECISION_HINT": "f32",
     "EXECUTION_MODE_HINT": "ACCURACY",
@@ -27,110 +26,88 @@ _EXACT = {
     "KV_CACHE_PRECISION": "f32",
     "ENABLE_CPU_PINNING": "NO",
 }
-_BYTES_PER_THREAD = 1 << 26
+# OpenVINO tells these apart by its wording alone.
+_KINDS: dict[str, RefusalKind] = {
+    "unsupported opset": "unknown op",
+    "Opset doesn't contain the operation": "unknown op",
+    "Unsupported operation of type": "no kernel",
+    "Failed to allocate": "memory",
+    "bad_alloc": "memory",
+}
+_CORE = openvino.Core()
 
 
-def import_openvino() -> Any:
-    """The openvino package, without its telemetry."""
-    blocked = "openvino_telemetry" not in sys.modules
-    modules: dict[str, Any] = sys.modules
-    modules.setdefault("openvino_telemetry", None)  # OpenVINO then falls back to a stub that sends nothing
-    try:
-        import openvino
-    except ImportError as error:
-        raise RegraftError("running an IR model needs OpenVINO: pip install 'regraft[openvino]'") from error
-    finally:
-        if blocked:
-            del modules["openvino_telemetry"]
-    return openvino
+class Session:
+    """`path` is an IR or an ONNX file. Without a number of `threads`, OpenVINO chooses it."""
 
-
-@contextlib.contextmanager
-def to_openvino(model: Model) -> Iterator[Any]:
-    """The model as an `openvino.Model`. Its weights are mapped from a file that lasts as long as the block."""
-    openvino = import_openvino()
-    with tempfile.TemporaryDirectory(prefix="regraft-", ignore_cleanup_errors=True) as folder:
-        xml, weights = Path(folder, "model.xml"), Path(folder, "model.bin")
-        try:
-            write_pair(model, xml, weights)
-        except OSError as error:
-            raise RegraftError(
-                f"cannot write a copy of the model for OpenVINO in {folder}: {error.strerror}"
-            ) from error
-        with _refusal("cannot read the model"):
-            read = openvino.Core().read_model(xml, weights)
-        yield read
-
-
-@contextlib.contextmanager
-def _refusal(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, IndexError, ValueError, TypeError, MemoryError) as error:
-        lines = (line.strip() for line in str(error).splitlines())
-        said = " ".join(line for line in lines if line and not line.startswith(("Exception from ", "Check '")))
-        raise RegraftError(f"OpenVINO {what}: {(said or str(error))[:600]}") from error
-
-
-class OpenVinoSession:
-    """Inputs and outputs are matched by their order, so they need no tensor names."""
-
-    def __init__(self, model: Model) -> None:
-        self._openvino = import_openvino()
-        self._inputs = [value.name for value in model.graph.inputs]
-        self._outputs = [value.name for value in model.graph.outputs]
-        threads = min(os.cpu_count() or 1, 1 + weight_bytes(model) // _BYTES_PER_THREAD)
-        with to_openvino(model) as read, _refusal("cannot load the model"):
-            # Without a stream it runs in the caller's thread; stepping keeps hundreds of small sessions.
-            settings = {**_EXACT, "INFERENCE_NUM_THREADS": str(threads), "NUM_STREAMS": str(int(threads > 1))}
-            self._compiled = self._openvino.Core().compile_model(read, "CPU", settings)
+    def __init__(self, path: str, threads: int | None) -> None:
+        # Without a stream it runs in the caller's thread; stepping keeps hundreds of small sessions.
+        own = {} if threads is None else {"INFERENCE_NUM_THREADS": str(threads), "NUM_STREAMS": str(int(threads > 1))}
+        with _refusing("invalid"):
+            self._compiled = _CORE.compile_model(_CORE.read_model(path), _DEVICE, _EXACT | own)
             self._request = self._compiled.create_infer_request()
-        if (len(self._compiled.inputs), len(self._compiled.outputs)) != (len(self._inputs), len(self._outputs)):
-            raise RegraftError("OpenVINO does not see the inputs and outputs that the file lists")
 
-    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        for name in self._inputs:
-            if name not in feeds:
-                raise RegraftError(f"no data is given for the input '{name}'")
-        with _refusal("cannot run the model"):
-            for index, name in enumerate(self._inputs):
-                self._fill(self._request.get_input_tensor(index), np.asarray(feeds[name]))
+    def ports(self) -> tuple[list[tuple[set[str], str]], int]:
+        """The names and the type of each input, and the number of outputs."""
+        inputs = [(set(port.names), port.element_type.to_string()) for port in self._compiled.inputs]
+        return inputs, len(self._compiled.outputs)
+
+    def run(self, feeds: Sequence[Any]) -> list[Any]:
+        """Tensors come and go in the order of the ports, as Packed unless they hold text."""
+        with _refusing("failed"):
+            for index, item in enumerate(feeds):
+                _fill(self._request.get_input_tensor(index), item)
             self._request.infer()
-            return {name: _array(self._request.get_output_tensor(i)) for i, name in enumerate(self._outputs)}
+            return [_content(self._request.get_output_tensor(index)) for index in range(len(self._compiled.outputs))]
 
     def reset(self) -> None:
         self._request.reset_state()
 
-    def _fill(self, tensor: Any, array: Array) -> None:
-        """The request's own tensor is never replaced: an output that is just an input would point at freed memory."""
-        dtype = types.read_dtype(tensor.element_type.to_string()) or DType.of(array.dtype)
-        tensor.shape = array.shape
-        if dtype is DType.STRING:
-            self._openvino.Tensor(array.astype(str)).copy_to(tensor)
-        elif array.size:
-            data = np.frombuffer(tensors.encode(Tensor.of(array, dtype)), np.uint8)
-            tensor.data.reshape(-1).view(np.uint8)[:] = data
+
+def read(path: str) -> None:
+    """Raises RuntimeRefusal if OpenVINO cannot read the model."""
+    with _refusing("invalid"):
+        _CORE.read_model(path)
 
 
-def _array(tensor: Any) -> Array:
-    dtype, shape = types.read_dtype(tensor.element_type.to_string()) or DType.F32, tuple(tensor.shape)
-    if dtype is DType.STRING:
+def device_takes(path: str) -> bool:
+    """Whether the device supports every node. Raises RuntimeRefusal if OpenVINO cannot read the model."""
+    with _refusing("invalid"):
+        model = _CORE.read_model(path)
+    try:
+        taken = _CORE.query_model(model, _DEVICE, _EXACT)
+    except RuntimeError:
+        return False
+    return all(op.get_friendly_name() in taken for op in model.get_ops())
+
+
+def version() -> str:
+    return str(openvino.get_version())
+
+
+def _fill(tensor: Any, item: Any) -> None:
+    """The request's own tensor is never replaced: an output that is just an input would point at freed memory."""
+    tensor.shape = item.shape
+    if not isinstance(item, Packed):
+        openvino.Tensor(item).copy_to(tensor)
+    elif item.data.size:
+        tensor.data.reshape(-1).view(np.uint8)[:] = item.data
+
+
+def _content(tensor: Any) -> Any:
+    if tensor.element_type == openvino.Type.string:
         return np.asarray(tensor.str_data).astype(object)
-    if not tensor.size:
-        return np.empty(shape, dtype.numpy)
-    return tensors.decode(np.array(tensor.data).reshape(-1).view(np.uint8), dtype, shape)
+    data = np.array(tensor.data).reshape(-1).view(np.uint8) if tensor.size else np.empty(0, np.uint8)
+    return Packed(tensor.element_type.to_string(), tuple(tensor.shape), data)
 
 
-def reader_problems(model: Model) -> list[str]:
-    """What OpenVINO objects to when it reads the model; nothing if it is not installed, or lacks one of the ops."""
+@contextlib.contextmanager
+def _refusing(otherwise: RefusalKind) -> Iterator[None]:
+    """Gives OpenVINO's message on one line, without its places in C++ source."""
     try:
-        import_openvino()
-    except RegraftError:
-        return []
-    if any(node.domain or not node.facts.known or node.op == "EmbeddingSegmentsMean" for node in model.nodes()):
-        return []
-    try:
-        with to_openvino(model):
-            return []
-    except RegraftError as error:
-        return [str(error)]
+        yield
+    except (RuntimeError, IndexError, ValueError, TypeError) as error:
+        lines = (line.strip() for line in str(error).splitlines())
+        said = " ".join(line for line in lines if line and not line.startswith(("Exception from ", "Check '")))
+        kind = next((kind for words, kind in _KINDS.items() if words in str(error)), otherwise)
+        raise RuntimeRefusal((said or str(error))[:600], kind) from error

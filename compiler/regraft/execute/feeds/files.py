@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, overload
 
 import numpy as np
 
+from regraft.dialects import load_onnx_tensor
 from regraft.errors import FileError, UsageError, suggestion
 from regraft.files.writing import replacing
 from regraft.ir.model import Model
@@ -246,18 +247,9 @@ def _members(path: Path, keys: Mapping[str, str]) -> Feed:
 
 def _test_data_set(paths: Sequence[Path], interface: _Interface) -> Feed:
     """ONNX's own layout: `input_0.pb` and so on, each a tensor that may carry its input's name."""
-    from google.protobuf.message import DecodeError
-
-    from regraft.dialects.onnx.io.protos import pb
-    from regraft.dialects.onnx.io.tensors import TensorReader
-
     feed = {}
     for index, path in enumerate(paths):
-        try:
-            proto = pb.TensorProto.FromString(path.read_bytes())
-            array = TensorReader(path).read(proto).array
-        except (DecodeError, FileError) as error:
-            raise FileError(f"cannot read {path}: it is not an ONNX tensor") from error
-        by_place = proto.name not in interface.types and index < len(interface.without_default)
-        feed[interface.without_default[index] if by_place else proto.name] = array
+        name, array = load_onnx_tensor(path)
+        by_place = name not in interface.types and index < len(interface.without_default)
+        feed[interface.without_default[index] if by_place else name] = array
     return feed

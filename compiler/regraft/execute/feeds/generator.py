@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -13,7 +11,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from regraft.errors import RegraftError
+from regraft.errors import RegraftError, RuntimeRefusal
 from regraft.execute.feeds.files import Feed
 from regraft.execute.feeds.roles import usage_of
 from regraft.execute.feeds.values import Drawer, Style
@@ -31,8 +29,8 @@ _LARGE_SIZES = ((32, 64), (48, 96), (224, 256), (512, 256), (128, 16), (1024, 64
 _MOST_ELEMENTS = 1 << 22
 _MOST_OVERRIDDEN_BYTES = 1 << 24
 _MOST_TOKENS = 1024  # attention takes the square of this in memory
-# Seconds that a search may spend on feeds that fail, and that one feed may keep a Loop going: it may never end.
-_PATIENCE = 20.0
+_PATIENCE = 20.0  # seconds that a search may spend on feeds that fail
+_MOST_HANGS = 2
 
 
 def generate_feeds(model: Model, count: int = 2, seed: int = 0) -> list[Feed]:
@@ -95,8 +93,9 @@ class Generator:
         self._usages = {name: usage_of(value) for name, value in self._inputs.items()}
         self._dims = {name: _tensor_type(value.type).shape for name, value in self._inputs.items()}
         self._has_image = any("image" in usage.kinds for usage in self._usages.values())
-        self._has_loop = any(node.op == "Loop" for graph in model.graphs() for node in graph.nodes)
         self.runs, self._wasted, self._first_error = 0, 0.0, ""
+        self.breakdowns: list[str] = []  # how the runtime crashed or hung on feeds that were tried
+        self._hung: set[Style] = set()  # other sizes of such values would most likely hang too
         self._fixed: dict[Atom, int] = {}
         for name in self._inputs.keys() & others.keys():
             self._narrow(name, _tensor_type(others[name].type).shape)
@@ -231,16 +230,20 @@ class Generator:
         return best
 
     def _attempt(self, session: Session, recipe: Recipe) -> Found | None:
-        if self._wasted >= _PATIENCE:
+        if self._wasted >= _PATIENCE or recipe.style in self._hung or len(self._hung) >= _MOST_HANGS:
             return None
         feed, start = self.feed(recipe), time.monotonic()
         self.runs += 1
         try:
             session.reset()
-            with _interrupted_in_time(session) if self._has_loop else contextlib.nullcontext():
-                outputs = session.run(feed)
+            outputs = session.run(feed)
         except RegraftError as error:
-            self._wasted += time.monotonic() - start
+            if isinstance(error, RuntimeRefusal) and error.is_breakdown:
+                self.breakdowns.append(str(error))
+            if isinstance(error, RuntimeRefusal) and error.kind == "timeout":
+                self._hung.add(recipe.style)
+            else:
+                self._wasted += time.monotonic() - start
             self._first_error = self._first_error or str(error)  # the error itself would keep the session in memory
             return None
         return Found(recipe, feed, outputs, blank_outputs(self._model, outputs, or_infinite=True))
@@ -279,16 +282,6 @@ class Generator:
             yield value.name, np.asarray(varied).astype(array.dtype)
 
 
-@contextlib.contextmanager
-def _interrupted_in_time(session: Session) -> Iterator[None]:
-    timer = threading.Timer(_PATIENCE, getattr(session, "interrupt", lambda: None))
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-
-
 def _may_vary(value: Value) -> bool:
     """Whether an input with a default is data, as opposed to sizes or axes."""
     dtype, readers = value.dtype, value.consumers
@@ -296,7 +289,7 @@ def _may_vary(value: Value) -> bool:
         return False
     if dtype.is_integer:
         return all(node.facts.elementwise for node in readers)
-    return not any(node.op in ("Resize", "Upsample") and node.inputs[0] is not value for node in readers)
+    return not any(port in node.facts.settings and port in node.facts.steps for node, port in value.uses)
 
 
 def _is_tighter(size: Size, than: Size) -> bool:

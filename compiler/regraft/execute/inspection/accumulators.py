@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.inspection import WeightedSum, inspection_of
 from regraft.execute.inspection.step import Step
 from regraft.execute.sessions.opening import open_model
+from regraft.ir.inspection import WeightedSum
 from regraft.ir.nodes import Node, Value
 from regraft.ir.runtime import Session
 from regraft.ir.types import Array
@@ -25,7 +25,7 @@ class Accumulators:
         if node is None:
             return None
         given: Mapping[Value | None, Any] = dict(zip(node.inputs, step.inputs, strict=True))
-        inspection = inspection_of(node.graph.model)
+        inspection = node.graph.model.dialect.inspection
         layer = inspection.weighted_sum(node, lambda value: None if value is None else given[value].array)
         if layer is None or not step.outputs[0].array.size:
             return None

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.inspection import Quantization
 from regraft.errors import FileError
 from regraft.execute.inspection.step import Activation, Step, portable
 from regraft.files.writing import replacing
+from regraft.ir.inspection import Quantization
 
 INDEX = "tensors.json"
 _LAYERS = "layers.json"

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft.dialects.inspection import Quantization
+from regraft.ir.inspection import Quantization
 from regraft.ir.nodes import Node
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType

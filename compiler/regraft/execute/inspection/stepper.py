@@ -10,19 +10,20 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft.dialects.inspection import inspection_of
-from regraft.errors import RegraftError, UsageError
+from regraft.errors import FileError, RegraftError, UsageError
 from regraft.execute.inspection.cache import ActivationCache, Recording
 from regraft.execute.inspection.fingerprints import fingerprint
 from regraft.execute.inspection.step import Activation, Step
+from regraft.execute.sessions.opening import open_model
+from regraft.execute.sessions.seeding import seeded
 from regraft.execute.sessions.state import checked_states, frame_feeds
-from regraft.execute.sessions.subgraph import Stretch, cut, type_of
+from regraft.execute.sessions.subgraph import Subgraph, cut, made_by, type_of
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.plugins.definitions import bind_definitions
 
 # Raise it when the same model and feeds come to give other cache entries.
 _EXECUTOR_VERSION = 1
-_RUNTIME_PACKAGES = {"onnx": "onnxruntime", "openvino": "openvino"}
 
 
 class Stepper:
@@ -47,7 +48,7 @@ class Stepper:
         self._given_states = dict(states or {})
         self._inner, self._kernels, self._cache = inner, kernels, cache
         self._limit = -1 if kernels or not memory_bytes else memory_bytes
-        self._inspection = inspection_of(model)
+        self._inspection = model.dialect.inspection
         self._variables: dict[str, Any] = {}
         self._carried: dict[str, Any] = {}
         self._stops: set[Node] = set()  # the runtime never runs ahead past these
@@ -62,15 +63,16 @@ class Stepper:
     def reset(self) -> None:
         """Put all state back to its initial value."""
         self._variables, self._carried = {}, {}
-        for stretch in self._stretches.values():
-            stretch.reset()
+        for subgraph in self._subgraphs.values():
+            subgraph.reset()
 
     def _prepare(self) -> None:
         model, graph = self.model, self.model.graph
+        bind_definitions(model)
         model.settle()
         self._version, self._nodes = model.log.version, graph.nodes
         self._states = checked_states(model, self._given_states)
-        self._stretches: dict[tuple[int, int], Stretch] = {}
+        self._subgraphs: dict[tuple[int, int], Subgraph] = {}
         self._plan: tuple[object, list[tuple[int, int]]] = (None, [])
         self._definitions: dict[Node, tuple[object, Stepper | None]] = {}
         self._identity: str | None = None
@@ -79,31 +81,32 @@ class Stepper:
         for value in last_use.keys() - graph.outputs:
             self._freed_after[last_use[value]].append(value)
         if self._cache is not None and not self._inner and all(map(self._is_repeatable, model.nodes())):
-            packages = ("regraft", "numpy", _RUNTIME_PACKAGES[model.dialect.name])
+            packages = ("regraft", "numpy", model.dialect.runtime.package)
             self._identity = fingerprint(model, self._kernels, _EXECUTOR_VERSION, [*map(_version_of, packages)])
 
     def _is_repeatable(self, node: Node) -> bool:
         """Whether the key of a cache entry covers all that decides the node's results."""
-        hides_state = node.graph is not self.model.graph and self._inspection.variable(node) is not None
+        hides_state = node.graph is not self.model.graph and node.facts.state is not None
         return not (node.facts.random or node.facts.definition or hides_state)
 
     def _stands_alone(self, node: Node) -> bool:
-        inspection = self._inspection
-        if node.bodies and any(inspection.variable(inner) is not None for inner in node.nested()):
+        if node.bodies and any(inner.facts.state for inner in node.nested()):
             return True  # its session holds the state, and so must outlast a change of plan
-        return inspection.variable(node) is not None or (self._inner and inspection.is_fused(node))
+        return node.facts.state is not None or (self._inner and self._inspection.is_fused(node))
 
     def _spans(self, feeds: Mapping[Value, Any]) -> list[tuple[int, int]]:
         shapes = {value: getattr(data, "shape", None) for value, data in feeds.items()}
         if shapes != self._plan[0]:
             self._plan = shapes, list(cut(self.model.graph, feeds, self._limit, self._stands_alone, self._stops))
-            self._stretches = {span: self._stretches[span] for span in self._plan[1] if span in self._stretches}
+            self._subgraphs = {span: self._subgraphs[span] for span in self._plan[1] if span in self._subgraphs}
         return self._plan[1]
 
-    def _stretch(self, span: tuple[int, int]) -> Stretch:
-        if span not in self._stretches:
-            self._stretches[span] = Stretch(self._nodes[span[0] : span[1]])
-        return self._stretches[span]
+    def _subgraph(self, span: tuple[int, int]) -> Subgraph:
+        if span not in self._subgraphs:
+            nodes = self._nodes[span[0] : span[1]]
+            # Without seeds, the random ops of different subgraphs would draw the same numbers.
+            self._subgraphs[span] = Subgraph(nodes, made_by(nodes), lambda part: open_model(seeded(part)))
+        return self._subgraphs[span]
 
 
 class Frame:
@@ -174,7 +177,7 @@ class Frame:
         by, is_ahead = "runtime", stop - start > 1 and self._cached is None
         if is_ahead:
             try:
-                results = stepper._stretch((start, stop)).run(self._known)
+                results = stepper._subgraph((start, stop)).run(self._known)
             except RegraftError:
                 # Halving it reaches the node at fault, with the steps ahead of that one yielded.
                 yield from self._span_events(start, (start + stop) // 2, offset)
@@ -211,8 +214,8 @@ class Frame:
         stepper = self._stepper
         node = stepper._nodes[index]
         made = [value for value in node.outputs if value.name]
-        if (variable := self._inspection.variable(node)) is not None:
-            return "state", dict.fromkeys(made, self._state(node, variable))
+        if node.facts.state:
+            return "state", dict.fromkeys(made, self._state(node, stepper.model.dialect.variable(node)))
         if self._cached is not None:
             return "cache", {value: self._cached[value.name] for value in made}
         if inner is not None and (node.domain, node.op) in stepper.model.functions:
@@ -220,11 +223,13 @@ class Frame:
         if stepper._kernels and (results := self._by_kernel(node)) is not None:
             return "kernel", results
         try:
-            return "runtime", stepper._stretch((index, index + 1)).run(self._known)
+            return "runtime", stepper._subgraph((index, index + 1)).run(self._known)
         except RegraftError as error:
             if not stepper._kernels and node.fault is None and (results := self._by_kernel(node)) is not None:
                 return "kernel", results
-            raise type(error)(f"{node} cannot run: {error}") from error
+            raise (FileError if isinstance(error, FileError) else RegraftError)(
+                f"{node} cannot run: {error}"
+            ) from error
 
     def _by_kernel(self, node: Node) -> dict[Value, Any] | None:
         if node.bodies or node.facts.definition or not node.facts.known or not node.is_pure:
@@ -241,7 +246,7 @@ class Frame:
         return {value: np.asarray(array) for value, array in zip(node.outputs, arrays, strict=False)}
 
     def _state(self, node: Node, variable: str) -> Any:
-        if self._inspection.writes_state(node):
+        if node.facts.state == "writes":
             self._written[variable] = self._lookup(node.inputs[0])
             return self._written[variable]
         if variable in self._stepper._variables:

@@ -6,12 +6,10 @@ import bisect
 import collections
 import zlib
 from collections.abc import Callable, Hashable
-from types import MappingProxyType
 
-from regraft.execute.sessions.opening import expand_calls, open_model
+from regraft.execute.sessions.inlining import expand_calls
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
-from regraft.ir.runtime import Session
 
 _FIRST_SEED, _SEED_STEP = 104_729, 7919  # far apart, as neighbouring seeds of a linear generator start alike
 # Ways to recognise a node again, the surest first. Copies and inlined bodies share the message that it was read from.
@@ -30,17 +28,17 @@ class Seeds:
     def __init__(self, reference: Model) -> None:
         self._nodes = _random_nodes(_prepared(reference)) if is_random(reference) else []
 
-    def open(self, model: Model) -> Session:
-        """A fresh session. Its draws repeat those of the reference if it gets the same feeds in the same order."""
+    def given_to(self, model: Model) -> Model:
+        """The model with seeds. Its draws repeat those of the reference if it gets the same feeds in the same order."""
         if not is_random(model):
-            return open_model(model)
+            return model
         model = _prepared(model)
         nodes = _random_nodes(model)
         places = self._places(nodes)
         for extra, node in enumerate(nodes, len(self._nodes)):
-            _seed(node, _FIRST_SEED + _SEED_STEP * places.get(node, extra))
+            model.dialect.seed(node, _FIRST_SEED + _SEED_STEP * places.get(node, extra))
         model.update(metadata=model.metadata)  # so that it counts as edited
-        return open_model(model)
+        return model
 
     def _places(self, nodes: list[Node]) -> dict[Node, int]:
         """For each node, the place of its counterpart in the reference. None is given out twice."""
@@ -69,7 +67,7 @@ def seeded(model: Model) -> Model:
             if node.facts.random:
                 _, name = outer[bisect.bisect_left(outer, (holder.position, ""))]  # inlined nodes lie just ahead
                 counts[name] += 1
-                _seed(node, 1 + zlib.crc32(f"{name} {counts[name]}".encode()) % 2**23)
+                model.dialect.seed(node, 1 + zlib.crc32(f"{name} {counts[name]}".encode()) % 2**23)
     model.update(metadata=model.metadata)
     return model
 
@@ -90,14 +88,3 @@ def _prepared(model: Model) -> Model:
 
 def _random_nodes(model: Model) -> list[Node]:
     return [node for node in model.graph.walk() if node.facts.random]
-
-
-def _seed(node: Node, seed: int) -> None:
-    """Changes the node in place, which only a private copy can afford."""
-    attributes = node.attributes
-    if node.graph.model.dialect.name != "onnx":
-        if not any(int(attributes.get(name, 0)) for name in ("global_seed", "op_seed")):
-            node.attributes = MappingProxyType({**attributes, "global_seed": 1, "op_seed": seed})
-    elif "seed" not in attributes:
-        node.attributes = MappingProxyType({**attributes, "seed": seed if node.op == "Dropout" else float(seed)})
-        node.source = None

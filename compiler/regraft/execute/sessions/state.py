@@ -54,7 +54,7 @@ def checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_stateful(model: Model, states: Mapping[str, str]) -> bool:
-    return bool(states) or any(node.op == "ReadValue" for graph in model.graphs() for node in graph.nodes)
+    return bool(states) or any(node.facts.state == "reads" for graph in model.graphs() for node in graph.nodes)
 
 
 def play(session: Runnable, episode: Episode, states: Mapping[str, str], model: Model | None) -> list[Outputs]:

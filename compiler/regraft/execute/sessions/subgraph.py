@@ -1,16 +1,14 @@
-"""Consecutive nodes that the format's runtime runs at once, giving back every tensor that they make."""
+"""Some nodes of a graph, run as a model of their own."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from regraft.errors import RegraftError, ShapeError
-from regraft.execute.sessions.opening import open_model
-from regraft.execute.sessions.seeding import seeded
 from regraft.ir import sizes
 from regraft.ir.copying import extract
 from regraft.ir.graph import Graph
@@ -22,11 +20,12 @@ from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type
 _LEAST_GUESS = 1 << 18  # bytes, for a tensor whose size only running will tell
 
 
-class Stretch:
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self.nodes = nodes
-        self.outputs = [value for node in nodes for value in node.outputs if value.name]
-        made = set(self.outputs)
+class Subgraph:
+    """It is opened on first use, when the data says what inference could not about the types of its inputs."""
+
+    def __init__(self, nodes: Sequence[Node], outputs: Sequence[Value], open_part: Callable[[Model], Session]) -> None:
+        self.nodes, self.outputs, self._open_part = nodes, outputs, open_part
+        made = set(made_by(nodes))
         read = dict.fromkeys(value for node in nodes for value in node.dependencies())
         self._inputs = [value for value in read if value not in made and (value.producer or value.is_input)]
         self._session: Session | None = None
@@ -57,7 +56,7 @@ class Stretch:
         types = {value: _with_open_sizes(data) for value, data in given.items() if _is_vague(value.type)}
         wanted = (types, {value: (data.shape, data.tobytes()) for value, data in fixed.items()})
         if self._session is None or wanted != self._opened_for:
-            self._session, self._opened_for = open_model(self._model(types, fixed)), wanted
+            self._session, self._opened_for = self._open_part(self._model(types, fixed)), wanted
         results = self._session.run({value.name: data for value, data in given.items() if value not in fixed})
         return {value: results[value.name] for value in self.outputs}
 
@@ -70,7 +69,18 @@ class Stretch:
             twin = graph.value(value.name)
             graph.redirect(twin, graph.add_constant(data))
             graph.remove_input(twin)
-        return seeded(part)  # or else the random ops of different stretches would draw the same numbers
+        return part
+
+
+def made_by(nodes: Iterable[Node]) -> list[Value]:
+    return [value for node in nodes for value in node.outputs if value.name]
+
+
+def read_outside(nodes: Collection[Node]) -> list[Value]:
+    """The results of these nodes that their graph returns, or that another node reads."""
+    inside = {inner for node in nodes for inner in (node, *node.nested())}
+    ordered = made_by(sorted(nodes, key=lambda node: node.position))
+    return [value for value in ordered if value.is_output or any(reader not in inside for reader in value.consumers)]
 
 
 def type_of(data: Any) -> Type:

@@ -21,7 +21,6 @@ _MOST_BYTES = 1 << 27
 _FEW = 8
 # Adding a whole number rounds too. Smaller ones than these make masks and sizes, and larger ones round on purpose.
 _TERMS = (8, 1 << 16)
-_ADDERS = {"Add", "Sub", "Subtract", "Conv", "ConvTranspose", "Gemm", "BatchNormalization", "BatchNormInference"}
 
 
 class Disturbance:
@@ -58,7 +57,7 @@ class Disturbance:
         return self._array(item) if isinstance(item, np.ndarray) and DType.of(item.dtype) in FLOATS else item
 
     def _array(self, array: Array, is_term: bool = False) -> Array:
-        """Whole numbers and the likes of a lone 0.5 stay: they are exponents, scales and masks, and never rounded."""
+        """Whole numbers stay, as do a few sixteenths such as 0.5: they are exponents, scales or masks, and exact."""
         dtype = DType.of(array.dtype)
         wide: Array = array.astype(np.float64 if dtype is DType.F64 else np.float32)
         strength = dtype.eps * (self._wide if dtype.bits > 16 else self._half)
@@ -84,7 +83,7 @@ def _stored(model: Model) -> list[Value]:
 
 
 def _is_only_added(value: Value) -> bool:
-    return all(node.op in _ADDERS and (node.facts.elementwise or port >= 2) for node, port in value.uses)
+    return all(port in node.facts.adds for node, port in value.uses)
 
 
 def _is_only_widened(value: Value) -> bool:

@@ -16,30 +16,20 @@ from regraft.ir.types import DType, TensorType
 
 _TRIALS = 4  # each is run in both directions, so that a step which rounding can cross is crossed
 _FLOATS = (DType.F16, DType.F32, DType.F64)
-# Only their first operand is data. The others are exponents, scales and the like, which nothing rounds.
-_WITH_PARAMETERS = frozenset("Pow Power Resize Upsample Interpolate Dropout OneHot CastLike ConvertLike".split())
-# They round nothing, so a tie that reaches one of them straight from an input is a true tie.
-_NEVER_ROUND = frozenset(
-    "Abs Neg Negative Sign Floor Ceil Ceiling Round Relu Clip Clamp Min Max Minimum Maximum Where Select Equal NotEqual"
-    " Less LessOrEqual LessEqual Greater GreaterOrEqual GreaterEqual Identity Transpose Reshape Squeeze Unsqueeze"
-    " Flatten Slice Concat Split Gather Expand Broadcast Tile Pad Shape ShapeOf Size Range ArgMax ArgMin TopK".split()
-)
-# The error of their kernels is a few units of 1, or of their operand, however small the result.
-_BOUNDED = frozenset("Sigmoid Tanh Erf Softplus SoftPlus Softmax LogSoftmax Elu Selu Celu HardSigmoid HSigmoid".split())
-_GATED = frozenset("Gelu Swish Mish HardSwish HSwish".split())
-Opener = Callable[[Model], Session]
+OpenModel = Callable[[Model], Session]
 
 
 class Jitter:
     """Runs a model with every float that it computes with moved by a few units in its last place."""
 
-    def __init__(self, model: Model, units: float, open_model: Opener) -> None:
+    def __init__(self, model: Model, units: float, open_model: OpenModel) -> None:
         self._units = units
         self._factors: dict[str, tuple[DType, tuple[int, ...]]] = {}
         model = model.copy()
         with model.transaction():
             for node in list(model.graph.walk() if model.dialect.captures else model.graph):
-                if node.op not in _NEVER_ROUND and not node.bodies:
+                # An op that never rounds is left alone: a tie that reaches it straight from an input is a true tie.
+                if node.facts.rounds != "never" and not node.bodies:
                     self._disturb(node)
         self._session = open_model(model)
 
@@ -63,18 +53,20 @@ class Jitter:
 
     def _disturb(self, node: Node) -> None:
         graph = node.graph
-        for index, value in enumerate(node.inputs[: 1 if node.op in _WITH_PARAMETERS else None]):
-            if value is not None and value.dtype in _FLOATS and node.facts.role != "Cast":
-                graph.set_input(node, index, graph.add(value * self._factor(value), before=node))
         if node.facts.role == "Cast":
             return  # its rounding is what the model asks for
+        for index, value in enumerate(node.inputs):
+            if value is not None and value.dtype in _FLOATS and index not in node.facts.settings:
+                graph.set_input(node, index, graph.add(value * self._factor(value), before=node))
         for value in [value for value in node.outputs if value.dtype in _FLOATS and value.name]:
-            if node.op in _BOUNDED or node.op in _GATED:
+            if node.facts.rounds in ("absolutely", "like its operand"):
                 error = self._factor(value) - 1
-                graph.redirect(value, graph.add(value + (error if node.op in _BOUNDED else error * node.inputs[0])))
+                if node.facts.rounds == "like its operand":
+                    error = error * node.inputs[0]
+                graph.redirect(value, graph.add(value + error))
                 continue
             for reader, index in list(value.uses):
-                if reader.op in _NEVER_ROUND or reader.bodies or reader.facts.role == "Cast":
+                if reader.facts.rounds == "never" or reader.bodies or reader.facts.role == "Cast":
                     reader.graph.insert(reader, index, lambda old: old * self._factor(old))
 
     def _factor(self, value: Value) -> Value:

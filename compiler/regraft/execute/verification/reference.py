@@ -8,7 +8,7 @@ from typing import TypeAlias
 import attrs
 
 from regraft.errors import FileError, RegraftError
-from regraft.execute.sessions.seeding import Seeds
+from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.state import Episode, Outputs, Runnable, play
 from regraft.execute.verification.disturbance import TRIALS, Disturbance
 from regraft.execute.verification.tolerance import Gap, measure
@@ -23,6 +23,7 @@ _TELLING_SHARE = 0.02  # a larger difference is never called agreement, even if 
 class Verdict:
     problem: str | None = None
     episode: int = 0  # where the problem shows
+    refusal: str | None = None  # why the candidate does not run, if that is the problem
     largest: float = 0.0
     sensitive: bool = False  # some difference is beyond the tolerance, but within the original's own
     unstable: Mapping[int, str] = attrs.field(factory=dict)  # episodes that tell nothing, with the output to blame
@@ -31,15 +32,14 @@ class Verdict:
 class Reference:
     def __init__(
         self,
-        model: Model,
-        seeds: Seeds,
+        opener: Opener,
         episodes: Sequence[Episode],
         wanted: Sequence[Sequence[Outputs]],
         states: Mapping[str, str],
         numerics: str,
     ) -> None:
-        self.model, self.episodes, self.states, self.numerics = model, episodes, states, numerics
-        self._seeds, self._wanted = seeds, wanted
+        self.model, self.episodes, self.states, self.numerics = opener.original, episodes, states, numerics
+        self._opener, self._wanted = opener, wanted
         self._noise: dict[_Place, Gap] = {}
         self._trials = 0
 
@@ -65,7 +65,7 @@ class Reference:
         gaps, number = {}, 0
         model = candidate if isinstance(candidate, Model) else None
         try:
-            session = self._seeds.open(candidate) if isinstance(candidate, Model) else candidate
+            session = self._opener.open(candidate) if isinstance(candidate, Model) else candidate
             for number, episode in enumerate(episodes):
                 for frame, outputs in enumerate(play(session, episode, self.states, model)):
                     for name, want in self._wanted[number][frame].items():
@@ -76,7 +76,7 @@ class Reference:
         except FileError:
             raise
         except RegraftError as error:
-            return Verdict(f"it does not run: {error}", number)
+            return Verdict(f"it does not run: {error}", number, refusal=str(error))
         return gaps
 
     def _explains(self, place: _Place, gap: Gap) -> bool:

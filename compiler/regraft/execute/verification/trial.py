@@ -7,7 +7,7 @@ from typing import Any
 
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.feeds.generator import Generator
-from regraft.execute.sessions.seeding import Seeds
+from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.state import fitted, shapes_of
 from regraft.ir.model import Model
 from regraft.ir.runtime import Session
@@ -26,7 +26,7 @@ class Trial:
     ) -> None:
         self.options: Mapping[str, Any] = dict(options or {})
         self.states: Mapping[str, str] = dict(states or {})
-        self._seeds = Seeds(before)
+        self._opener = Opener(before)
         self._given = load_feeds(inputs, before, self.states) if _is_unread(inputs) else inputs
 
     def feeds(self, model: Model, count: int) -> list[Feed]:
@@ -45,7 +45,7 @@ class Trial:
 
     def open(self, model: Model) -> Session:
         """A fresh session, whose random ops draw what their counterparts in the other model draw."""
-        return self._seeds.open(model)
+        return self._opener.open(model)
 
 
 def _is_unread(inputs: Any) -> bool:

@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 import attrs
 
-from regraft.errors import FileError, RegraftError, UsageError, counted
+from regraft.errors import FileError, RegraftError, RuntimeRefusal, UsageError, counted
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.feeds.generator import Found, Generator, blank_outputs
-from regraft.execute.sessions.seeding import Seeds, is_random
+from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.opening import stand_ins
+from regraft.execute.sessions.seeding import is_random
 from regraft.execute.sessions.state import (
     FRAMES,
     Episode,
@@ -27,6 +29,7 @@ from regraft.execute.verification.reference import Reference
 from regraft.execute.verification.tolerance import difference
 from regraft.ir.model import Model
 from regraft.ir.runtime import Session
+from regraft.plugins.definitions import bind_definitions
 
 __all__ = ["Verification", "difference", "verify"]
 
@@ -44,6 +47,8 @@ class Verification:
     feeds: Sequence[Feed] = attrs.field(default=(), repr=False, eq=False)  # the feed that shows it, or its frames
     largest: float = 0.0  # the largest absolute difference in a float output
     _reference: Reference | None = attrs.field(default=None, repr=False, eq=False)
+    _obstacle: str = attrs.field(default="", repr=False, eq=False)  # why it is unverified
+    _stand_ins: Sequence[str] = attrs.field(default=(), repr=False, eq=False)  # the ops that a plugin's kernel ran
 
     @property
     def feed(self) -> Feed | None:
@@ -52,7 +57,11 @@ class Verification:
 
 
 def unverified(why: object) -> Verification:
-    return Verification("unverified", f"not verified: {why}")
+    return Verification("unverified", f"not verified: {why}", obstacle=str(why))
+
+
+def stand_in_remark(ops: Sequence[str]) -> str:
+    return f"a plugin's kernel stood in for {', '.join(ops)}, which the runtime lacks"
 
 
 def verify(
@@ -68,17 +77,25 @@ def verify(
     `after` is a model, or anything with `run(feeds)` and `reset()`. `states` maps an input to the output that is
     fed back to it. The status is "unverified" if `before` cannot be run, and "differs" if only `after` cannot.
     """
+    return verifier_for(before, after, inputs, numerics, states).run()
+
+
+def verifier_for(
+    before: Model, after: Model | Runnable, inputs: Any, numerics: str, states: Mapping[str, str] | None
+) -> Verifier:
+    """Checks the arguments of `verify`."""
     if not isinstance(before, Model) or not (isinstance(after, Model) or hasattr(after, "run")):
         raise UsageError("verify takes two models, as regraft.load returns them")
     if numerics not in ("exact", "rounding"):
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    bind_definitions(before)
     states = checked_states(before, states or {})
     feeds = None if inputs is None else load_feeds(inputs, before, optional=states)
-    return Comparison(before, after, feeds, numerics, states).run()
+    return Verifier(before, after, feeds, numerics, states)
 
 
 @attrs.define
-class Comparison:
+class Verifier:
     """One verification. With `after` None, the model is known to be unchanged, and is run once."""
 
     before: Model
@@ -87,8 +104,12 @@ class Comparison:
     numerics: str
     states: Mapping[str, str]
     all_outputs: bool = True  # False: a pass has declared that it changes the interface
+    opener: Opener = attrs.field(default=attrs.Factory(lambda self: Opener(self.before), takes_self=True))
+    names: tuple[str, str] = ("the original", "it")  # what the summary calls the two models
+    _breakdowns: list[str] = attrs.field(factory=list, init=False)  # for each feed that was lost to one
     _blank: set[str] | None = attrs.field(default=None, init=False)  # outputs that showed nothing on every feed
     _frames: int = attrs.field(default=0, init=False)
+    _numbers: list[int] = attrs.field(factory=list, init=False)  # of the episodes that ran, among all that were given
 
     def run(self) -> Verification:
         count, largest, sensitive, unstable = 0, 0.0, False, dict[int, str]()
@@ -99,15 +120,17 @@ class Comparison:
             except (UsageError, FileError):
                 raise
             except RegraftError as error:
-                return unverified(f"the original does not run: {error}")
+                return unverified(f"{self.names[0]} does not run: {error}")
             if reference is None:
                 return self._agreement(count, largest, sensitive, unstable)
-            if self.after is not None:
+            if self.after is not None and reference.episodes:
                 verdict = reference.judge(self.after, self.all_outputs)
                 if verdict.problem:
                     feeds = reference.episodes[verdict.episode]
                     origin = "generated" if self.feeds is None else "given"
-                    summary = f"the results differ on {origin} feed {count + verdict.episode}: {verdict.problem}"
+                    problem = f"{self.names[1]} does not run: {verdict.refusal}" if verdict.refusal else verdict.problem
+                    number = self._numbers[count + verdict.episode]
+                    summary = f"the results differ on {origin} feed {number}: {problem}"
                     return Verification("differs", summary, verdict.problem, feeds, reference=reference)
                 largest, sensitive = max(largest, verdict.largest), sensitive or verdict.sensitive
                 unstable |= {count + number: name for number, name in verdict.unstable.items()}
@@ -124,47 +147,56 @@ class Comparison:
             return unverified("the two models have no output in common")
         if len(unstable) == count:
             return unverified(
-                f"rounding alone changes output '{unstable[0]}' of the original on {origin} feeds{advice}"
+                f"rounding alone changes output '{unstable[0]}' of {self.names[0]} on {origin} feeds{advice}"
             )
         what = counted(count - len(unstable), f"{origin} feed")
         if self._frames > count:
             what = f"{counted(self._frames, f'{origin} frame')} with {counted(count - 1, 'reset')}"
-        parts = [f"verified in {self.before.dialect.runtime} on {what}"]
+        parts = [f"verified in {self.before.dialect.runtime.name} on {what}"]
         parts.append("the model is unchanged" if self.after is None else f"largest difference {largest:.2g}")
         if sensitive and len(unstable) == 0:
-            parts[-1] += ", which rounding in the original can cause too"
+            parts[-1] += f", which rounding in {self.names[0]} can cause too"
         if unstable:
             parts.append(f"on {len(unstable)} more, rounding alone changes output '{next(iter(unstable.values()))}'")
         if blank:
-            parts.append(f"output '{blank[0]}'{' and others' * (len(blank) > 1)} stayed empty or all NaN")
-        return Verification("passed", "; ".join(parts), largest=largest)
+            others = " and others" if len(blank) > 1 else ""
+            parts.append(f"output '{blank[0]}'{others} stayed empty or all NaN")
+        if self._breakdowns:
+            parts.append(f"{counted(len(self._breakdowns), 'other feed')} had to be left out: {self._breakdowns[0]}")
+        models = [model for model in (self.before, self.after) if isinstance(model, Model)]
+        if ops := sorted({op for model in models for op in stand_ins(model)}):
+            parts.append(stand_in_remark(ops))
+        return Verification("passed", "; ".join(parts), largest=largest, stand_ins=ops)
 
     def _references(self) -> Iterator[Reference]:
         """The original's results in batches. Its session is closed before each is handed out."""
-        seeds = Seeds(self.before)
         other = self.after if isinstance(self.after, Model) else self.before
         stateful = is_stateful(self.before, self.states)
         if self.feeds is None:
-            yield self._generated(seeds, Generator(self.before, other), stateful)
+            yield self._generated(Generator(self.before, other), stateful)
             return
         feeds = fitted(self.feeds, self.before, other)
         episodes = as_streams(feeds) if stateful else ([feed] for feed in feeds)
         for first in episodes:
-            yield self._recorded(seeds, seeds.open(self.before), itertools.chain([first], episodes), _BATCH_BYTES)
+            yield self._recorded(self.opener.open(self.before), itertools.chain([first], episodes), _BATCH_BYTES)
+        if self._breakdowns and not self._numbers:
+            raise RegraftError(self._breakdowns[0])
 
-    def _generated(self, seeds: Seeds, generator: Generator, stateful: bool) -> Reference:
-        session = seeds.open(self.before)
+    def _generated(self, generator: Generator, stateful: bool) -> Reference:
+        session = self.opener.open(self.before)
         found = generator.search(session, _GENERATED_FEEDS)
         found += [] if stateful else generator.faint(session, found[0])
+        self._breakdowns += generator.breakdowns
         if not stateful and (generator.runs == len(found) or not is_random(self.before)):
-            return self._reference(seeds, [[item.feed] for item in found], [[item.outputs] for item in found])
+            self._numbers += range(len(found))
+            return self._reference([[item.feed] for item in found], [[item.outputs] for item in found])
         episodes: list[Episode] = [[item.feed] for item in found]
         if stateful:
             episodes = self._streams(session, generator, found)
         if is_random(self.before):
             del session
-            session = seeds.open(self.before)  # the search has used up draws
-        return self._recorded(seeds, session, episodes, None)
+            session = self.opener.open(self.before)  # the search has used up draws
+        return self._recorded(session, episodes, None)
 
     def _streams(self, session: Session, generator: Generator, found: Sequence[Found]) -> list[Episode]:
         """Episodes of the sizes at which the states can be fed back, and the first once more after a reset."""
@@ -181,21 +213,29 @@ class Comparison:
             raise RegraftError(refusal)
         return [*episodes, episodes[0][:2]]
 
-    def _recorded(self, seeds: Seeds, session: Session, episodes: Iterable[Episode], room: int | None) -> Reference:
+    def _recorded(self, session: Session, episodes: Iterable[Episode], room: int | None) -> Reference:
+        """A crash or a hang costs one episode. It also ends the batch, as the random draws start again."""
         played, wanted = [], []
         for episode in episodes:
+            try:
+                wanted.append(play(session, episode, self.states, self.before))
+            except RuntimeRefusal as refusal:
+                if not refusal.is_breakdown or self.feeds is None:
+                    raise
+                self._breakdowns.append(str(refusal))
+                break
             played.append(episode)
-            wanted.append(play(session, episode, self.states, self.before))
+            self._numbers.append(len(self._numbers) + (0 if self.feeds is None else len(self._breakdowns)))
             if room is not None:
                 room -= sum(getattr(item, "nbytes", 0) for part in (*episode, *wanted[-1]) for item in part.values())
                 if room <= 0:
                     break
-        return self._reference(seeds, played, wanted)
+        return self._reference(played, wanted)
 
-    def _reference(self, seeds: Seeds, episodes: Sequence[Episode], wanted: Sequence[Sequence[Outputs]]) -> Reference:
+    def _reference(self, episodes: Sequence[Episode], wanted: Sequence[Sequence[Outputs]]) -> Reference:
         for outputs in itertools.chain.from_iterable(wanted):
             self._frames += 1
             if self._blank != set():
                 blank = set(blank_outputs(self.before, outputs))
                 self._blank = blank if self._blank is None else self._blank & blank
-        return Reference(self.before, seeds, episodes, wanted, self.states, self.numerics)
+        return Reference(self.opener, episodes, wanted, self.states, self.numerics)

@@ -1,4 +1,7 @@
-"""Builds nodes that fit a pattern: wishes go down from the root, and values with known sizes come back up."""
+"""Builds nodes that fit a pattern.
+
+From the pattern's root, each node asks for operands of some type and shape (a Wish), and adapts to what it gets.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft.dialects.onnx.ops.schemas import facts_for, signature
 from regraft.errors import Decline
 from regraft.ir.building import Builder
 from regraft.ir.expr import Call, Either, Op, Output, generic
@@ -23,13 +25,12 @@ from regraft.match.leaves import literal_mismatch, var_mismatch
 from regraft.match.patterns import Approx, Const, Group, Siblings, Through, Var, is_literal, parts
 from regraft.testing.generate.choices import Choices
 from regraft.testing.generate.palette import Dims, Palette, cast, elements, generator
-from regraft.testing.generate.samplers import sampler_for
+from regraft.testing.generate.samplers import sampler_for, schemas
 from regraft.testing.generate.samplers.schemas import USUAL_TYPES, runnable_types
 from regraft.testing.generate.sites import ANY, TRIES, Site, Unfit, Wish, only, pleases
 
 _MAX_ELEMENTS = 20_000
 _RANKS = {2: 6, 1: 2.5, 3: 5, 4: 3, 0: 0.7, 5: 0.4}
-_CRASH_IF_EMPTY = frozenset({"Einsum", "InstanceNormalization", "GatherND", "ScatterND"})
 _MAKERS = (generic.Neg, generic.Relu, generic.Identity, generic.Add, generic.Mul)
 # OpenVINO's CPU device computes the other types in these two.
 _OPENVINO_TYPES = frozenset({DType.F32, DType.I32, DType.BOOL})
@@ -114,13 +115,12 @@ class Drawing:
         return runnable_types(op.name, self.opset if self.is_onnx else 21, index)
 
     def knows(self, op: Op, attribute: str) -> bool:
-        found = signature(op.name, "", self.opset) if self.is_onnx and not op.domain else None
-        return found is None or attribute in found.attribute_kinds
+        return not self.is_onnx or bool(op.domain) or schemas.has_attribute(op.name, self.opset, attribute)
 
     def default(self, op: Op, attribute: str) -> Any:
         if op.dialect == "openvino" or op.domain:
             return None
-        return facts_for(op.name, "", {"": self.opset if self.is_onnx else 21}, (), {}).defaults.get(attribute)
+        return schemas.defaults_of(op.name, self.opset if self.is_onnx else 21).get(attribute)
 
     def dtype(self, draw: Choices, allowed: frozenset[DType] | None, fresh: bool = False) -> DType:
         """The case's main type where that is allowed, unless a `fresh` choice is wanted."""
@@ -166,8 +166,7 @@ class Drawing:
         for index, item in enumerate(site.patterns):
             if not (index in site.inputs or item is None or item is ANY or getattr(item, "optional", False)):
                 raise Unfit(f"no input {index} is known for {op} here")
-        weight = site.inputs.get(1) if op.name in ("Conv", "ConvTranspose") else None
-        if op.name in _CRASH_IF_EMPTY or (weight is not None and weight.const is None):  # it hangs on an empty kernel
+        if schemas.breaks_down_if_empty(site):
             self.may_be_empty = False
             if any(0 in (value.shape or ()) for value in site.inputs.values()):
                 raise Unfit(f"the runtime crashes on an empty {op}")

@@ -9,10 +9,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft.dialects import dialect_named, load
+from regraft.dialects import as_from_a_file, dialect_named, load, load_onnx_text
 from regraft.errors import RegraftError, UsageError
 from regraft.execute.feeds.files import Feed
-from regraft.ir import inference
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Value
@@ -79,7 +78,7 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
     others = (1, 7, 0) if drawing.may_be_empty else (1, 7)
     resized = [feed("plain", dict.fromkeys(group, size)) for size in others for group in groups]
     feeds += [item for item in resized if drawing.is_onnx or _suits_openvino(_at_sizes(graph, item))]
-    return Case(_as_from_a_file(graph.model), feeds)
+    return Case(as_from_a_file(graph.model), feeds)  # so that a saved counterexample behaves as the drawn one did
 
 
 def _suits_openvino(graph: Graph) -> bool:
@@ -135,16 +134,6 @@ def _declare_outputs(graph: Graph, ranks: Sequence[int | None]) -> None:
     graph.set_outputs(graph.outputs, declarations)
 
 
-def _as_from_a_file(model: Model) -> Model:
-    """So that a saved counterexample behaves as the drawn one did."""
-    if model.dialect.name != "onnx":
-        inference.infer_model(model)
-        return model
-    from regraft.dialects.onnx import to_proto
-
-    return load(to_proto(model))
-
-
 def from_example(example: Any) -> Case:
     """An example is a Case, a model, a path, ONNX text or a function that makes one; alone or with arguments."""
     arguments: dict[str, Any] = {}
@@ -157,9 +146,7 @@ def from_example(example: Any) -> Case:
     if isinstance(example, Case):
         return attrs.evolve(example, arguments=arguments)
     if isinstance(example, str) and "=>" in example:
-        from regraft.dialects.onnx.io.text import from_text
-
-        example = from_text((example if example.lstrip().startswith("<") else _EXAMPLE_HEADER + example).encode())
+        example = load_onnx_text(example if example.lstrip().startswith("<") else _EXAMPLE_HEADER + example)
     if not isinstance(example, Model | str | os.PathLike) and not hasattr(example, "ir_version"):
         raise UsageError(f"an example is a model, a path or ONNX text, not {type(example).__name__}")
     model = example if isinstance(example, Model) else load(example)

@@ -24,11 +24,11 @@ from regraft.testing.generate.builder import Drawing, grants
 from regraft.testing.generate.cases import OPSETS, Case, empty_model, finish
 from regraft.testing.generate.choices import Choices, Tape
 from regraft.testing.generate.palette import Palette
-from regraft.testing.generate.samplers import common_ops, motifs
+from regraft.testing.generate.samplers import common_ops, containers, motifs
 from regraft.testing.generate.samplers.schemas import is_runnable
 from regraft.testing.generate.sites import Unfit, Wish, dims
 from regraft.testing.generate.specs import as_expression
-from regraft.testing.judge.equivalence import open_safely
+from regraft.testing.judge.equivalence import opener_for
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -60,7 +60,7 @@ def seeded_model(seed: int, steps: Sequence[int], opsets: Sequence[int] | None =
     draw, *rest = (Choices(Tape(random.Random(f"{seed} {own}"))) for own in (None, *steps))
     try:
         case = _grown("onnx", draw, rest, opsets)
-        open_safely(case.model).run(case.feeds[0])
+        opener_for(case.model).open(case.model).run(case.feeds[0])
     except (Unfit, RegraftError):
         return None
     return None if case.model.dialect.problems(case.model) else case
@@ -160,7 +160,7 @@ class Growth(Drawing):
             x = self.operand(draw, Wish(frozenset({DType.F32, DType.F16}), ranks=range(1, 5)))
             self.graph.add(draw.pick(motifs.MOTIFS)(x, self.palette, draw.at("motif")))
         elif kind == "body":
-            self._add_bodies(Op(draw.pick(("If", "Loop", "If", "Scan")), "", "onnx"))
+            self._add_bodies(draw.pick(containers.WITH_BODIES))
         elif nodes := [node for node in self.graph.nodes if not node.bodies]:
             node = draw.pick(nodes)
             Builder(self.graph, None).build_node(node.with_inputs(*node.inputs), len(node.outputs))

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft.dialects.onnx.ops.schemas import ARITHMETIC
 from regraft.ir.dialect import Dialect
 from regraft.ir.expr import Call, Op, Output
 from regraft.match.patterns import Const, Var
 from regraft.match.specs import Edge, Spec
 from regraft.testing.generate.choices import Choices
 from regraft.testing.generate.samplers import common_ops
+from regraft.testing.generate.samplers.schemas import has_alike_operands, in_newest_form
 from regraft.testing.generate.sites import ANY, Unfit, pleases
 
 _NOT_ATTRIBUTES = ("kind", "name", "op", "domain")
-_SYMMETRIC = ARITHMETIC | {"Concat", "Equal", "MatMul", "Multiply", "Subtract", "Divide", "Maximum", "Minimum"}
 
 
 def as_expression(spec: Spec, dialect: Dialect, draw: Choices) -> tuple[Any, ...]:
@@ -47,14 +46,11 @@ def as_expression(spec: Spec, dialect: Dialect, draw: Choices) -> tuple[Any, ...
             free = [port for port in wanted if port not in inputs and (edge.into is None or pleases(edge.into, port))]
             if not free:
                 raise Unfit(f"no port of '{label}' is free")
-            second = len(free) > 1 and own.chance(0.4 if op.name in _SYMMETRIC else 0.05)
+            second = len(free) > 1 and own.chance(0.4 if has_alike_operands(op) else 0.05)
             inputs[free[second]] = source(edge)
         operands = [inputs.get(port, ANY) for port in range(max(inputs, default=-1) + 1)] + [...]
         attributes = {key: item for key, item in spec.nodes[label].items() if key not in _NOT_ATTRIBUTES}
-        if op.dialect == "onnx" and not op.domain:
-            from regraft.dialects.onnx.ops.spelling import move_to_operands
-
-            move_to_operands(op.name, operands, attributes)
+        in_newest_form(op, operands, attributes)
         return Call((op,), tuple(operands), attributes, label)
 
     return tuple(source(Edge(label, "")) for label in spec.results)

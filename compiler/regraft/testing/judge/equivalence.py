@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from regraft.errors import RegraftError, UsageError
+from regraft.errors import RegraftError, RuntimeRefusal, UsageError
 from regraft.execute.feeds.files import Feed
-from regraft.execute.sessions.seeding import Seeds, is_random
+from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.seeding import is_random
 from regraft.execute.sessions.state import is_stateful
 from regraft.execute.verification.jitter import Jitter
 from regraft.execute.verification.tolerance import measure
-from regraft.execute.verification.verifier import Comparison
-from regraft.ir.expr import generic
+from regraft.execute.verification.verifier import Verifier
+from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
 from regraft.ir.runtime import Session
 from regraft.ir.types import Array, DType
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import feeds_for
-from regraft.testing.isolation import CRASHED, IsolatedSession
 from regraft.testing.judge import excuses as noise
 
 _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
@@ -32,12 +31,16 @@ _SMOOTH = 1e-3  # more noise than this share of a result means that a step was c
 # Rounding rewrites move overflow and underflow about; that counts only for inputs of ordinary size.
 _ORDINARY = 1e-20, 1e4
 _HALF_UNDERFLOW = 1e-4
-# Where these fail on an empty tensor, it is their kernel that does. Where a Reshape does, it is the model.
-_REFUSES_EMPTY = re.compile(r"run it: \w*(Pool|Conv|Normalization|Softmax|Attention|Reduce|Gemm|Resize)\w* '")
+_SECONDS, _TINY_BYTES = 10, 1 << 20
 
 
 class NotJudged(Exception):
     """The runtime refuses the original, so nothing can be said about a rewrite of it."""
+
+
+def opener_for(model: Model) -> Opener:
+    """For a drawn model, which is tiny: a run that takes seconds will never end."""
+    return Opener(model, _SECONDS if estimated_bytes(model) < _TINY_BYTES else None)
 
 
 def assert_equivalent(before: Model, after: Model, *, inputs: Any = None, numerics: str = "rounding") -> None:
@@ -73,34 +76,12 @@ def compare_as_verification(
     before: Model, after: Model, feeds: Sequence[Feed] | None, numerics: str, states: Mapping[str, str]
 ) -> Counterexample | None:
     """For models with state or with different interfaces."""
-    verification = Comparison(before, after, feeds, numerics, states, False).run()
+    verification = Verifier(before, after, feeds, numerics, states, False).run()
     if verification.status == "unverified":
         raise NotJudged(verification.summary)
     if verification.difference is None:
         return None
     return Counterexample(verification.difference, before, after, verification.feed)
-
-
-def open_safely(model: Model, seeds: Seeds | None = None) -> Session:
-    """A session that raises an error where the runtime would end the process, as on the lowest integer over -1."""
-    if model.dialect.name == "openvino" and not any(n.facts.definition or n.facts.random for n in model.nodes()):
-        return IsolatedSession(model)
-    if any(map(_may_trap, model.nodes())):
-        model = model.copy()
-        with model.transaction():
-            for node in list(filter(_may_trap, model.nodes())):
-                a, b = node.inputs
-                assert a is not None and b is not None and a.dtype is not None
-                lowest, minus_one = (generic.Equal(v, n) for v, n in ((a, a.dtype.limits[0]), (b, -1)))
-                both = generic.Cast(lowest, to=a.dtype) * generic.Cast(minus_one, to=a.dtype)
-                node.graph.set_input(node, 1, node.graph.add(b + both, before=node))
-    return (seeds or Seeds(model)).open(model)
-
-
-def _may_trap(node: Any) -> bool:
-    if node.op != "Div" or node.domain or node.inputs[0].dtype not in (DType.I32, DType.I64):
-        return False
-    return node.inputs[1].const is None or bool((node.inputs[1].const.array == -1).any())
 
 
 @attrs.define(slots=False)
@@ -111,7 +92,7 @@ class _Pair:
 
     def first_difference(self, feeds: Sequence[Feed]) -> Counterexample | None:
         try:
-            original = self._open(self.before)
+            original = self._opener.open(self.before)
         except RegraftError as error:
             raise NotJudged(f"the original does not run: {error}") from None
         rewritten: Session | None = None
@@ -127,7 +108,7 @@ class _Pair:
                     break  # it has used up draws that the other model has not
                 continue
             try:
-                rewritten = rewritten or self._open(self.after)
+                rewritten = rewritten or self._opener.open(self.after)
                 got = rewritten.run(feed)
             except RegraftError as error:
                 if self._is_excused(feed) or None in self._trials(0, feed):
@@ -135,7 +116,7 @@ class _Pair:
                 found = Counterexample(f"the rewritten model does not run: {error}", self.before, self.after, feed)
                 if not self._is_limit_of_runtime(feed, error):
                     return found
-                limited = limited or attrs.evolve(found, is_limit_of_runtime=True)
+                limited = limited or attrs.evolve(found, runtime_limit=str(error))
                 if rewritten is None:
                     break
                 continue
@@ -145,12 +126,9 @@ class _Pair:
             raise NotJudged(f"the original does not run: {refusal}")
         return limited
 
-    def _open(self, model: Model) -> Session:
-        return open_safely(model, self._seeds)
-
     @functools.cached_property
-    def _seeds(self) -> Seeds:
-        return Seeds(self.before)
+    def _opener(self) -> Opener:
+        return opener_for(self.before)
 
     @functools.cached_property
     def _has_halves(self) -> bool:
@@ -161,7 +139,7 @@ class _Pair:
         jitters: list[Jitter | None] = []
         for model in (self.before, self.after):
             try:
-                jitters.append(None if is_random(model) else Jitter(model, _UNITS[self.numerics], self._open))
+                jitters.append(None if is_random(model) else Jitter(model, _UNITS[self.numerics], self._opener.open))
             except RegraftError:
                 jitters.append(None)
         return jitters
@@ -231,16 +209,19 @@ class _Pair:
 
     def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
         try:
-            return noise.all_values(model, feed, self._open)
+            return noise.all_values(model, feed, self._opener.open)
         except RegraftError:
             return {}
 
     def _is_limit_of_runtime(self, feed: Feed, error: RegraftError) -> bool:
         """Whether the result is valid, and the runtime only lacks a kernel for its types or for empty tensors."""
-        if "Could not find an implementation" in str(error) or str(error) == CRASHED:
+        if not isinstance(error, RuntimeRefusal):
+            return False
+        if error.kind in ("no kernel", "crash"):
             return True
-        has_empty = any(not item.size for item in self._values(self.before, feed).values())
-        return has_empty and self.before.dialect.name == "onnx" and _REFUSES_EMPTY.search(str(error)) is not None
+        # Where a pool fails on an empty tensor, it is its kernel that does. Where a Reshape does, it is the model.
+        is_touchy = any(node.op == error.op and node.facts.on_empty != "runs" for node in self.after.nodes())
+        return is_touchy and any(not item.size for item in self._values(self.before, feed).values())
 
 
 def _floats(feed: Feed) -> list[Array]:

@@ -8,22 +8,14 @@ import numpy as np
 
 from regraft.execute.feeds.files import Feed
 from regraft.execute.verification.jitter import (
-    _NEVER_ROUND,
-    Opener,
+    OpenModel,
 )
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Array, DType
 
-# Whether these pick a NaN depends on where it stands.
-_SUBTRACT_PEAK = frozenset({"Softmax", "LogSoftmax", "ReduceLogSumExp"})
-_ORDERING = _SUBTRACT_PEAK.union("ReduceMax ReduceMin MaxPool GlobalMaxPool ArgMax ArgMin TopK Hardmax Unique".split())
-_KEEP_NAN_IN_OPENVINO = frozenset("Add Subtract Multiply Divide Negative Concat Gather Broadcast MatMul".split())
-# Runtimes compute these in floating point, or saturate, where Add and Mul wrap around.
-_WIDENING = ("Reduce", "Pow", "Mod", "FloorMod", "PRelu", "Gemm")
 
-
-def all_values(model: Model, feed: Feed, open_model: Opener) -> dict[str, Array]:
+def all_values(model: Model, feed: Feed, open_model: OpenModel) -> dict[str, Array]:
     """Every tensor of the main graph, by name."""
     model = model.copy()
     graph = model.graph
@@ -34,7 +26,7 @@ def all_values(model: Model, feed: Feed, open_model: Opener) -> dict[str, Array]
     return {name: item for name, item in values.items() if isinstance(item, np.ndarray)}
 
 
-def _steps(model: Model, values: Mapping[str, Array]) -> Iterator[tuple[Node, list[Array], Array]]:
+def _computed_nodes(model: Model, values: Mapping[str, Array]) -> Iterator[tuple[Node, list[Array], Array]]:
     """Each node with its operands and its first result."""
     for node in model.graph.nodes:
         operands = [values[value.name] for value in node.inputs if value is not None and value.name in values]
@@ -44,8 +36,8 @@ def _steps(model: Model, values: Mapping[str, Array]) -> Iterator[tuple[Node, li
 
 def has_misfits(model: Model, values: Mapping[str, Array]) -> bool:
     """Whether operands do not fit where ONNX Runtime overlooks it: a slope too large, an empty part of a Concat."""
-    for node, operands, result in _steps(model, values):
-        if node.op == "PRelu" and result.shape != operands[0].shape:
+    for node, operands, result in _computed_nodes(model, values):
+        if node.facts.broadcasts_one_way and result.shape != operands[0].shape:
             return True
         if (
             node.facts.role == "Concat"
@@ -57,34 +49,32 @@ def has_misfits(model: Model, values: Mapping[str, Array]) -> bool:
 
 def may_lose_nan(model: Model, values: Mapping[str, Array]) -> bool:
     """Whether a NaN reaches an op whose kernels differ in what they make of it."""
-    for node, operands, _ in _steps(model, values):
-        if model.dialect.name == "onnx":
-            risky = operands if node.op in _ORDERING else operands[1:] if node.op == "Clip" else []
-        else:
-            risky = [] if node.op in _KEEP_NAN_IN_OPENVINO or node.view else operands
-        test = np.isnan if node.op not in _SUBTRACT_PEAK else lambda item: ~np.isfinite(item)
-        if any(_is_float(item) and test(item).any() for item in risky):
-            return True
+    for node in model.graph.nodes:
+        for port, value in enumerate(node.inputs):
+            operand = values.get(value.name) if value is not None and port in node.facts.loses_nan else None
+            if operand is not None and _is_float(operand):
+                risky = ~np.isfinite(operand) if node.facts.needs_finite else np.isnan(operand)
+                if risky.any():
+                    return True
     return False
 
 
 def has_undefined_integers(model: Model, values: Mapping[str, Array]) -> bool:
     """Whether a float is cast to an integer that cannot hold it, or an op overflows that need not wrap around."""
-    is_onnx = model.dialect.name == "onnx"
-    for node, operands, result in _steps(model, values):
+    for node, operands, result in _computed_nodes(model, values):
         made = DType.of(result.dtype)
         if not made.is_integer or node.facts.reads_only_shape:
             continue
         low, high = made.limits
         first = operands[0].astype(np.float64) if _is_float(operands[0]) else None
-        if first is not None and (node.facts.role == "Cast" or node.op in ("CastLike", "ConvertLike")):
+        if first is not None and node.facts.converts:
             if not ((first > low - 1) & (first < high + 1.0)).all():
                 return True
         elif first is not None:
             if not np.isfinite(first).all():
                 return True
-        elif node.op.startswith(_WIDENING) or not (is_onnx or node.view):
-            limit = min(high, 2**31 - 1) if is_onnx else min(high, 2**24)
+        elif node.facts.exact_integers is not None:
+            limit = min(high, node.facts.exact_integers)
             if any((np.abs(item.astype(np.float64)) >= limit).any() for item in (*operands, result)):
                 return True
     return False
@@ -92,8 +82,8 @@ def has_undefined_integers(model: Model, values: Mapping[str, Array]) -> bool:
 
 def exponential_leaves_range(model: Model, values: Mapping[str, Array]) -> bool:
     """Whether an exponential of a finite number has become infinite, or too small to be held in full."""
-    for node, operands, result in _steps(model, values):
-        if node.op in ("Exp", "Softmax") and _is_float(result):
+    for node, operands, result in _computed_nodes(model, values):
+        if node.facts.exponential and _is_float(result):
             lost = np.isinf(result) | (result < np.finfo(result.dtype).tiny)
             if (lost & np.isfinite(operands[0])).any():
                 return True
@@ -108,12 +98,12 @@ def computed_halves(model: Model) -> list[Value]:
 
 def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
     """Whether a float16 result has left its range, or is about to. The runtime may hide that, or not."""
-    for node, operands, result in _steps(model, values):
+    for node, operands, result in _computed_nodes(model, values):
         # A Cast is carried out, unless the runtime merges it with the widening that it puts before the next op.
         is_sure = node.facts.role == "Cast" and all(n.facts.role == "Cast" or n.view for n in node.output.consumers)
-        if result.dtype == np.float16 and not is_sure and node.op not in _NEVER_ROUND:
+        if result.dtype == np.float16 and not is_sure and node.facts.rounds != "never":
             from_finite = not any(_is_float(item) and np.isinf(item).any() for item in operands)
-            has_pole = node.op in ("Div", "Reciprocal", "Log") and not operands[-1].all()
+            has_pole = node.facts.has_pole and not operands[-1].all()
             large = np.abs(result) > DType.F16.limits[1] / 2
             if (large if from_finite and not has_pole else large & np.isfinite(result)).any():
                 return True

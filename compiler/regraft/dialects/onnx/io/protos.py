@@ -1,41 +1,23 @@
 """The parts of the onnx package that reading, rewriting and writing need.
 
-`import onnx` spends most of a second on ml_dtypes, which is more than optimizing a typical model takes. So the package
-is registered lazily, and only its protobuf classes and its schemas are loaded. Whoever imports it later gets it whole.
+They are imported as lone modules, so that the command line can put off importing the rest: see cli/startup.py.
 """
 
 from __future__ import annotations
 
-import importlib.machinery
-import importlib.util
-import sys
-from types import ModuleType
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["defs", "pb"]
-
-
-def _submodules(*names: str) -> list[ModuleType]:
-    package = None if "onnx" in sys.modules else importlib.util.find_spec("onnx")
-    if package is None or package.loader is None:
-        return [importlib.import_module(f"onnx.{name}") for name in names]
-    modules = []
-    for name in names:
-        spec = importlib.machinery.PathFinder.find_spec(f"onnx.{name}", package.submodule_search_locations)
-        if spec is None or spec.loader is None:
-            raise ImportError(f"the installed onnx has no module {name}")
-        modules.append(sys.modules.setdefault(spec.name, importlib.util.module_from_spec(spec)))
-        spec.loader.exec_module(modules[-1])
-    package.loader = importlib.util.LazyLoader(package.loader)
-    lazy = sys.modules["onnx"] = importlib.util.module_from_spec(package)
-    vars(lazy).update(zip(names, modules, strict=True))
-    package.loader.exec_module(lazy)
-    return modules
-
+__all__ = ["defs", "pb", "serialized_default"]
 
 if TYPE_CHECKING:
     from onnx import onnx_ml_pb2 as pb
     from onnx.onnx_cpp2py_export import defs
 else:
-    pb, _native = _submodules("onnx_ml_pb2", "onnx_cpp2py_export")
-    defs = _native.defs
+    pb = importlib.import_module("onnx.onnx_ml_pb2")
+    defs = importlib.import_module("onnx.onnx_cpp2py_export").defs
+
+
+def serialized_default(attribute: Any) -> bytes:
+    """The default of a schema's attribute, or nothing. The public `default_value` needs the whole package."""
+    return bytes(attribute._default_value)

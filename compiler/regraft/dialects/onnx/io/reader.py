@@ -14,14 +14,15 @@ from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, TensorReader
 from regraft.dialects.onnx.io.text import from_text
 from regraft.dialects.onnx.io.types import read_type, without_shape
-from regraft.dialects.onnx.ops.schemas import OLDEST_OPSET, call_facts, facts_for
+from regraft.dialects.onnx.ops.schemas import OLDEST_OPSET, facts_for
 from regraft.errors import FileError, InvariantError, UsageError
 from regraft.files.sniffing import what_it_is
+from regraft.ir.dialect import Dialect
 from regraft.ir.filler import GraphFiller
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.ops import OpFacts
+from regraft.ir.ops import OpFacts, facts_of_call
 from regraft.ir.sizes import Size, symbol
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, DType, TensorType, Type
@@ -40,19 +41,19 @@ _PLAIN_CONSTANTS = {
 }
 
 
-def read(path: Path) -> Model:
+def read(dialect: Dialect, path: Path) -> Model:
     try:
-        return _Reader(_parse(path), path).model
+        return _Reader(dialect, _parse(path), path).model
     except FileError as error:
         raise FileError(f"cannot read {path}: {error}") from error
 
 
-def from_proto(proto: pb.ModelProto) -> Model:
+def from_proto(dialect: Dialect, proto: pb.ModelProto) -> Model:
     if not isinstance(proto, pb.ModelProto):
         raise UsageError(f"a model is loaded from a path or a ModelProto, not from {type(proto).__name__}")
     own = pb.ModelProto()
     own.CopyFrom(proto)
-    return _Reader(own, None).model
+    return _Reader(dialect, own, None).model
 
 
 def _parse(path: Path) -> pb.ModelProto:
@@ -64,8 +65,7 @@ def _parse(path: Path) -> pb.ModelProto:
         try:
             return from_text(path.read_bytes())
         except FileError as error:
-            kind = what_it_is(path)
-            raise FileError(kind if kind and "text syntax" not in kind else str(error)) from error
+            raise FileError(what_it_is(path) or str(error)) from error
     try:
         proto = pb.ModelProto.FromString(path.read_bytes())
     except (DecodeError, UnicodeDecodeError) as error:
@@ -91,12 +91,10 @@ def call_name(op_type: str, overload: str) -> str:
 
 
 class _Reader:
-    def __init__(self, proto: pb.ModelProto, path: Path | None) -> None:
-        from regraft.dialects.onnx.dialect import DIALECT
-
+    def __init__(self, dialect: Dialect, proto: pb.ModelProto, path: Path | None) -> None:
         opsets = read_opsets(proto.opset_import)
         _check_versions(proto, opsets)
-        self.model = model = Model(DIALECT, opsets)
+        self.model = model = Model(dialect, opsets)
         model.source, model.path = proto, path
         model.metadata = MappingProxyType({item.key: item.value for item in proto.metadata_props})
         self._ir_version = proto.ir_version
@@ -128,9 +126,8 @@ class _Reader:
             filler.input(name, UNKNOWN)
         self._read_nodes(proto.node, proto.value_info, filler)
         filler.finish([_defined(filler, name, None) for name in proto.output], [Declaration()] * len(proto.output))
-        inside = [node.facts for body in graph.graphs() for node in body.nodes]
-        effects, random = any(facts.effects for facts in inside), any(facts.random for facts in inside)
-        self._call_facts[key] = call_facts(key[1], key[0], effects, random)
+        inside = (node for body in graph.graphs() for node in body.nodes)
+        self._call_facts[key] = facts_of_call(key[1], key[0], inside)
         return graph
 
     def _read_graph(self, proto: pb.GraphProto, graph: Graph) -> None:

@@ -12,6 +12,7 @@ from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import TensorReader
 from regraft.dialects.onnx.io.types import DTYPES
 from regraft.errors import FileError
+from regraft.files.sniffing import decode_text
 from regraft.ir.types import DType
 
 _ANNOTATIONS = ("doc_string", "metadata_props", "denotation", "quantization_annotation")
@@ -21,7 +22,7 @@ def from_text(data: bytes) -> pb.ModelProto:
     import onnx.parser
 
     try:
-        return onnx.parser.parse_model(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return onnx.parser.parse_model(decode_text(data))
     except (onnx.parser.ParseError, ValueError, IndexError, RuntimeError) as error:
         detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise FileError(f"it is not in ONNX's text syntax: {detail[:400]}") from error

@@ -19,6 +19,7 @@ from regraft.errors import FileError
 from regraft.files.weights import FileTensor, WeightFile
 from regraft.files.writing import replacing
 from regraft.ir.census import estimated_bytes, stored_tensors
+from regraft.ir.dialect import Written
 from regraft.ir.model import Model
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
@@ -30,19 +31,20 @@ _PAGE = 4096
 _CHEAP_TO_REWRITE = 2**28
 
 
-def write(model: Model, path: Path) -> list[str]:
+def write(model: Model, path: Path) -> Written:
     if path.suffix.lower() == ".onnxtxt":
         text, notes = to_text(to_proto(model))
         with replacing(path) as file:
             file.write(text.encode())
-        return notes
+        return Written([path], notes)
     sources = {tensor.file for tensor in stored_tensors(model) if isinstance(tensor, FileTensor)}
     if not sources and estimated_bytes(model) < INLINE_LIMIT:
         with replacing(path) as file:
             file.write(to_proto(model).SerializeToString())
-        return []
+        return Written([path])
     side = _write_with_side_file(model, path, sources)
-    return [f"The weights are in {side}" + ("." if sources else ", because one ONNX file cannot pass 2 GiB.")]
+    why = "" if sources else ", because one ONNX file cannot pass 2 GiB"
+    return Written([path, side], [f"The weights are in {side}{why}."])
 
 
 def _write_with_side_file(model: Model, path: Path, sources: set[WeightFile]) -> Path:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +11,9 @@ import numpy as np
 
 from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
-from regraft.dialects.onnx.io.tensors import decode, write_tensor
-from regraft.dialects.onnx.io.types import DTYPES, read_type
+from regraft.dialects.onnx.io.tensors import write_tensor
+from regraft.dialects.onnx.io.types import read_type
+from regraft.dialects.onnx.sessions import RUNTIME
 from regraft.ir.nodes import Node
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType, TensorType
@@ -33,7 +33,7 @@ _TOLERANCES = {DType.F64: 1e-6, DType.F32: 1e-4, DType.F16: DType.F16.eps, DType
 def agreed_outputs(node: Node, inputs: Sequence[Array | None]) -> list[Array] | None:
     """ONNX Runtime's outputs for these `node.inputs`."""
     given = [array for array in inputs if array is not None]
-    # ONNX Runtime can abort the process on an empty tensor. To Resize, one stands for an operand that is left out.
+    # ONNX Runtime's kernels are not to be trusted with empty tensors. To Resize, one is an operand left out.
     if not all(array.size for array in (given[:1] if node.op == "Resize" else given)):
         return None
     if node.op in _UNBOUNDED or not _is_affordable(node, [array.shape for array in given]):
@@ -49,7 +49,8 @@ def agreed_outputs(node: Node, inputs: Sequence[Array | None]) -> list[Array] | 
                 return None
             if not _is_affordable(node, [*(array.shape for array in given), *(_numbers(s or ()) for s in shapes)]):
                 return None
-            results, references = _run_runtime(model), _run_reference(model)
+            results = list(RUNTIME.open_message(model.SerializeToString()).run({}).values())
+            references = _run_reference(model)
             if not all(_agree(a, np.asarray(b)) for a, b in zip(results, references, strict=True)):
                 return None
     except Exception:  # both raise many unrelated classes for what they cannot run
@@ -95,29 +96,6 @@ def _typed_model(node: Node, inputs: Sequence[Array | None]) -> pb.ModelProto:
     for name in filter(None, proto.output):
         graph.output.add(name=name)
     return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-
-
-def _run_runtime(model: pb.ModelProto) -> list[Array]:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    return [_as_array(value) for value in session.run_with_ort_values(None, {})]
-
-
-def _as_array(value: Any) -> Array:
-    dtype = DTYPES[value.element_type()]
-    if dtype.numpy.isbuiltin == 1:
-        return np.array(value.numpy(), dtype.numpy)
-    import ctypes
-
-    # ONNX Runtime has no arrays of the types that NumPy lacks.
-    data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-    return decode(np.frombuffer(data, np.uint8), dtype, tuple(value.shape()))
 
 
 def _run_reference(model: pb.ModelProto) -> Sequence[Any]:

@@ -9,15 +9,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft.dialects.inspection import Inspection, Lookup, Quantization, WeightedSum
 from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
-from regraft.dialects.onnx.io.protos import pb
+from regraft.dialects.onnx.io.protos import pb, serialized_default
 from regraft.dialects.onnx.io.reader import from_proto
 from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops.functions import expand_call
-from regraft.dialects.onnx.ops.schemas import RANDOM, REDUCTIONS, REGROUPING, facts_for, signature
+from regraft.dialects.onnx.ops.schemas import REDUCTIONS, REGROUPING, facts_for, signature
 from regraft.errors import Decline
 from regraft.ir.copying import extract
+from regraft.ir.inspection import Inspection, Lookup, Quantization, WeightedSum
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Array, DType, TensorType, Type
@@ -52,14 +52,10 @@ _SUMS: Mapping[str, tuple[int | None, ...]] = {
     "QLinearMatMul": (0, 2, 3, 5, None),
 }
 # ONNX gives these a function body too, but nobody thinks of them as fused.
-_PLAIN = (
-    RANDOM
-    | REDUCTIONS
-    | {
-        *("Relu", "LeakyRelu", "PRelu", "ThresholdedRelu", "Elu", "Selu", "Celu", "Clip", "Shrink", "HardSigmoid"),
-        *("Softplus", "Softsign", "Softmax", "LogSoftmax", "CastLike", "Range", "GreaterOrEqual", "LessOrEqual"),
-    }
-)
+_PLAIN = REDUCTIONS | {
+    *("Relu", "LeakyRelu", "PRelu", "ThresholdedRelu", "Elu", "Selu", "Celu", "Clip", "Shrink", "HardSigmoid"),
+    *("Softplus", "Softsign", "Softmax", "LogSoftmax", "CastLike", "Range", "GreaterOrEqual", "LessOrEqual"),
+}
 _DEFINITIONS = "regraft.definition"
 
 
@@ -106,7 +102,8 @@ class OnnxInspection(Inspection):
     def is_fused(self, node: Node) -> bool:
         if (node.domain, node.op) in node.graph.model.functions:
             return True
-        found = signature(node.op, "", node.version) if not node.domain and node.op not in _PLAIN else None
+        is_plain = node.domain or node.op in _PLAIN or node.facts.random
+        found = signature(node.op, "", node.version) if not is_plain else None
         return found is not None and (found.schema.has_function or found.schema.has_context_dependent_function)
 
     def definition(self, node: Node, types: Mapping[Value, Type]) -> Model | None:
@@ -116,7 +113,7 @@ class OnnxInspection(Inspection):
             by_name = {value.name: type for value, type in types.items()}
             part.graph.set_input_types({value: by_name[value.name] for value in part.graph.inputs})
         elif (proto := _calling_its_definition(node, types)) is not None:
-            part = from_proto(proto)
+            part = from_proto(model.dialect, proto)
         else:
             return None
         try:
@@ -192,8 +189,8 @@ def _calling_its_definition(node: Node, types: Mapping[Value, Type]) -> pb.Model
         return None
     function.domain = call.domain = _DEFINITIONS
     for name, attribute in schema.attributes.items():
-        if name not in node.attributes and attribute._default_value:
-            call.attribute.add().MergeFromString(attribute._default_value)
+        if name not in node.attributes and (default := serialized_default(attribute)):
+            call.attribute.add().MergeFromString(default)
     made = {name for inner in function.node for name in inner.output}
     wanted = [(outer, inner) for outer, inner in zip(call.output, function.output, strict=False) if outer]
     if any(inner not in made for _, inner in wanted):

@@ -1,4 +1,4 @@
-"""What is known about each ONNX op: its schema, and the facts that schemas do not state."""
+"""What ONNX's schemas say about each op, joined with its traits, and whether a node keeps to them."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import Any
 import attrs
 
 from regraft.dialects.onnx.io.attributes import Kind, Reference, has_kind, read_attribute
-from regraft.dialects.onnx.io.protos import defs, pb
+from regraft.dialects.onnx.io.protos import defs, pb, serialized_default
 from regraft.dialects.onnx.io.tensors import TensorReader
 from regraft.dialects.onnx.io.types import schema_name
+from regraft.dialects.onnx.ops import traits
 from regraft.errors import suggestion
 from regraft.ir.expr import ROLES
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
-from regraft.ir.ops import OpFacts, defined_op
+from regraft.ir.ops import OpFacts, defined_op, facts_with
 from regraft.ir.tensors import Tensor
 
 OLDEST_OPSET = 7
@@ -26,6 +27,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# Families of ops that share a type rule or a sampler.
 UNARY = _names(
     "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSigmoid"
     " HardSwish Identity LeakyRelu Log Log1p Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh"
@@ -34,15 +36,7 @@ UNARY = _names(
 ARITHMETIC = _names("Add Sub Mul Div Mod Pow Min Max Sum Mean BitShift BitwiseAnd BitwiseOr BitwiseXor And Or Xor")
 COMPARISONS = _names("Equal Less LessOrEqual Greater GreaterOrEqual")
 REDUCTIONS = frozenset(f"Reduce{name}" for name in _names("L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"))
-RANDOM = _names("RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli")
 REGROUPING = _names("Identity Reshape Squeeze Unsqueeze Flatten")
-_ELEMENTWISE = UNARY | ARITHMETIC | COMPARISONS | _names("Cast Clip IsInf IsNaN PRelu Where")
-_COMMUTATIVE = _names("Add Mul Min Max Sum Mean And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
-_QUANTIZERS = _names("QuantizeLinear DynamicQuantizeLinear")
-# Ops of other domains whose kind matters even though nothing here can compute them.
-_FOREIGN_QUANTIZERS = _QUANTIZERS | _names(
-    "FakeQuantize Quant IntQuant BipolarQuant DynamicQuantizeMatMul DynamicQuantizeLSTM"
-)
 
 # Attributes that became inputs: the first version that takes inputs, and the attributes in the order of those inputs.
 MOVED_TO_INPUTS: Mapping[str, tuple[int, tuple[str, ...]]] = {
@@ -139,6 +133,10 @@ def facts_for(
         return _variant(facts, random=True)  # unless a rule shows that it is not in training mode
     if name == "Mod" and attributes.get("fmod"):
         return _variant(facts, role=None)
+    if name == "Einsum" and len(inputs) < 2:
+        return _variant(facts, layer=None)  # it only moves or sums the elements of one tensor
+    if name == "GridSample" and attributes.get("mode") != "nearest":
+        return _variant(facts, steps=())
     return facts
 
 
@@ -148,38 +146,28 @@ def _variant(facts: OpFacts, **changes: Any) -> OpFacts:
 
 
 @functools.cache
-def call_facts(name: str, domain: str, effects: bool, random: bool) -> OpFacts:
-    """The facts of a call of a local function."""
-    return OpFacts(name, domain, known=False, effects=effects, random=random)
-
-
-@functools.cache
 def _schema_facts(name: str, domain: str, version: int) -> OpFacts:
     found = signature(name, domain, version)
     if found is None or (domain not in ("", "ai.onnx.ml")) or (not domain and version > newest_opset()):
         # A standard op in an opset that is not known here may mean something else, so no pattern takes it.
-        matchable, quantizes = bool(domain) or not versions_of(name), name in _FOREIGN_QUANTIZERS
-        return OpFacts(name, domain, version, known=False, effects=True, matchable=matchable, quantizes=quantizes)
+        matchable = bool(domain) or not versions_of(name)
+        return facts_with(
+            traits.FOREIGN.get(name), name, domain, version, known=False, effects=True, matchable=matchable
+        )
     since = found.schema.since_version
     if since != version:
         return _schema_facts(name, domain, since)
-    defaults = {key: item._default_value for key, item in found.schema.attributes.items()}
+    defaults = {key: serialized_default(item) for key, item in found.schema.attributes.items()}
     defaults = {key: _default(data) for key, data in defaults.items() if data}
     if domain:
-        return OpFacts(name, domain, since, defaults=defaults)
+        return facts_with(traits.MACHINE_LEARNING.get(name), name, domain, since, defaults=defaults)
     moved_in, moved = MOVED_TO_INPUTS.get(name, (0, ()))
-    return OpFacts(
+    return facts_with(
+        traits.STANDARD.get(name),
         name,
         domain,
         since,
         role=name if name in ROLES else None,
-        random=name in RANDOM,
-        commutative=name in _COMMUTATIVE,
-        elementwise=name in _ELEMENTWISE,
-        cheap=name in REGROUPING or name in ("Shape", "Size"),
-        reads_only_shape=name in ("Shape", "Size"),
-        quantizes=name in _QUANTIZERS,
-        dequantizes=name in ("DequantizeLinear", "DequantizePacked"),
         implied_operands=moved if since < moved_in else (),
         defaults=defaults,
     )
@@ -266,3 +254,20 @@ def is_well_formed(node: Node) -> bool:
         if not fits:
             return False
     return found.required_attributes <= attributes.keys()
+
+
+def typed_alike(node: Node) -> list[list[Value]]:
+    """The inputs and outputs that the op's schema gives one type variable."""
+    found = signature(node.op, node.domain, node.version) if node.facts.known and not node.bodies else None
+    if found is None:
+        return []
+    groups: dict[str, list[Value]] = {}
+    for index, value in enumerate(node.inputs):
+        if value is not None and (variable := found.input_type(index)):
+            groups.setdefault(variable, []).append(value)
+    outputs = found.schema.outputs
+    for index, value in enumerate(node.outputs if outputs else ()):
+        formal = outputs[min(index, len(outputs) - 1)]
+        if formal.is_homogeneous:
+            groups.setdefault(formal.type_str, []).append(value)
+    return list(groups.values())

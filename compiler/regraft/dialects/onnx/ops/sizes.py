@@ -8,11 +8,12 @@ import numpy as np
 
 from regraft.dialects.onnx.ops.schemas import REGROUPING, is_well_formed
 from regraft.dialects.onnx.ops.views import view
+from regraft.dialects.size_arithmetic import PARTIAL_SIZE_FUNCTIONS, SIZE_FUNCTIONS, map_sizes
 from regraft.ir import shapes, sizes
 from regraft.ir.dialect import Sizes
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import SIZE_DTYPES, Node, Value
-from regraft.ir.shapes import PARTIAL_SIZE_FUNCTIONS, SIZE_FUNCTIONS, as_objects, elements, numbers
+from regraft.ir.shapes import as_objects, elements, numbers
 from regraft.ir.types import Array
 
 
@@ -35,7 +36,7 @@ def infer_sizes(node: Node) -> Sequence[Sizes | None]:
     if op in ("Cast", "CastLike"):
         return [x.sizes and tuple(shapes.fitted(size, node.output.dtype) for size in x.sizes)]
     if op in SIZE_FUNCTIONS or op in PARTIAL_SIZE_FUNCTIONS:
-        return [shapes.map_sizes("Remainder" if node.attribute("fmod") else op, node.inputs, node.output)]
+        return [map_sizes("Remainder" if node.attribute("fmod") else op, node.inputs, node.output)]
     if op == "Concat" and node.output.rank == 1:
         parts = [elements(value) for value in node.inputs]
         return [None if None in parts else tuple(size for part in parts for size in part or ())]

@@ -13,8 +13,7 @@ from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops.functions import expand_call
 from regraft.dialects.onnx.ops.schemas import facts_for, newest_opset, op_problem
 from regraft.dialects.onnx.opsets.upgrades import Draft, depends_on_caller, upgraded
-from regraft.dialects.onnx.runtime import _import_runtime
-from regraft.errors import Decline, UsageError
+from regraft.errors import Decline, RuntimeRefusal, UsageError
 from regraft.ir import inference
 from regraft.ir.building import Builder
 from regraft.ir.expr import Call
@@ -183,13 +182,13 @@ def _loads(probes: Iterable[pb.GraphProto], opset: int) -> bool:
     for probe in probes:
         proto.graph.MergeFrom(probe)
     proto.graph.name = "probe"
-    runtime = _import_runtime()
-    options = runtime.SessionOptions()
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    from regraft.dialects.onnx.sessions import RUNTIME
+
     try:
-        runtime.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False)
-    except Exception:  # its errors share no base class
+        RUNTIME.open_message(proto.SerializeToString())
+    except RuntimeRefusal as refusal:
+        if refusal.kind == "missing":
+            raise
         return False
     return True
 

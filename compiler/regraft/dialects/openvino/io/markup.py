@@ -14,12 +14,6 @@ from regraft.errors import FileError
 MAX_DEPTH = 64  # of bodies in bodies, and of elements in rt_info
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _SPECIAL = re.compile('[&<>"\n\r\t]')
-_NOT_XML = (
-    (b"version https://git-lfs", "a Git LFS pointer; fetch the file itself with `git lfs pull`"),
-    (b"<!doctype html", "an HTML page, perhaps from a failed download"),
-    (b"<html", "an HTML page, perhaps from a failed download"),
-    (b"pk\x03\x04", "a zip archive, such as a PyTorch file"),
-)
 
 
 class Markup(NamedTuple):
@@ -33,11 +27,6 @@ class Markup(NamedTuple):
 
 def parse(data: bytes) -> Element:
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not data:
-        raise FileError("it is empty")
-    for start, kind in _NOT_XML:
-        if data[: len(start)].lower() == start:
-            raise FileError(f"it is {kind}")
     builder = TreeBuilder()
     parser = expat.ParserCreate()
     parser.buffer_text = True

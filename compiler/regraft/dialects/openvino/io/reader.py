@@ -17,6 +17,7 @@ from regraft.dialects.openvino.io.metadata import read_metadata
 from regraft.dialects.openvino.io.sources import Layer, Link, Net, Port, Result
 from regraft.dialects.openvino.ops import facts
 from regraft.errors import FileError
+from regraft.files.sniffing import what_it_is
 from regraft.files.weights import WeightFile
 from regraft.ir.dialect import Dialect
 from regraft.ir.filler import GraphFiller
@@ -32,6 +33,8 @@ _SPECIAL_LAYERS = {"parameter": "Parameter", "const": "Const", "constant": "Cons
 
 def read(dialect: Dialect, path: Path) -> Model:
     try:
+        if kind := what_it_is(path):
+            raise FileError(kind)
         return _read_model(dialect, markup.parse(path.read_bytes()), path)
     except FileError as error:
         raise FileError(f"cannot read {path}: {error}") from error

@@ -12,6 +12,7 @@ from regraft.dialects.openvino.io.tensors import write_weights
 from regraft.errors import FileError
 from regraft.files.weights import FileTensor
 from regraft.ir.census import stored_tensors
+from regraft.ir.dialect import Written
 from regraft.ir.model import Model
 
 
@@ -27,7 +28,7 @@ def write_pair(model: Model, xml: Path, bin: Path, durable: bool = False) -> Non
             os.fsync(file.fileno())
 
 
-def write(model: Model, path: Path) -> list[str]:
+def write(model: Model, path: Path) -> Written:
     weights = path.with_suffix(".bin")
     if weights.is_dir():
         raise FileError(f"cannot write {weights}: it is a folder")
@@ -45,7 +46,7 @@ def write(model: Model, path: Path) -> list[str]:
     finally:
         new_xml.unlink(missing_ok=True)
         new_bin.unlink(missing_ok=True)
-    return []
+    return Written([path, weights])
 
 
 def _swap(new_xml: Path, new_bin: Path, xml: Path, old_xml: Path) -> None:

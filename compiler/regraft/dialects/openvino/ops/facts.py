@@ -11,11 +11,12 @@ import attrs
 
 from regraft.dialects.openvino.io.attributes import read_attribute
 from regraft.dialects.openvino.io.types import has_dtype
-from regraft.dialects.openvino.ops import opsets
+from regraft.dialects.openvino.ops import opsets, traits
 from regraft.ir.model import Model
 from regraft.ir.nodes import MAX_SIZES, Node
-from regraft.ir.ops import OpFacts, defined_op
+from regraft.ir.ops import OpFacts, defined_op, facts_with
 from regraft.ir.tensors import Tensor
+from regraft.ir.traits import FIRST
 from regraft.ir.types import DType
 
 
@@ -23,6 +24,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# Families of ops that share a type rule or a sampler.
 UNARY = _names(
     "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceiling Clamp Cos Cosh Elu Erf ErfInv Exp Floor Gelu HSigmoid"
     " HSwish Identity Log LogicalNot Mish Negative Relu Round Sigmoid Sign Sin Sinh SoftPlus SoftSign Sqrt Tan Tanh"
@@ -34,10 +36,6 @@ ARITHMETIC = _names(
 COMPARISONS = _names("Equal NotEqual Less LessEqual Greater GreaterEqual")
 REDUCTIONS = frozenset(f"Reduce{name}" for name in _names("L1 L2 LogicalAnd LogicalOr Max Mean Min Prod Sum"))
 REGROUPING = _names("Identity Reshape Squeeze Unsqueeze")
-_ELEMENTWISE = UNARY | ARITHMETIC | COMPARISONS | _names("Convert IsFinite IsInf IsNaN Select")
-_COMMUTATIVE = _names(
-    "Add Multiply Minimum Maximum Equal NotEqual LogicalAnd LogicalOr LogicalXor Xor BitwiseAnd BitwiseOr BitwiseXor"
-)
 OPS_BY_ROLE = {
     **{
         name: name for name in _names("Add Relu Equal Identity Transpose Reshape Squeeze Unsqueeze Slice Concat Gather")
@@ -77,7 +75,7 @@ def foreign_facts(name: str, domain: str) -> OpFacts:
 
 @functools.cache
 def _opaque(name: str, domain: str, version: int) -> OpFacts:
-    return OpFacts(name, domain, version, known=False, effects=True, quantizes=name == "FakeQuantize")
+    return facts_with(traits.FOREIGN.get(name, traits.UNKNOWN), name, domain, version, known=False, effects=True)
 
 
 @functools.cache
@@ -87,18 +85,14 @@ def standard_facts(name: str, opset: int) -> OpFacts:
         return _opaque(name, "", opset)
     if found.since != opset:
         return standard_facts(name, found.since)
-    return OpFacts(
+    own = traits.STANDARD[name]
+    return facts_with(
+        own,
         name,
         "",
         opset,
         role=_ROLES.get(name),
-        effects=name in ("Assign", "ReadValue"),  # a read stays too, since its write is not valid without it
-        random=name in ("RandomUniform", "Multinomial"),
-        commutative=name in _COMMUTATIVE,
-        elementwise=name in _ELEMENTWISE,
-        cheap=name in REGROUPING or name == "ShapeOf",
-        reads_only_shape=name == "ShapeOf",
-        quantizes=name in ("FakeQuantize", "FakeConvert"),
+        effects=own.state is not None,  # a read stays too, since its write is not valid without it
         defaults={"opset": opset, **{key: read_attribute(key, text) for key, text in found.defaults.items()}},
     )
 
@@ -116,6 +110,10 @@ def refined(facts: OpFacts, attributes: Mapping[str, Any], dtype: DType | None, 
             if dtype is not None and target is dtype:
                 return identity_convert()
             return _variant(facts, dequantizes=True) if const and _expands(const, target) else facts
+        case "GridSample":
+            return facts if given.get("mode") == "nearest" else _variant(facts, steps=())
+        case "Einsum":
+            return facts if "," in str(given.get("equation")) else _variant(facts, layer=None)
         case "Reshape":
             return _with_default(facts, "allowzero", int(not given["special_zero"]))
         case "Divide":
@@ -137,7 +135,9 @@ def refined(facts: OpFacts, attributes: Mapping[str, Any], dtype: DType | None, 
 
 def identity_convert() -> OpFacts:
     """A Convert to the type that its input has: the Identity of opsets before 16."""
-    return _variant(standard_facts("Convert", 1), role="Identity", cheap=True)
+    return _variant(
+        standard_facts("Convert", 1), role="Identity", cheap=True, moves=FIRST, loses_nan=(), exact_integers=None
+    )
 
 
 def _expands(const: Tensor, target: Any) -> bool:

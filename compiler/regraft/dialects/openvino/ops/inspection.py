@@ -7,8 +7,8 @@ import functools
 import attrs
 import numpy as np
 
-from regraft.dialects.inspection import Inspection, Lookup, Quantization, WeightedSum
 from regraft.errors import RegraftError
+from regraft.ir.inspection import Inspection, Lookup, Quantization, WeightedSum
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import bounds
@@ -38,12 +38,6 @@ class OpenVinoInspection(Inspection):
             return WeightedSum(x, weights, None, functools.partial(_convolution, node, x.ndim, weights.shape, sizes))
         x = x.mT if node.attribute("transpose_a") and x.ndim > 1 else x
         return WeightedSum(x, weights.mT if node.attribute("transpose_b") and weights.ndim > 1 else weights)
-
-    def variable(self, node: Node) -> str | None:
-        return str(node.attribute("variable_id")) if _is(node, "ReadValue", "Assign") else None
-
-    def writes_state(self, node: Node) -> bool:
-        return node.op == "Assign"
 
     def initial_state(self, node: Node, lookup: Lookup) -> Array:
         if node.inputs and node.inputs[0] is not None:

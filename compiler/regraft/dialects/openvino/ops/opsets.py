@@ -8,6 +8,12 @@ from typing import NamedTuple
 
 from regraft.errors import suggestion
 
+NOT_NODES = {
+    "Const": "constants are values, not nodes: match one with Const, and make one from an array",
+    "Constant": "constants are values, not nodes: match one with Const, and make one from an array",
+    "Parameter": "a Parameter layer is an input of the graph, not a node: match one with Var",
+    "Result": "a Result layer is an output of the graph, not a node",
+}
 NEWEST = 17
 _MANY = 2**31
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from regraft.dialects.openvino.ops.facts import REGROUPING, op_problem
 from regraft.dialects.openvino.ops.layout import LAYOUT
+from regraft.dialects.size_arithmetic import map_sizes
 from regraft.ir import shapes, sizes
 from regraft.ir.dialect import Sizes
 from regraft.ir.nodes import SIZE_DTYPES, Node, Value
@@ -70,9 +71,9 @@ def _mapped(node: Node, inputs: Sequence[Value]) -> Sizes | None:
         # OpenVINO's plugins and its own folding round a negative quotient differently, whatever the layer asks for.
         plain = all(size is None or sizes.at_least(size, 0) for value in inputs for size in value.sizes or ())
         function = "Div" if plain or not node.attribute("m_pythondiv") else None
-    if node.op == "NotEqual" and (equal := shapes.map_sizes("Equal", inputs, node.output)):
+    if node.op == "NotEqual" and (equal := map_sizes("Equal", inputs, node.output)):
         return tuple(None if size is None else 1 - size for size in equal)
-    return shapes.map_sizes(function, inputs, node.output) if function else None
+    return map_sizes(function, inputs, node.output) if function else None
 
 
 def _moved(node: Node, x: Value, others: Sequence[Value]) -> Sequence[Sizes]:

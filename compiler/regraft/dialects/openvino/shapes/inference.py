@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from regraft.dialects.openvino.io.sources import Layer, Link, Port
+from regraft.dialects.openvino.io.sources import Layer, Port
 from regraft.dialects.openvino.io.types import fits, numbers_only
+from regraft.dialects.openvino.ops.bodies import links
 from regraft.dialects.openvino.ops.facts import op_problem
 from regraft.dialects.openvino.shapes.general import RULES
 from regraft.ir.graph import Graph
@@ -72,13 +73,8 @@ def _is_as_in_file(value: Value) -> bool:
     return not isinstance(port, Port) or port.layer is None or fits(value.type, port.layer.output_types[0])
 
 
-def _links(node: Node, body: Graph, direction: str) -> list[Link]:
-    tag = next(name for name, item in node.attributes.items() if item is body)
-    return [link for link in node.attribute(f"{tag.removesuffix('body')}port_map", ()) if link.direction == direction]
-
-
 def _returned(node: Node, index: int) -> TensorType:
-    found = [(body, link) for body in node.bodies for link in _links(node, body, "output") if link.outer == index]
+    found = [(body, link) for body in node.bodies for link in links(node, body, "output") if link.outer == index]
     if len(found) != (2 if node.op == "If" else 1):
         return UNKNOWN
     types = [body.outputs[link.inner].type for body, link in found]
@@ -94,7 +90,7 @@ def body_input_types(node: Node, body: Graph) -> Sequence[Type]:
         return [numbers_only(type) for type in declared]
     types: list[Type] = [TensorType(type.dtype) for type in declared]
     carried = {target: body.outputs[source] for source, target in node.attribute("back_edges", ())}
-    for link in _links(node, body, "input"):
+    for link in links(node, body, "input"):
         value = None if link.outer is None or link.outer >= len(node.inputs) else node.inputs[link.outer]
         own, options = numbers_only(declared[link.inner]), dict(link.options)
         if value is None:

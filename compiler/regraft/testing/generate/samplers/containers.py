@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.onnx import op
+from regraft.ir.expr import Op
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.nodes import Value
 from regraft.ir.types import DType, TensorType, Type
@@ -118,3 +119,6 @@ def scan(site: Site) -> None:
 @SAMPLERS.of("SequenceMap")
 def sequence_map(site: Site) -> None:
     _body(site, "body", [_container(site).type], lambda item: [same_shape(item, [], site.draw)])
+
+
+WITH_BODIES = tuple(Op(name, "", "onnx") for name in ("If", "Loop", "If", "Scan"))  # an If twice as often

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from regraft.dialects.onnx.io.attributes import Kind
 from regraft.dialects.onnx.io.types import schema_name
-from regraft.dialects.onnx.ops.schemas import facts_for, signature
+from regraft.dialects.onnx.ops import traits as onnx_traits
+from regraft.dialects.onnx.ops.schemas import ARITHMETIC, facts_for, signature
+from regraft.dialects.onnx.ops.spelling import move_to_operands
+from regraft.dialects.onnx.sessions import RUNTIME
+from regraft.dialects.openvino.ops import facts as openvino_facts
 from regraft.dialects.openvino.ops import opsets
+from regraft.dialects.openvino.ops import traits as openvino_traits
+from regraft.ir.expr import Op
 from regraft.ir.ops import defined_op
+from regraft.ir.traits import Traits
 from regraft.ir.types import DType, TensorType
 from regraft.testing.generate.palette import partner_shape
 from regraft.testing.generate.sites import Site, Wish, dims, only
@@ -30,17 +38,6 @@ _NAMES = {dtype: schema_name(TensorType(dtype)) for dtype in USUAL_TYPES}
 
 
 @functools.cache
-def _kernels() -> dict[str, list[Any]]:
-    from regraft.dialects.onnx.runtime import _import_runtime
-
-    found: dict[str, list[Any]] = {}
-    for kernel in _import_runtime().capi.onnxruntime_pybind11_state.get_all_opkernel_def():
-        if not kernel.domain and kernel.provider == "CPUExecutionProvider":
-            found.setdefault(kernel.op_name, []).append(kernel)
-    return found
-
-
-@functools.cache
 def runnable_types(name: str, opset: int, index: int) -> frozenset[DType] | None:
     """The types that the schema allows for an input, less those for which ONNX Runtime has no kernel."""
     found = signature(name, "", opset)
@@ -48,8 +45,8 @@ def runnable_types(name: str, opset: int, index: int) -> frozenset[DType] | None
     if not found or not variable:
         return None
     allowed, version = set(found.allowed.get(variable, {variable})), found.schema.since_version
-    kernels = [k for k in _kernels().get(name, ()) if k.version_range[0] <= version <= k.version_range[1]]
-    if served := {type for kernel in kernels for type in kernel.type_constraints.get(variable, ())}:
+    kernels = [k for k in RUNTIME.kernels.get(name, ()) if version in k.versions]
+    if served := {type for kernel in kernels for type in kernel.types.get(variable, ())}:
         allowed &= served | ({"tensor(float16)"} if "tensor(float)" in served else set())
     return frozenset(dtype for dtype, text in _NAMES.items() if text in allowed) or None
 
@@ -59,9 +56,41 @@ def is_runnable(name: str, opset: int) -> bool:
     found = signature(name, "", opset)
     if found is None or found.schema.deprecated:
         return False
-    kernels, version = _kernels().get(name, ()), found.schema.since_version
+    kernels, version = RUNTIME.kernels.get(name, ()), found.schema.since_version
     expands = found.schema.has_function or found.schema.has_context_dependent_function
-    return bool(expands) or any(k.version_range[0] <= version <= k.version_range[1] for k in kernels)
+    return bool(expands) or any(version in k.versions for k in kernels)
+
+
+def has_attribute(name: str, opset: int, attribute: str) -> bool:
+    found = signature(name, "", opset)
+    return found is None or attribute in found.attribute_kinds
+
+
+def defaults_of(name: str, opset: int) -> Mapping[str, Any]:
+    return facts_for(name, "", {"": opset}, (), {}).defaults
+
+
+def in_newest_form(op: Op, operands: list[Any], attributes: dict[str, Any]) -> None:
+    """Turn the attributes that newer versions of an ONNX op take as inputs into operands."""
+    if op.dialect == "onnx" and not op.domain:
+        move_to_operands(op.name, operands, attributes)
+
+
+def has_alike_operands(op: Op) -> bool:
+    """Whether a value fits as the op's second operand as readily as its first."""
+    traits = _traits(op)
+    return op.name in ARITHMETIC | openvino_facts.ARITHMETIC | {"Concat", "MatMul"} or traits.commutative
+
+
+def breaks_down_if_empty(site: Site) -> bool:
+    """Whether the runtime may crash or hang if an operand of the node that is being drawn is empty."""
+    weight = site.inputs.get(1) if site.op.name in ("Conv", "ConvTranspose") else None
+    return _traits(site.op).on_empty == "may crash" or (weight is not None and weight.const is None)
+
+
+def _traits(op: Op) -> Traits:
+    table = openvino_traits.STANDARD if op.dialect == "openvino" else onnx_traits.STANDARD
+    return table.get(op.name, Traits())
 
 
 def required_inputs(site: Site) -> int:
@@ -74,7 +103,7 @@ def required_inputs(site: Site) -> int:
     facts = defined_op(op.dialect or "", op.domain, op.name)
     if not site.is_open or facts is None or facts.definition is None:
         return 1
-    parameters = inspect.signature(facts.definition.kernel).parameters.values()
+    parameters = inspect.signature(facts.definition.kernel or facts.definition.type_rule).parameters.values()
     return max(sum(p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters), 1)
 
 
@@ -87,7 +116,9 @@ def vary_attributes(site: Site, floats_only: bool = False) -> None:
         defaults.update(dict.fromkeys(found.required_attributes, ...))
         defaults.update(facts_for(op.name, op.domain, {op.domain: site.opset}, (), {}).defaults)
     elif (facts := defined_op(op.dialect or "", op.domain, op.name)) and facts.definition:
-        for parameter in list(inspect.signature(facts.definition.kernel).parameters.values())[len(site.inputs) :]:
+        for parameter in list(
+            inspect.signature(facts.definition.kernel or facts.definition.type_rule).parameters.values()
+        )[len(site.inputs) :]:
             if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
                 defaults[parameter.name] = ... if parameter.default is parameter.empty else parameter.default
     for name, default in sorted(defaults.items()):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -87,18 +86,6 @@ class Inspection:
         """A fused node as a model of its inner ops. Its inputs have the names of the node's, and these types."""
         return None
 
-    def variable(self, node: Node) -> str | None:
-        """The state that the node reads or writes."""
-        return None
-
-    def writes_state(self, node: Node) -> bool:
-        return False
-
     def initial_state(self, node: Node, lookup: Lookup) -> Array:
         """What a node that reads state gives before the first write."""
         raise NotImplementedError
-
-
-def inspection_of(model: Model) -> Inspection:
-    found: Inspection = importlib.import_module(f"regraft.dialects.{model.dialect.name}.ops.inspection").INSPECTION
-    return found

@@ -1,0 +1,22 @@
+"""ReadValue and Assign."""
+
+from __future__ import annotations
+
+from regraft.ir.nodes import Node
+
+_SLICES = ("Slice", "StridedSlice", "Split", "VariadicSplit")
+
+
+def variable(node: Node) -> str:
+    return str(node.attribute("variable_id"))
+
+
+def bound_to_write(node: Node) -> list[Node]:
+    """OpenVINO corrupts a state that is given an input as it is, or appended to a slice; a cut must not make one."""
+    sources = _producers(node)
+    parts = [part for source in sources if source.op == "Concat" for part in _producers(source)]
+    return sources + parts if any(part.op in _SLICES for part in parts) else sources
+
+
+def _producers(node: Node) -> list[Node]:
+    return [value.producer for value in node.dependencies() if value.producer is not None]

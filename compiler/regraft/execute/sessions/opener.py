@@ -1,0 +1,48 @@
+"""Opens a model and its rewritten versions so that their results can be compared."""
+
+from __future__ import annotations
+
+import contextlib
+
+from regraft.errors import RegraftError
+from regraft.execute.sessions.opening import begin_loading
+from regraft.execute.sessions.seeding import Seeds
+from regraft.ir.census import weight_bytes
+from regraft.ir.model import Model
+from regraft.ir.runtime import Loading, Session
+
+# Loading the original, or one run of it, may take this long, and as long again for each such amount of it.
+_SECONDS = 30.0
+_BYTES_PER_PERIOD, _NODES_PER_PERIOD = 300 * 2**20, 10_000
+
+
+class Opener:
+    """All its sessions draw the same random numbers, and have a time limit, since a runtime may hang."""
+
+    def __init__(self, original: Model, seconds: float | None = None) -> None:
+        self.original = original
+        self._seconds = seconds or _usual_seconds(original)
+        self._seeds: Seeds | None = None
+        self._preloaded: Loading | None = None
+
+    def preload(self) -> None:
+        """Have the runtime load the original while the caller goes on."""
+        with contextlib.suppress(RegraftError):  # `open` meets it again
+            self._preloaded = self._begin(self.original)
+
+    def open(self, model: Model) -> Session:
+        """A fresh session."""
+        if model is self.original and self._preloaded is not None:
+            loading, self._preloaded = self._preloaded, None
+            return loading()
+        return self._begin(model)()
+
+    def _begin(self, model: Model) -> Loading:
+        self._seeds = self._seeds or Seeds(self.original)
+        # Where the original only just ends in time, an equal model must not be blamed for being a little slower.
+        return begin_loading(self._seeds.given_to(model), self._seconds * (1 if model is self.original else 2))
+
+
+def _usual_seconds(model: Model) -> float:
+    nodes = sum(len(graph.nodes) for graph in model.graphs())
+    return round(_SECONDS * (1 + weight_bytes(model) / _BYTES_PER_PERIOD + nodes / _NODES_PER_PERIOD))

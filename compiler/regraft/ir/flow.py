@@ -1,0 +1,68 @@
+"""Follows values across the borders of bodies and local functions, and from one run to the next through state."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+from regraft.ir.graph import Graph
+from regraft.ir.model import Model
+from regraft.ir.nodes import RESULTS, Node, Value
+
+
+def function_of(node: Node) -> Graph | None:
+    """The local function that the node calls."""
+    return node.graph.model.functions.get((node.domain, node.op))
+
+
+def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
+    """Each value that a call or a node with bodies hands on, whole or in pieces, with the value that gets it."""
+    if (function := function_of(node)) is not None:
+        pairs = [*zip(node.inputs, function.inputs, strict=False), *zip(function.outputs, node.outputs, strict=False)]
+        yield from ((source, target) for source, target in pairs if source is not None)
+    elif node.bodies:
+        yield from node.graph.model.dialect.handovers(node)
+
+
+class Flow:
+    """Answers for one model. Calls and writes of state that are added after the first question are not seen."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def calls(self, function: Graph) -> list[Node]:
+        return self._calls.get(function, [])
+
+    def sources(self, value: Value) -> list[Value]:
+        """What is handed to a value: to an input of a body or function, or to an output of the node that runs it."""
+        node = value.producer
+        if node is not None and node.facts.state == "reads":
+            return self._written.get(self._model.dialect.variable(node), [])
+        holders = self._runners(value.graph) if node is None else [node]
+        return [source for holder in holders for source, target in handovers(holder) if target is value]
+
+    def targets(self, reader: Node, port: int) -> list[Value]:
+        """What gets the value that is read there, if the reader is a call, holds bodies or stands for their outputs."""
+        value = reader.inputs[port]
+        holders = self._runners(reader.graph) if reader.facts is RESULTS else [reader]
+        return [target for holder in holders for source, target in handovers(holder) if source is value]
+
+    def _runners(self, graph: Graph) -> list[Node]:
+        return self.calls(graph) if graph.owner is None else [graph.owner]
+
+    @functools.cached_property
+    def _calls(self) -> dict[Graph, list[Node]]:
+        calls: dict[Graph, list[Node]] = {}
+        for node in self._nodes() if self._model.functions else ():
+            if (function := function_of(node)) is not None:
+                calls.setdefault(function, []).append(node)
+        return calls
+
+    @functools.cached_property
+    def _written(self) -> dict[str, list[Value]]:
+        writes = (node for node in self._nodes() if node.facts.state == "writes")
+        return {self._model.dialect.variable(node): node.dependencies() for node in writes}
+
+    def _nodes(self) -> Iterator[Node]:
+        """In no order, and without inferring anything, so that this is safe in the middle of an edit."""
+        return (node for graph in self._model.graphs() for node in graph._nodes)

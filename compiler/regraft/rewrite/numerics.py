@@ -1,0 +1,141 @@
+"""Where a rewrite may round differently: not where what follows could make a whole step of that."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, TypeAlias
+
+from regraft.ir.edits import Changes
+from regraft.ir.flow import Flow, function_of
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.ir.types import FLOATS, ContainerType, DType, Type
+
+# "exact" allows only exact rewrites, "guarded" does so upstream of quantizers, and "rounding" only ahead of steps.
+Policy: TypeAlias = Literal["exact", "guarded", "rounding"]
+
+
+class RoundingGuard:
+    """Serves one run of one pass. The model is searched when the first rewrite that rounds is tried."""
+
+    def __init__(self, model: Model, policy: str, states: Mapping[str, str]) -> None:
+        self._model, self._policy, self._states = model, policy, states
+        self._flow = Flow(model)
+        self._steps: dict[Value, Node] | None = None  # for each value ahead of a step, that step
+
+    def objection(self, node: Node | None, replaced: Iterable[Value | None] = ()) -> str | None:
+        """Why the node's results, and the `replaced` values, must keep their last bits. None stands for anywhere."""
+        if self._policy == "exact":
+            return "only exact rewrites were asked for"
+        if self._steps is None:
+            self._steps = {}
+            self._search_from(node for graph in self._model.graphs() for node in graph._nodes)
+        if self._quantized and (node is None or node in self._quantized):
+            return "a quantizer downstream could turn a rounding difference into a whole step (see --numerics)"
+        for value in (*(node.outputs if node else ()), *replaced):
+            if value in self._steps:
+                return f"{self._steps[value]} could turn a rounding difference into a whole step"
+        return None
+
+    def follow(self, node: Node | None, changes: Changes) -> None:
+        """Keep up with a rewrite that was made at the node."""
+        if self._steps is None:
+            return
+        if node in self._quantized:
+            self._quantized.update(changes.added)
+        for old, new in changes.replaced:
+            if old in self._steps and new is not None:
+                self._mark(new, self._steps[old])
+        self._search_from(inner for added in changes.added for inner in (added, *added.nested()))
+        self._search_from(changes.rewired)
+
+    def _search_from(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            for value in _stepped_operands(node):
+                self._mark(value, node)
+
+    def _mark(self, operand: Value, step: Node) -> None:
+        """Walk upstream from what the step reads, for as long as a small difference would be handed on."""
+        assert self._steps is not None
+        pending = [operand]
+        while pending:
+            value = pending.pop()
+            if value not in self._steps and _may_hold_floats(value.type) and not _ends_the_guard(value.producer):
+                self._steps[value] = step
+                pending += self._sources(value)
+
+    def _sources(self, value: Value) -> Iterator[Value]:
+        node, graph = value.producer, self._model.graph
+        yield from self._flow.sources(value)
+        if node is None:
+            if value.graph is graph and value.name in self._states:
+                yield from (output for output in graph.outputs if output.name == self._states[value.name])
+        elif not node.bodies and function_of(node) is None:
+            yield from (operand for _, operand in _numbers_read(node))
+
+    @functools.cached_property
+    def _quantized(self) -> set[Node]:
+        """The nodes whose numbers reach a quantizer of activations, through layers too."""
+        graphs = self._model.graphs() if self._policy == "guarded" else ()
+        pending = [node for graph in graphs for node in graph._nodes if _quantizes_activations(node)]
+        found: set[Node] = set()
+        while pending:
+            node = pending.pop()
+            if node in found or node.facts.reads_only_shape:
+                continue
+            found.add(node)
+            inner = (*node.bodies, *filter(None, [function_of(node)]))
+            for value in (*node.inputs, *(value for graph in inner for value in graph.outputs)):
+                if value is not None and value.producer is not None:
+                    pending.append(value.producer)
+                elif value is not None and value.is_input:
+                    pending += [value.graph.owner] if value.graph.owner else self._flow.calls(value.graph)
+        return found
+
+
+def _quantizes_activations(node: Node) -> bool:
+    return node.facts.quantizes and bool(node.inputs) and node.inputs[0] is not None and node.inputs[0].weight is None
+
+
+def _numbers_read(node: Node) -> Iterator[tuple[int, Value]]:
+    """The inputs whose elements bear on the node's results, with their ports."""
+    if not node.facts.reads_only_shape:
+        for port, value in enumerate(node.inputs):
+            if value is not None and port not in node.facts.reads_only_type:
+                yield port, value
+
+
+def _stepped_operands(node: Node) -> list[Value]:
+    """The inputs in which a difference in the last bit can make the node's result jump."""
+    facts = node.facts
+    for result in node.outputs:
+        if result.dtype not in FLOATS and result.uses and _is_whole_result(result, node):
+            return [value for _, value in _numbers_read(node)]
+    return [value for port, value in _numbers_read(node) if port in facts.steps] if facts.steps else []
+
+
+def _is_whole_result(result: Value, node: Node) -> bool:
+    """Whether the node turns numbers into this result's integers, truth values, positions or texts."""
+    if node.facts.converts:
+        return True  # also if the type is not known, or is a float of 8 bits or fewer
+    if node.facts.ranks or node.bodies or function_of(node) is not None or _ends_the_guard(node):
+        return False
+    return not _may_hold_floats(result.type)
+
+
+def _ends_the_guard(node: Node | None) -> bool:
+    """No model can count on the last bits of a layer, as each runtime sums in its own order.
+
+    Nothing is known of what an unknown op hands on, and quantizers have a guard of their own.
+    """
+    if node is None or function_of(node) is not None:
+        return False
+    return node.facts.layer is not None or node.facts.quantizes or not node.facts.known
+
+
+def _may_hold_floats(type: Type | None) -> bool:
+    if isinstance(type, ContainerType):
+        return _may_hold_floats(type.element)
+    dtype: DType | None = None if type is None else type.dtype
+    return dtype is None or dtype.kind in ("float", "complex")
