@@ -72,6 +72,7 @@ RefusalKind: TypeAlias = Literal[
     "timeout",
     "memory",
 ]
+BREAKDOWNS: tuple[RefusalKind, ...] = ("crash", "timeout", "memory")
 
 
 class RuntimeRefusal(RegraftError):
@@ -84,7 +85,7 @@ class RuntimeRefusal(RegraftError):
     @property
     def is_breakdown(self) -> bool:
         """Whether the runtime broke down, as opposed to giving a reason."""
-        return self.kind in ("crash", "timeout", "memory")
+        return self.kind in BREAKDOWNS
 
 
 class ShapeError(RegraftError):

@@ -126,7 +126,7 @@ def test_starting_loads_nothing_heavy(code):
 
 def test_optimizing_loads_no_runtime_unless_it_verifies(tmp_path):
     arguments = ["optimize", str(EXAMPLE), "-o", str(tmp_path / "out.onnx"), "--no-verify"]
-    assert not imported_by(f"from regraft.cli import main; main({arguments})") & HEAVY
+    assert not imported_by(f"sys.argv[1:] = {arguments}; from regraft.cli.startup import run; run()") & HEAVY
 
 
 def test_the_output_does_not_depend_on_the_hash_seed(tmp_path):

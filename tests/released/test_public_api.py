@@ -89,13 +89,21 @@ def pinned(name):
     return (TESTS / "data" / name).read_text().splitlines()
 
 
+def is_kept(line, present):
+    """A signature may gain parameters at its end, if each of them has a default."""
+    if line in present or not line.endswith(")"):
+        return line in present
+    longer = re.compile(re.escape(line[:-1]) + r"((, )?(\*|\w+=))+\)")
+    return any(map(longer.fullmatch, present))
+
+
 def test_the_public_names_and_flags_are_what_was_promised():
     assert [*public_names(), *commands()] == pinned("public_api.txt")
 
 
 def test_constructors_members_passes_and_rules_are_what_was_promised():
     present = {*classes(), *passes()}
-    assert [line for line in pinned("public_members.txt") if line not in present] == []
+    assert [line for line in pinned("public_members.txt") if not is_kept(line, present)] == []
 
 
 def test_every_pass_rule_and_option_is_pinned():

@@ -3,13 +3,9 @@
 python tests/support/pipeline_properties.py FIRST COUNT
 """
 
-import contextlib
 import hashlib
-import multiprocessing
 import random
-import signal
 import sys
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 import onnx
@@ -18,9 +14,6 @@ import regraft
 from regraft.dialects.onnx import to_proto
 from regraft.testing import assert_equivalent
 from regraft.testing.generate.growth import seeded_model
-from regraft.testing.judge.equivalence import open_safely
-
-PATIENCE = 120  # seconds for one model
 
 
 def optimized(model):
@@ -79,50 +72,14 @@ def _examine(number):
     return case and {node.op for node in case.model.nodes()}, faulty
 
 
-def _run_original(number):
-    if case := seeded_model(number, steps_of(number)):
-        session = open_safely(case.model)
-        for feed in case.feeds:
-            with contextlib.suppress(regraft.RegraftError):
-                session.run(feed)
-    return True
-
-
-def _in_time(function, number):
-    signal.alarm(PATIENCE)  # it ends the process, as nothing else stops a kernel that hangs
-    result = function(number)
-    signal.alarm(0)
-    return result
-
-
-class Worker(contextlib.ExitStack):
-    """Calls functions in another process, because the runtime crashes or hangs on some valid models."""
-
-    _pool = None
-
-    def call(self, function, number):
-        """None if the process died."""
-        self._pool = self._pool or self.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
-        try:
-            return self._pool.submit(_in_time, function, number).result()
-        except BrokenProcessPool:
-            self._pool = None
-            return None
-
-
 def main(first, count):
     number, checked, faults, ops = first, 0, 0, set()
-    with Worker() as worker:
-        while checked < count:
-            found, faulty = worker.call(_examine, number) or (None, None)
-            if faulty is None:
-                faulty = bool(worker.call(_run_original, number))
-                what = "it crashes or hangs" if faulty else "set aside, as the runtime crashes or hangs on the original"
-                print(f"=== model {number}: {what}", flush=True)
-            checked += bool(found) or faulty
-            faults += faulty
-            ops.update(found or ())
-            number += 1
+    while checked < count:
+        found, faulty = _examine(number)
+        checked += bool(found) or faulty
+        faults += faulty
+        ops.update(found or ())
+        number += 1
     print(f"{checked:,} models with {len(ops)} kinds of op: {faults} faults")
     return bool(faults)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import openvino
 import pytest
 
-from regraft.dialects.openvino.runtime import import_openvino
 from support import normal, parse, run
 
 CASES = Path(__file__).parent.parent / "data" / "cases"
@@ -34,7 +34,6 @@ def network(disturbance=0.0):
 def saved(proto, path):
     """Writes ONNX, or for `.xml` the IR that OpenVINO makes of it."""
     if path.suffix == ".xml":
-        openvino = import_openvino()
         openvino.save_model(openvino.Core().read_model(proto.SerializeToString()), path, compress_to_fp16=False)
     else:
         onnx.save(proto, path)

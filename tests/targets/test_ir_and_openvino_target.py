@@ -1,6 +1,5 @@
 """Partitioning OpenVINO IR, and the target `openvino`."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 import regraft
 import support
 from regraft import UsageError
-from regraft.targets import Target, annotate, openvino_target, partition, schedule
+from regraft.targets import Target, annotate, partition, schedule
 from support import normal
 from support import openvino_models as ir
 from support.plan_judge import assert_well_cut, layout, planned, saved_steps, taking
@@ -164,8 +163,6 @@ def test_openvino_leaves_what_it_would_compute_differently(text, reason):
     assert reason in annotation.reasons["openvino"]
 
 
-def test_without_openvino_the_target_says_what_to_install(monkeypatch):
-    openvino_target._core.cache_clear()
-    monkeypatch.setitem(sys.modules, "openvino", None)
+def test_without_openvino_the_target_says_what_to_install(without_openvino):
     with pytest.raises(UsageError, match=r"pip install 'regraft\[openvino\]'"):
         partition(regraft.load(STREAMING), "openvino")

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import regraft
 from regraft import DType, TensorType, Var
 from regraft.dialects.onnx import op, to_proto
+from regraft.execute.sessions.opening import open_model
 from regraft.targets import Target, annotate, partition, schedule
 from regraft.testing import models
 from support import normal, parse, run
@@ -53,7 +54,7 @@ def assert_pieces_give_the_whole(cut, proto, feeds):
         plan.save(folder)
         assert_same(proto, feeds, run_saved(Path(folder), feeds, check=ranked))
     # In a session with the plan's own settings, which decide the last bit of a matrix product.
-    np.testing.assert_equal(plan.run(feeds), cut.model.dialect.session(cut.model).run(feeds))
+    np.testing.assert_equal(plan.run(feeds), open_model(cut.model).run(feeds))
     joined = to_proto(plan.as_functions())
     onnx.checker.check_model(joined, full_check=True)
     assert_same(proto, feeds, dict(zip((o.name for o in joined.graph.output), run(joined, feeds), strict=True)))

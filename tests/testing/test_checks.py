@@ -9,10 +9,9 @@ import pytest
 from hypothesis import strategies
 
 import regraft
-from regraft import FLOATS, Const, Decline, DType, TensorType, UsageError, Var, generic, graph_pass, rule
-from regraft.dialects import dialect_named
+from regraft import FLOATS, Const, Decline, DType, UsageError, Var, graph_pass, rule
 from regraft.dialects.onnx import op
-from regraft.testing import assert_equivalent, check_pass, isolation, search
+from regraft.testing import assert_equivalent, check_pass, search
 from support import cli, load, run
 
 UNSOUND = Path(__file__).parents[2] / "examples" / "unsound_rule.py"
@@ -181,15 +180,3 @@ def test_a_division_that_would_end_the_process_is_set_aside():
     model = load("g (int32[1] a, int32[1] b) => (int32[1] y) { y = Div(a, b) }")
     feeds = [{"a": np.int32([a]), "b": np.int32([-1])} for a in (6, -(2**31))]
     assert_equivalent(model, model.copy(), inputs=feeds)
-
-
-def test_the_test_goes_on_after_openvino_has_crashed():
-    pytest.importorskip("openvino")
-    model = dialect_named("openvino").new_model()
-    graph = model.graph
-    graph.set_outputs([graph.add(generic.Neg(graph.add_input("x", TensorType(DType.F32, (1,)))), name="y")])
-    session, feed = isolation.IsolatedSession(model), {"x": np.float32([2])}
-    isolation._worker().kill()
-    with pytest.raises(regraft.RegraftError, match="crashed"):
-        session.run(feed)
-    assert session.run(feed)["y"] == [-2]

@@ -14,7 +14,7 @@ from regraft.testing.generate.matches import draw_match
 from regraft.testing.generate.samplers import common_ops
 from regraft.testing.generate.samplers.schemas import is_runnable
 from regraft.testing.generate.sites import Unfit
-from regraft.testing.judge.equivalence import open_safely
+from regraft.testing.judge.equivalence import opener_for
 
 # The runtime expands SwiGLU to an op that it has no kernel for.
 ONNX_OPS = sorted(name for name in op_names() - {"SwiGLU"} if any(is_runnable(name, opset) for opset in OPSETS))
@@ -25,7 +25,7 @@ def can_be_drawn(name, format):
     for seed in range(200):
         with contextlib.suppress(Unfit, RegraftError):
             case = draw_match(anything, format, Choices(Tape(random.Random(seed))))
-            open_safely(case.model).run(case.feeds[0])
+            opener_for(case.model).open(case.model).run(case.feeds[0])
             return any(node.op == name for node in case.model.nodes())
     return False
 

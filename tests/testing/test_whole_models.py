@@ -1,7 +1,6 @@
 """The strategy for whole models, and the default pipeline on those."""
 
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,7 @@ from regraft.dialects.onnx import to_proto
 from regraft.testing import models
 from regraft.testing.generate.growth import seeded_model
 from support import run
-from support.pipeline_properties import Worker, check_pipeline, digest, steps_of
+from support.pipeline_properties import check_pipeline, digest, steps_of
 
 
 @settings(max_examples=3 * settings().max_examples)
@@ -29,12 +28,6 @@ def test_another_hash_seed_gives_the_same_bytes():
     environment = {**os.environ, "PYTHONHASHSEED": "12345", "PYTHONPATH": str(Path(__file__).parent.parent)}
     other = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
     assert other.stdout.strip() == digest(40)
-
-
-def test_the_long_run_outlives_a_crash():
-    with Worker() as worker:
-        assert worker.call(signal.raise_signal, signal.SIGTERM) is None
-        assert worker.call(abs, -3) == 3
 
 
 def test_models_are_valid_and_varied():

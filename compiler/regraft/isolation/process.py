@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from regraft.errors import RuntimeRefusal
+from regraft.errors import BREAKDOWNS, RuntimeRefusal
 from regraft.isolation.messages import Refused, Request
 
 _SERVER = Path(__file__).with_name("server.py")
@@ -52,10 +52,10 @@ class Process:
             answer = pickle.load(self._child.stdout)
         if not isinstance(answer, Refused):
             return answer
-        refusal = RuntimeRefusal(*answer)
-        if refusal.is_breakdown or refusal.kind == "missing":
+        if answer.kind in BREAKDOWNS or answer.kind == "missing":
             self.end()
-        raise refusal
+        # Kept in a variable, the error would form a cycle with this frame, and keep the callers' sessions alive.
+        raise RuntimeRefusal(*answer)
 
     def end(self) -> None:
         self.has_ended = True
@@ -69,9 +69,10 @@ class Process:
                 timer.start()
             yield
         except _BROKEN_PIPE:
-            refusal = self._cause_of_end(seconds)
-            self.end()
-            raise refusal from None
+            try:
+                raise self._cause_of_end(seconds) from None
+            finally:
+                self.end()
         except BaseException:
             self.end()  # half a message is in the pipe, or an answer that would be taken for the next one
             raise

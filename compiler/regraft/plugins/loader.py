@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.metadata
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
@@ -32,7 +33,7 @@ class Plugin(Generic[_Item]):
 def installed_plugins(group: Group, pick: Callable[[Any], list[_Item]]) -> list[Plugin[_Item]]:
     """The plugins of installed packages, the built-in one first. An op that is defined already stays as it is."""
     plugins = []
-    for entry in _entry_points(group):
+    for entry in _entry_points(group, tuple(sys.path)):
         origin = BUILT_IN if entry.value == _BUILT_IN_MODULE else getattr(entry.dist, "name", entry.value)
         earlier = defined_ops()
         try:
@@ -86,7 +87,8 @@ def nothing(source: Any) -> list[Any]:
 
 
 @functools.cache
-def _entry_points(group: str) -> list[importlib.metadata.EntryPoint]:
+def _entry_points(group: str, search_path: tuple[str, ...]) -> list[importlib.metadata.EntryPoint]:
+    """Reading the metadata of every package is slow, so it is done once for each `sys.path`."""
     entries = importlib.metadata.entry_points(group=group)
     return sorted(entries, key=lambda entry: (entry.value != _BUILT_IN_MODULE, entry.name, entry.value))
 

@@ -1,7 +1,6 @@
 """Reading and writing IR. OpenVINO writes the files, and judges what regraft writes."""
 
 import re
-import sys
 import xml.etree.ElementTree as ElementTree
 
 import numpy as np
@@ -195,8 +194,7 @@ def small(tmp_path):
     return saved(tmp_path / "m.xml", [y], [x], f16=True)
 
 
-def test_without_the_openvino_package(small, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openvino", None)
+def test_without_the_openvino_package(small, without_openvino):
     result = cli("optimize", small, "-o", small.with_name("out.xml"))
     assert result.exit_code == 0
     assert "not verified" in result.output and "regraft[openvino]" in result.output

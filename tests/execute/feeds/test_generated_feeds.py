@@ -5,7 +5,7 @@ import pytest
 
 import regraft
 from regraft.execute import generate_feeds, verify
-from regraft.execute.feeds import generator as generation
+from regraft.execute.sessions import opener
 from support import load, normal
 
 
@@ -81,10 +81,10 @@ def test_a_default_is_overridden_in_one_feed():
 
 
 def test_a_loop_that_never_ends_is_given_up(monkeypatch):
-    monkeypatch.setattr(generation, "_PATIENCE", 0.05)
+    monkeypatch.setattr(opener, "_SECONDS", 2)
     model = load("""g (float[2] x) => (float[2] y) <bool always = {1}> {
         y = Loop("", always, x) <body = b (int64 i, bool go, float[2] v) => (bool on, float[2] w) {
             on = Identity(go)  w = Neg(v) }> }""")
     verification = regraft.optimize(model, []).verification
     assert verification.status == "unverified"
-    assert "did not end in time" in verification.summary
+    assert "did not end within" in verification.summary

@@ -24,8 +24,8 @@ def test_asking_again_runs_nothing_and_one_changed_weight_misses(tmp_path, monke
     want = tensors(Stepper(model, cache=ActivationCache(tmp_path / "cache")).steps(SAMPLES[0]))
     cache = ActivationCache(tmp_path / "cache")
     with monkeypatch.context() as patch:
-        for way_to_run in ("session", "evaluate"):
-            patch.setattr(type(model.dialect), way_to_run, lambda *_: pytest.fail("something ran"))
+        for owner, way_to_run in ((model.dialect.runtime, "load"), (model.dialect, "evaluate")):
+            patch.setattr(type(owner), way_to_run, lambda *_: pytest.fail("something ran"))
         got = tensors(Stepper(regraft.load(path), cache=cache).steps(SAMPLES[0]))
     assert got.keys() == want.keys()
     for name, array in got.items():

@@ -9,7 +9,8 @@ import pytest
 
 import regraft
 from regraft import Var, graph_pass, rule
-from regraft.dialects.onnx import op, runtime, to_proto
+from regraft.dialects.onnx import op, sessions, to_proto
+from regraft.dialects.onnx.io import handover
 from regraft.execute import verify
 from support import cli, load, normal, ops, parse
 
@@ -180,14 +181,14 @@ def test_a_pass_that_changes_results_is_judged_by_its_own_property():
 
 
 def test_only_one_session_is_alive_at_a_time(monkeypatch):
-    alive, counts, start = weakref.WeakSet(), [], runtime._Session.__init__
+    alive, counts, start = weakref.WeakSet(), [], sessions._Session.__init__
 
-    def counting(session, model):
+    def counting(session, *arguments):
         alive.add(session)
         counts.append(len(alive))
-        start(session, model)
+        start(session, *arguments)
 
-    monkeypatch.setattr(runtime._Session, "__init__", counting)
+    monkeypatch.setattr(sessions._Session, "__init__", counting)
     text = "g (float[a] x, float[b] y) => (float[?] z) { i = Identity(x)  z = Add(i, y) }"  # the first feeds fail
     regraft.optimize(load(text), verify=True)
     assert counts == [1, 1]
@@ -220,7 +221,7 @@ def everywhere(factor):
 
 
 def test_large_weights_reach_the_runtime_through_a_temporary_file(saved, monkeypatch, tmp_path):
-    monkeypatch.setattr(runtime, "_QUICK_INLINE_BYTES", 0)
+    monkeypatch.setattr(handover, "_QUICK_INLINE_BYTES", 0)
     scratch = tmp_path / "scratch"
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     a = regraft.load(saved(everywhere(1), save_as_external_data=True, location="a.data"))
