@@ -28,13 +28,23 @@ from regraft import (
 )
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import new_model
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 
 x = Var("x", dtype=FLOATS)
 _CONV = op.Conv | op.ConvTranspose
 _VIEWS = op.Transpose | op.Slice | op.Identity | op.Reshape | op.Squeeze | op.Unsqueeze
-_IR_CONV = ir.Convolution | ir.GroupConvolution | ir.ConvolutionBackpropData | ir.GroupConvolutionBackpropData
-_IR_VIEWS = ir.Transpose | ir.Slice | ir.StridedSlice | generic.Identity | ir.Reshape | ir.Squeeze | ir.Unsqueeze
+_IR_CONV = (
+    ov_op.Convolution | ov_op.GroupConvolution | ov_op.ConvolutionBackpropData | ov_op.GroupConvolutionBackpropData
+)
+_IR_VIEWS = (
+    ov_op.Transpose
+    | ov_op.Slice
+    | ov_op.StridedSlice
+    | generic.Identity
+    | ov_op.Reshape
+    | ov_op.Squeeze
+    | ov_op.Unsqueeze
+)
 
 _EXAMPLE = """g (float[1, 2, 3] x) => (float[1, 3, 2] y) <float[2, 3, 1] stored = {1, -2, 3, 0.5, 4, -1},
     float[2] c = {0.25, -3}, int64[1] last = {2}, int64[1] end = {-9}, int64[1] axis = {1}, int64[1] step = {-2}> {
@@ -45,9 +55,9 @@ _EXAMPLE = """g (float[1, 2, 3] x) => (float[1, 3, 2] y) <float[2, 3, 1] stored 
 def _ir_example() -> Model:
     model = new_model()
     data = model.graph.add_input("x", TensorType(DType.F32, (1, 2, 3)))
-    stored = ir.Convert(np.array([[[1], [-2], [3]], [[0.5], [4], [-1]]], np.float16), destination_type=DType.F32)
-    biased = ir.Convolution(data, ir.Transpose(stored, [1, 0, 2])) + np.array([[[1], [2], [3]]], np.float32)
-    result = ir.Transpose(ir.Slice(biased, [2], [-9], [-2], [1]), [0, 2, 1]) + np.array([0.25, -3], np.float32)
+    stored = ov_op.Convert(np.array([[[1], [-2], [3]], [[0.5], [4], [-1]]], np.float16), destination_type=DType.F32)
+    biased = ov_op.Convolution(data, ov_op.Transpose(stored, [1, 0, 2])) + np.array([[[1], [2], [3]]], np.float32)
+    result = ov_op.Transpose(ov_op.Slice(biased, [2], [-9], [-2], [1]), [0, 2, 1]) + np.array([0.25, -3], np.float32)
     model.graph.set_outputs([model.graph.add(result, name="y")])
     return model
 

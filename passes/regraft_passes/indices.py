@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from regraft import Context, DType, Model, Node, Pass, TensorType, convert, graph_pass
 from regraft.dialects.openvino import new_model
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 
 # Each input of these ops but the first may have any integer type, whatever that of the others.
 _OPS = frozenset(
@@ -17,7 +17,7 @@ _MOST_ELEMENTS = 1 << 20  # a changed constant stays in memory until the model i
 def _example() -> Model:
     model = new_model()
     x = model.graph.add_input("x", TensorType(DType.F32, (2, 6)))
-    model.graph.set_outputs([model.graph.add(ir.Transpose(ir.Reshape(x, [3, -1, 2]), [2, 0, 1]), name="y")])
+    model.graph.set_outputs([model.graph.add(ov_op.Transpose(ov_op.Reshape(x, [3, -1, 2]), [2, 0, 1]), name="y")])
     return model
 
 

@@ -17,7 +17,7 @@ import regraft
 from regraft import DType, TensorType
 from regraft.dialects.onnx import to_proto
 from regraft.dialects.openvino import new_model
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 from regraft_passes import embedding_mean as rules
 from regraft_passes.embedding_mean.examples import APPENDING_LOOP, STACKING_LOOP
 from support import load, normal, ops, reasons, rewritten, run
@@ -302,7 +302,7 @@ def ir_segments(table, default=None, weighted=(False,)):
     shapes = {"ids": (None,), "segments": (None,), "count": ()}
     operands = [table, *(model.graph.add_input(name, TensorType(DType.I32, shape)) for name, shape in shapes.items())]
     operands += [] if default is None else [np.int32(default)]
-    nodes = (ir.EmbeddingSegmentsMean(*operands, *[normal(3)] * weights) for weights in weighted)
+    nodes = (ov_op.EmbeddingSegmentsMean(*operands, *[normal(3)] * weights) for weights in weighted)
     model.graph.set_outputs([model.graph.add(node) for node in nodes])
     return model
 

@@ -10,36 +10,37 @@ import numpy as np
 
 from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, convert, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import HEADROOM, Affine, check_cancellation, check_range, scaled, stepped
-from regraft_passes.algebra.surroundings import check_movable, check_zero_sign_unseen
+from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, check_range, scaled, scaled_or_shifted
+from regraft_passes.prelude.onnxruntime import check_movable
+from regraft_passes.prelude.zeros import check_zero_sign_unseen
 
 real = Var("x", dtype=FLOATS)
 _SHIFT_TOLERANCE = 1e-4
 
 
-@rule(stepped(stepped(real, "first"), "second"), numerics="rounding")
+@rule(scaled_or_shifted(scaled_or_shifted(real, "first"), "second"), numerics="rounding")
 def two_steps(x: Value, first: Node, second: Node) -> Any:
     """(x * a) * b is x * ab, and (x + a) + b is x + (a + b); likewise with Div, Sub and Neg."""
     return _merged(x, [first, second])
 
 
-@rule(stepped(stepped(stepped(real, "first"), "second"), "third"), numerics="rounding")
+@rule(scaled_or_shifted(scaled_or_shifted(scaled_or_shifted(real, "first"), "second"), "third"), numerics="rounding")
 def three_steps(x: Value, first: Node, second: Node, third: Node) -> Any:
     """(x * a + b) * c is x * ac + bc, and (x + a) * b + c is x * b + (ab + c)."""
     return _merged(x, [first, second, third])
 
 
-@rule(stepped(stepped(Var("x", dtype=INTEGERS), "first"), "second"), numerics="exact")
+@rule(scaled_or_shifted(scaled_or_shifted(Var("x", dtype=INTEGERS), "first"), "second"), numerics="exact")
 def integer_steps(x: Value, first: Node, second: Node) -> Any:
     """Two integer factors, or two integer terms, are one: both sides wrap around alike."""
     return _merged(x, [first, second])
 
 
-def _merged(x: Value, steps: list[Node]) -> Any:
+def _merged(x: Value, nodes: list[Node]) -> Any:
     dtype = x.dtype
     assert dtype is not None
-    maps = [Affine.of(step) for step in steps]
-    for value in (value for step in steps for value in step.inputs if value is not None):
+    maps = [Affine.of(node) for node in nodes]
+    for value in (value for node in nodes for value in node.inputs if value is not None):
         if value.const is None and value.weight is not None and value.weight.size > 1:
             raise Decline(f"{value} is stored in 16 bits, and the merged constant would take twice the room")
     sizes = [part.shape for item in maps for part in item.parts]
@@ -48,12 +49,12 @@ def _merged(x: Value, steps: list[Node]) -> Any:
     whole = functools.reduce(Affine.then, maps)
     scale, shift = whole.scale, whole.shift
     sign = 1 if scale is None else scale.item() if scale.ndim == 0 else None
-    if shift is not None and sign not in (1, -1) and len(steps) == 2:
+    if shift is not None and sign not in (1, -1) and len(nodes) == 2:
         raise Decline("a scale and a shift need two nodes")
-    for step in steps:
-        check_movable(step)
+    for node in nodes:
+        check_movable(node)
     if dtype.is_float:
-        _check_floats(maps, dtype, steps[-1].output)
+        _check_floats(maps, dtype, nodes[-1].output)
     elif any(
         not dtype.limits[0] <= number <= dtype.limits[1] for part in whole.parts for number in part.ravel().tolist()
     ):
@@ -65,7 +66,7 @@ def _merged(x: Value, steps: list[Node]) -> Any:
 
 
 def _check_floats(maps: list[Affine], dtype: DType, result: Value) -> None:
-    """Decline where the steps do more than their formula says: saturate, round to a grid, or guard against zero."""
+    """Decline where the nodes do more than their formula says: saturate, round to a grid, or guard against zero."""
     so_far = maps[0]
     headroom = HEADROOM if dtype.bits >= 32 else 1
     for outer in maps[1:]:
@@ -110,11 +111,14 @@ _sum = op.ReduceSum(Var("x", dtype=(DType.F32, DType.F64)), Const("axes", rank=1
         }"""
     ],
 )
-def sum_over_count(x: Value, axes: Array, reduce: Node, step: Node) -> Any:
+def sum_over_count(x: Value, axes: Array, reduce: Node, arithmetic: Node) -> Any:
     """A sum over the number of its terms is their mean."""
     if x.shape is None or not axes.size:
         raise Decline("the axes of the sum are not known")
-    count, factor = shapes.product(x.shape[axis] for axis in {axis % len(x.shape) for axis in axes}), Affine.of(step)
+    count, factor = (
+        shapes.product(x.shape[axis] for axis in {axis % len(x.shape) for axis in axes}),
+        Affine.of(arithmetic),
+    )
     if not isinstance(count, int) or factor.scale is None or factor.shift is not None or x.dtype is None:
         raise Decline("it does not divide by a fixed number of terms")
     if factor.scale.size != 1 or abs(factor.scale.item() * count - 1) > x.dtype.eps:

@@ -9,12 +9,11 @@ import numpy as np
 
 from regraft import Const, Decline, DType, Node, Value, Var, rule
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import source_of
-from regraft_passes.algebra.surroundings import check_zero_sign_unseen
+from regraft_passes.prelude.affine import source_of
+from regraft_passes.prelude.onnxruntime import CLIP_TYPES, check_clippable
+from regraft_passes.prelude.zeros import check_zero_sign_unseen
 
-# The types for which ONNX Runtime has a Clip: the first always, the others from opset 12.
-_CLIPPED = (DType.F32, DType.F16, DType.F64, DType.I8, DType.U8, DType.I32, DType.U32, DType.I64, DType.U64)
-x = Var("x", dtype=_CLIPPED)
+x = Var("x", dtype=CLIP_TYPES)
 
 
 def _clipped(source: Any, name: str) -> Any:
@@ -56,8 +55,7 @@ def _merged(x: Value, inner: Node, outer: Node) -> Any:
         return inner.output
     if (low, high) == second:
         return outer.with_inputs(*(x if value is inner.output else value for value in outer.operands))
-    if dtype is not DType.F32 and outer.graph.opsets[""] < 12:
-        raise Decline(f"ONNX Runtime has no Clip for {dtype} below opset 12")
+    check_clippable(dtype, outer.graph.opsets[""])
     return op.Clip(x, np.array(low, dtype.numpy), np.array(high, dtype.numpy))
 
 

@@ -8,35 +8,34 @@ import numpy as np
 
 from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, generic, rule
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import source_of
-from regraft_passes.algebra.surroundings import (
-    check_movable,
-    check_zero_sign_unseen,
-    has_unsigned_zeros,
-)
+from regraft_passes.prelude.affine import source_of
+from regraft_passes.prelude.onnxruntime import check_movable
+from regraft_passes.prelude.zeros import check_zero_sign_unseen, has_unsigned_zeros
 
 x, y = Var("x"), Var("y")
 number = Var("x", dtype=FLOATS | INTEGERS)
 real = Var("x", dtype=FLOATS)
 
 
-def _constant_of(step: Node) -> Array:
-    weight = next(value.weight for value in reversed(step.inputs) if value is not None and value.weight is not None)
+def _constant_of(arithmetic: Node) -> Array:
+    weight = next(
+        value.weight for value in reversed(arithmetic.inputs) if value is not None and value.weight is not None
+    )
     assert weight is not None
     return weight.array
 
 
-def _without(step: Node, x: Value) -> Value:
+def _without(arithmetic: Node, x: Value) -> Value:
     # The runtime drops a neutral scalar by itself, so no formula of its own can count on one.
-    if _constant_of(step).size > 1 and source_of(step) is x:
-        check_movable(step)
+    if _constant_of(arithmetic).size > 1 and source_of(arithmetic) is x:
+        check_movable(arithmetic)
     return x
 
 
-@rule((generic.Mul | generic.Div)(number, 1).named("step"), numerics="exact")
-def times_one(x: Value, step: Node) -> Value:
+@rule((generic.Mul | generic.Div)(number, 1).named("arithmetic"), numerics="exact")
+def times_one(x: Value, arithmetic: Node) -> Value:
     """x * 1 and x / 1 are x."""
-    return _without(step, x)
+    return _without(arithmetic, x)
 
 
 @rule(generic.Pow(real, 1), numerics="exact")
@@ -45,20 +44,20 @@ def first_power(x: Value) -> Value:
     return x
 
 
-@rule((generic.Add | generic.Sub)(number, 0).named("step"), numerics="exact")
-def exact_zero(x: Value, step: Node) -> Value:
+@rule((generic.Add | generic.Sub)(number, 0).named("arithmetic"), numerics="exact")
+def exact_zero(x: Value, arithmetic: Node) -> Value:
     """x - 0.0 and x + -0.0 are x, and so is an integer plus or minus 0."""
-    if x.dtype in FLOATS and (np.signbit(_constant_of(step)) != (step.facts.role == "Add")).any():
+    if x.dtype in FLOATS and (np.signbit(_constant_of(arithmetic)) != (arithmetic.facts.role == "Add")).any():
         raise Decline("it turns -0.0 into 0.0")
-    return _without(step, x)
+    return _without(arithmetic, x)
 
 
-@rule((generic.Add | generic.Sub)(real, 0).named("step"), numerics="rounding")
-def plus_zero(x: Value, step: Node) -> Value:
+@rule((generic.Add | generic.Sub)(real, 0).named("arithmetic"), numerics="rounding")
+def plus_zero(x: Value, arithmetic: Node) -> Value:
     """x + 0.0 is x, where nothing can tell that -0.0 no longer becomes 0.0."""
     if not has_unsigned_zeros(x):
-        check_zero_sign_unseen(step.output)
-    return _without(step, x)
+        check_zero_sign_unseen(arithmetic.output)
+    return _without(arithmetic, x)
 
 
 @rule(generic.Max(real, -np.inf) | generic.Min(real, np.inf), numerics="exact")

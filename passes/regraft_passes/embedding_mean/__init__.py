@@ -6,7 +6,7 @@ from typing import Any
 
 from regraft import FLOATS, Model, Node, Pass, Spec, Value, Var, graph_pass, rule
 from regraft.dialects.onnx import op
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 from regraft_passes.embedding_mean import examples, lowering
 from regraft_passes.embedding_mean.segments import DOMAIN, EmbeddingSegmentsMean, check_with_kernel
 
@@ -62,7 +62,7 @@ def unused_domain(model: Model) -> None:
 
 
 @rule(
-    ir.EmbeddingSegmentsMean(*segment_operands),
+    ov_op.EmbeddingSegmentsMean(*segment_operands),
     numerics="rounding",
     examples=[examples.ir_segments],
     check=check_with_kernel,
@@ -76,7 +76,7 @@ def ir_segments_mean(
 
 
 @rule(
-    ir.EmbeddingBagOffsets(table, ids, Var("offsets"), default, weights, reduction="mean"),
+    ov_op.EmbeddingBagOffsets(table, ids, Var("offsets"), default, weights, reduction="mean"),
     numerics="rounding",
     examples=[examples.ir_offsets],
 )
@@ -86,7 +86,9 @@ def ir_offsets_mean(table: Value, ids: Value, offsets: Value, default: Value | N
     return lowering.ir_offsets(table, ids, offsets, default)
 
 
-@rule(ir.EmbeddingBagPacked(table, ids, weights, reduction="mean"), numerics="rounding", examples=[examples.ir_packed])
+@rule(
+    ov_op.EmbeddingBagPacked(table, ids, weights, reduction="mean"), numerics="rounding", examples=[examples.ir_packed]
+)
 def ir_packed_mean(table: Value, ids: Value, weights: Value | None) -> Any:
     """EmbeddingBagPacked with mean is EmbeddingBagPackedSum, divided by the width of a bag."""
     lowering.check_unweighted(weights)

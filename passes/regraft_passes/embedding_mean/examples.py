@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regraft import DType, Model, TensorType, Value
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 
 _HEADER = '<ir_version: 10, opset_import: ["": 18]>'
 _OWN_HEADER = '<ir_version: 10, opset_import: ["": 18, "regraft": 1]>'
@@ -58,15 +58,17 @@ _IDS = np.array([5, 0, 2, 2, 1, 3], np.int32)
 
 
 def ir_segments() -> Model:
-    return _ir(lambda table: ir.EmbeddingSegmentsMean(table, _IDS, np.array([1, 1, 3, 3, 3, 3], np.int32), np.int32(5)))
+    return _ir(
+        lambda table: ov_op.EmbeddingSegmentsMean(table, _IDS, np.array([1, 1, 3, 3, 3, 3], np.int32), np.int32(5))
+    )
 
 
 def ir_offsets() -> Model:
-    return _ir(lambda table: ir.EmbeddingBagOffsets(table, _IDS, np.array([0, 2, 2, 3], np.int32), reduction="mean"))
+    return _ir(lambda table: ov_op.EmbeddingBagOffsets(table, _IDS, np.array([0, 2, 2, 3], np.int32), reduction="mean"))
 
 
 def ir_packed() -> Model:
-    return _ir(lambda table: ir.EmbeddingBagPacked(table, _IDS.reshape(2, 3), reduction="mean"))
+    return _ir(lambda table: ov_op.EmbeddingBagPacked(table, _IDS.reshape(2, 3), reduction="mean"))
 
 
 def _ir(mean: Any) -> Model:

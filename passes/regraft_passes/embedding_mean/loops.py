@@ -14,9 +14,10 @@ from regraft_passes.embedding_mean.terms import (
     Test,
     described,
     is_filled_with,
-    made_by,
+    operation_behind,
     origin,
 )
+from regraft_passes.prelude.axes import SLICE_END
 
 
 def stacked_bags(loop: Node) -> Bags:
@@ -35,20 +36,20 @@ def appended_bags(loop: Node, join: Node) -> Bags:
     if join.attribute("axis") != 0:
         raise Decline(f"{join} does not join along the first axis")
     carried = list(zip(loop.inputs[2:], body.inputs[2:], body.outputs[1:], strict=False))
-    if index >= len(carried) or not made_by(carried[index][0], "SequenceEmpty"):
+    if index >= len(carried) or not operation_behind(carried[index][0], "SequenceEmpty"):
         raise Decline("the sequence does not start empty")
     _, before, after = carried.pop(index)
-    insert = made_by(after, "SequenceInsert")
-    if insert is None or len(insert[1]) != 2 or origin(insert[1][0]) is not before:
+    insert = operation_behind(after, "SequenceInsert")
+    if insert is None or len(insert.operands) != 2 or origin(insert.operands[0]) is not before:
         raise Decline("a trip does not append one element to the sequence")
     # By induction, what starts at 0 and grows by 1 is the trip number.
     counters = [item for item in carried if shapes.numbers(item[0]) == (0,) and item[0] and item[0].rank == 0]
     reader = Reader(loop, [body.inputs[0], *(inside for _, inside, _ in counters)])
     for _, inside, following in counters:
-        step = reader.number(following).minus(TRIP)
-        if step != Number(1) or step.rank:
+        increment = reader.number(following).minus(TRIP)
+        if increment != Number(1) or increment.rank:
             raise Decline(f"{inside} does not count the trips")
-    return _bags(loop, reader, insert[1][1], keeps_axis=not join.attribute("new_axis"))
+    return _bags(loop, reader, insert.operands[1], keeps_axis=not join.attribute("new_axis"))
 
 
 def _body(loop: Node, result: Value) -> Graph:
@@ -129,7 +130,7 @@ def _says_empty(facts: Facts, length: Number) -> bool | None:
 def _looked_up(rows: Value) -> tuple[Value, Value, tuple[DType, ...]]:
     """The table and the ids of rows that were gathered ahead of the loop, and the casts since then."""
     casts: tuple[DType, ...] = ()
-    while found := made_by(rows, "Gather", "Mul", "Cast", "CastLike"):
+    while found := operation_behind(rows, "Gather", "Mul", "Cast", "CastLike"):
         node, operands = found
         if node.op == "Gather":
             if node.attribute("axis") != 0:
@@ -159,7 +160,7 @@ def _bounds(rows: Rows, trips: shapes.Dim) -> Value:
         if not ends or None in ends or ends != starts[1:] or bounds.shape != (len(starts),):
             raise Decline("a bag does not end where the next one starts")
     assert bounds.shape is not None
-    rest = shapes.slice_span(bounds.shape[0], 1, 2**63 - 1, 1)
+    rest = shapes.slice_span(bounds.shape[0], 1, SLICE_END, 1)
     if trips != bounds.shape[0] - 1 and (rest is None or trips != rest[1]):
         raise Decline(f"it does not provably make one trip for each bag of {bounds}")
     known = [0, *(entry for entry in _entries(bounds) if isinstance(entry, int))]
@@ -173,6 +174,6 @@ def _entries(vector: Value) -> list[shapes.Dim | None]:
     vector = origin(vector)
     if vector.weight is not None:
         return list(vector.weight.array.tolist())
-    if found := made_by(vector, "Concat"):
-        return [entry for part in found[1] for entry in _entries(part)]
+    if found := operation_behind(vector, "Concat"):
+        return [entry for part in found.operands for entry in _entries(part)]
     return list(vector.sizes or [None])

@@ -8,11 +8,11 @@ import numpy as np
 
 from regraft import Decline, DType, Tensor, Value, generic, shapes
 from regraft.dialects.onnx import op
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 from regraft_passes.embedding_mean.segments import Bags, EmbeddingSegmentsMean
+from regraft_passes.prelude.axes import SLICE_END
 
 _SCATTER_ADD_OPSET = 16
-_END = 2**63 - 1
 
 
 def check_unweighted(weights: Value | None) -> None:
@@ -105,25 +105,25 @@ def _check_multipliable(table: Value, converted: bool = False) -> None:
 
 
 def ir_segments(table: Value, ids: Value, segments: Value, count: Value, default: Value | None) -> Any:
-    zeros = ir.Broadcast(np.int32(0), generic.Reshape(count, [1]))
-    ones = ir.Broadcast(np.int32(1), ir.ShapeOf(segments))
-    lengths = ir.ScatterElementsUpdate(zeros, segments, ones, 0, reduction="sum")
-    sums = ir.EmbeddingSegmentsSum(table, ids, segments, count, *_default_operand(default))
+    zeros = ov_op.Broadcast(np.int32(0), generic.Reshape(count, [1]))
+    ones = ov_op.Broadcast(np.int32(1), ov_op.ShapeOf(segments))
+    lengths = ov_op.ScatterElementsUpdate(zeros, segments, ones, 0, reduction="sum")
+    sums = ov_op.EmbeddingSegmentsSum(table, ids, segments, count, *_default_operand(default))
     return _divided(sums, _per_row(lengths, table), table.dtype)
 
 
 def ir_offsets(table: Value, ids: Value, offsets: Value, default: Value | None) -> Any:
-    end = generic.Cast(ir.ShapeOf(ids), to=offsets.dtype)
-    lengths = generic.Slice(generic.Concat(offsets, end, axis=0), [1], [_END], [0], [1]) - offsets
-    sums = ir.EmbeddingBagOffsetsSum(table, ids, offsets, *_default_operand(default))
+    end = generic.Cast(ov_op.ShapeOf(ids), to=offsets.dtype)
+    lengths = generic.Slice(generic.Concat(offsets, end, axis=0), [1], [SLICE_END], [0], [1]) - offsets
+    sums = ov_op.EmbeddingBagOffsetsSum(table, ids, offsets, *_default_operand(default))
     return _divided(sums, _per_row(lengths, table), table.dtype)
 
 
 def ir_packed(table: Value, ids: Value) -> Any:
-    sums = ir.EmbeddingBagPackedSum(table, ids)
+    sums = ov_op.EmbeddingBagPackedSum(table, ids)
     if ids.shape and isinstance(ids.shape[-1], int):
         return sums / max(ids.shape[-1], 1)
-    return _divided(sums, generic.Gather(ir.ShapeOf(ids), 1, axis=0), table.dtype)
+    return _divided(sums, generic.Gather(ov_op.ShapeOf(ids), 1, axis=0), table.dtype)
 
 
 def _default_operand(default: Value | None) -> list[Value]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import attrs
 
 from regraft import Crop, Decline, DType, Node, Value, shapes
+from regraft_passes.prelude.producers import fill_number, made_by
 
 
 class Entry(NamedTuple):
@@ -89,22 +90,26 @@ def origin(value: Value) -> Value:
     return value
 
 
-def made_by(value: Value | None, *ops: str) -> tuple[Node, list[Value]] | None:
-    """The standard node among `ops` that makes the value, with its operands up to the first that is left out."""
-    node = origin(value).producer if value else None
-    if node is None or node.domain or node.op not in ops or not node.facts.matchable:
+class Operation(NamedTuple):
+    node: Node
+    operands: list[Value]
+
+
+def operation_behind(value: Value | None, *ops: str) -> Operation | None:
+    """The node among `ops` that makes the value's origin, unless it leaves out an operand ahead of a given one."""
+    node = made_by(origin(value), *ops) if value else None
+    if node is None:
         return None
-    operands = list(node.operands)
-    given = [operand for operand in operands if operand is not None]
-    return (node, given) if all(operand is not None for operand in operands[: len(given)]) else None
+    given = [operand for operand in node.operands if operand is not None]
+    has_gap = any(operand is None for operand in node.operands[: len(given)])
+    return None if has_gap else Operation(node, given)
 
 
 def is_filled_with(value: Value, number: int) -> bool:
-    while found := made_by(value, "Cast", "CastLike", "Expand", "Reshape", "Unsqueeze"):
-        value = found[1][0]
-    if found := made_by(value, "ConstantOfShape"):
-        fill = found[0].attribute("value")
-        return bool(number == (fill.array.item() if fill else 0))
+    while found := operation_behind(value, "Cast", "CastLike", "Expand", "Reshape", "Unsqueeze"):
+        value = found.operands[0]
+    if found := operation_behind(value, "ConstantOfShape"):
+        return bool(fill_number(found.node).item() == number)
     weight = origin(value).weight
     return weight is not None and bool((weight.array == number).all())
 
@@ -132,18 +137,20 @@ class Reader:
             return TRIP
         if value.sizes and len(value.sizes) == 1 and value.sizes[0] is not None:
             return Number(value.sizes[0], rank=value.rank or 0)
-        if found := made_by(value, "Add", "Sub"):
+        if found := operation_behind(value, "Add", "Sub"):
             node, (a, b) = found
             if value.dtype is DType.I64:
                 return self.number(a).plus(self.number(b), 1 if node.op == "Add" else -1)
-        if (found := made_by(value, "Cast", "CastLike")) and value.dtype is DType.I64:
-            return self.number(found[1][0])
-        if (found := made_by(value, "Reshape", "Unsqueeze")) and (given := shapes.numbers(found[1][1])) is not None:
-            inner = self.number(found[1][0])
-            return attrs.evolve(inner, rank=len(given) + inner.rank * (found[0].op == "Unsqueeze"))
-        if found := made_by(value, "Gather"):
-            return self._entry(found[1][0], self.number(found[1][1]))
-        if made_by(value, "Slice"):
+        if (found := operation_behind(value, "Cast", "CastLike")) and value.dtype is DType.I64:
+            return self.number(found.operands[0])
+        if (found := operation_behind(value, "Reshape", "Unsqueeze")) and (
+            given := shapes.numbers(found.operands[1])
+        ) is not None:
+            inner = self.number(found.operands[0])
+            return attrs.evolve(inner, rank=len(given) + inner.rank * (found.node.op == "Unsqueeze"))
+        if found := operation_behind(value, "Gather"):
+            return self._entry(found.operands[0], self.number(found.operands[1]))
+        if operation_behind(value, "Slice"):
             vector, start, end = self._slice(value)
             if end.minus(start) == Number(1):
                 return self._entry(vector, attrs.evolve(start, rank=1))
@@ -157,45 +164,51 @@ class Reader:
         if distance.multiples or not isinstance(shift, int) or shift < 0:
             raise Decline(f"{vector} is not read at the trip number")
         # The loop fails unless the entry exists, so the end of a slice does not matter.
-        while (found := made_by(vector, "Slice")) and isinstance(view := found[0].view, Crop) and 0 in view.cuts:
+        while (
+            (found := operation_behind(vector, "Slice"))
+            and isinstance(view := found.node.view, Crop)
+            and 0 in view.cuts
+        ):
             start, _, step = view.cuts[0]
             if step != 1 or not isinstance(start, int) or start < 0:
                 break
-            vector, shift = self.outer(found[1][0]), shift + start
+            vector, shift = self.outer(found.operands[0]), shift + start
         return Number(0, frozenset({(Entry(vector, shift), 1)}), index.rank)
 
     def _slice(self, value: Value) -> tuple[Value, Number, Number]:
-        found = made_by(value, "Slice")
+        found = operation_behind(value, "Slice")
         if found is None:
             raise Decline(f"{described(value)} is not a slice between two offsets")
-        data, start, end, *rest = found[1]
+        data, start, end, *rest = found.operands
         if [shapes.numbers(operand) for operand in rest] != [(0,), (1,)][: len(rest)]:
-            raise Decline(f"{found[0]} does not take consecutive rows")
+            raise Decline(f"{found.node} does not take consecutive rows")
         return data, self.number(start), self.number(end)
 
     def test(self, value: Value) -> Test:
-        found = made_by(value, "Equal", "Less", "Greater")
+        found = operation_behind(value, "Equal", "Less", "Greater")
         if found is None:
             raise Decline(f"the condition {described(value)} is not a comparison")
-        node, (a, b) = found[0], map(self.number, found[1])
+        node, (a, b) = found.node, map(self.number, found.operands)
         return Test(b.minus(a) if node.op == "Less" else a.minus(b), node.op != "Equal")
 
     def outcomes(self, value: Value, facts: Facts) -> Iterator[tuple[Value, Facts]]:
         """What each way through the Ifs returns, with the conditions on that way."""
         value = origin(value)
-        if found := made_by(value, "If"):
-            node, test = found[0], self.test(found[1][0])
+        if found := operation_behind(value, "If"):
+            node, test = found.node, self.test(found.operands[0])
             for branch, holds in (("then_branch", True), ("else_branch", False)):
                 yield from self.outcomes(node.attribute(branch).outputs[value.index], {**facts, test: holds})
         else:
             yield value, facts
 
     def reduced(self, value: Value) -> Reduced:
-        if (found := made_by(value, "Div")) and (cast := made_by(found[1][1], "Cast", "CastLike")):
-            total, divisor = self.reduced(found[1][0]), self.number(cast[1][0])
+        if (found := operation_behind(value, "Div")) and (
+            cast := operation_behind(found.operands[1], "Cast", "CastLike")
+        ):
+            total, divisor = self.reduced(found.operands[0]), self.number(cast.operands[0])
             if not total.mean and total.divisor is None and divisor.rank <= 1:
                 return total._replace(divisor=divisor)
-        if found := made_by(value, "ReduceMean", "ReduceSum"):
+        if found := operation_behind(value, "ReduceMean", "ReduceSum"):
             node, (data, *axes) = found
             if [shapes.numbers(operand) for operand in axes] == [(0,)]:
                 return Reduced(self._rows(data), node.op == "ReduceMean", bool(node.attribute("keepdims")))
@@ -203,7 +216,7 @@ class Reader:
 
     def _rows(self, value: Value) -> Rows:
         table = None
-        if (found := made_by(value, "Gather")) and found[0].attribute("axis") == 0:
-            table, value = self.outer(found[1][0]), found[1][1]
+        if (found := operation_behind(value, "Gather")) and found.node.attribute("axis") == 0:
+            table, value = self.outer(found.operands[0]), found.operands[1]
         source, start, end = self._slice(value)
         return Rows(self.outer(source), start, end, table)

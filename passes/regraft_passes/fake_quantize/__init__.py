@@ -6,7 +6,7 @@ from typing import Any
 
 from regraft import Node, Pass, rule
 from regraft.dialects.onnx import op
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 from regraft_passes.fake_quantize import examples, operands, spelling
 
 _FAKE_QUANTIZE = op("org.openvinotoolkit", "FakeQuantize") | op("", "FakeQuantize")
@@ -33,7 +33,7 @@ def qonnx_quant(node: Node) -> Any:
     return spelling.in_onnx(operands.quant(node), node)
 
 
-@rule(ir.FakeQuantize(...).named("node"), numerics="rounding", examples=[examples.ir_fake_quantize])
+@rule(ov_op.FakeQuantize(...).named("node"), numerics="rounding", examples=[examples.ir_fake_quantize])
 def ir_fake_quantize(node: Node) -> Any:
     """FakeQuantize of constants, with up to 256 levels, is (Convert(i8 or i4 codes) - zero point) * scale."""
     return spelling.as_arithmetic(operands.fake_quantize(node))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from regraft import DType, Model, TensorType
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 
 _WEIGHT = "float[2, 3] w = {-1.3, -0.26, 0.0, 0.11, 0.62, 1.7}"
 
@@ -69,5 +69,7 @@ def ir_fake_quantize() -> Model:
     x = model.graph.add_input("x", TensorType(DType.F32, (2, 3)))
     weight = np.array([[-1.3, -0.26, 0.0], [0.11, 0.62, 1.7]], np.float32)
     low, high = np.array([[-1.0], [-0.3]], np.float32), np.array([[0.9], [1.5]], np.float32)
-    model.graph.set_outputs([model.graph.add(x + ir.FakeQuantize(weight, low, high, low, high, levels=256), name="y")])
+    model.graph.set_outputs(
+        [model.graph.add(x + ov_op.FakeQuantize(weight, low, high, low, high, levels=256), name="y")]
+    )
     return model

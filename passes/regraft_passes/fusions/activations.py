@@ -7,10 +7,10 @@ from typing import Any
 
 from regraft import Array, Const, Decline, DType, Node, Path, Value, Var, approx, product, rule, through
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_cancellation, check_range, scaled, stepped
+from regraft_passes.prelude.affine import Affine, check_cancellation, check_range, scaled, scaled_or_shifted
+from regraft_passes.prelude.onnxruntime import ACTIVATION_TYPES
 
-# ONNX Runtime has none of these ops for float64 or bfloat16.
-x = Var("x", dtype=(DType.F32, DType.F16))
+x = Var("x", dtype=ACTIVATION_TYPES)
 
 
 def _example(body: str, **constants: float) -> str:
@@ -29,7 +29,7 @@ def _hard_sigmoid(x: Value, ramp: Affine) -> Any:
 
 
 @rule(
-    op.Clip(stepped(stepped(x, "first"), "second"), 0, 1),
+    op.Clip(scaled_or_shifted(scaled_or_shifted(x, "first"), "second"), 0, 1),
     numerics="rounding",
     examples=[_example("s = Mul(x, a) t = Add(s, b) y = Clip(t, low, high)", a=0.2, b=0.5, low=0, high=1)],
 )
@@ -39,7 +39,7 @@ def clipped_ramp(x: Value, first: Node, second: Node) -> Any:
 
 
 @rule(
-    scaled(op.Clip(stepped(x, "first"), 0, Const("top", rank=0)), "second"),
+    scaled(op.Clip(scaled_or_shifted(x, "first"), 0, Const("top", rank=0)), "second"),
     numerics="rounding",
     examples=[_example("s = Add(x, three) t = Clip(s, low, six) y = Div(t, six)", three=3, low=0, six=6)],
 )

@@ -14,16 +14,17 @@ import numpy as np
 
 from regraft import Const, Decline, DType, Match, Model, Node, Permute, Value, Var, VerificationError, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_range, scaled, source_of
 from regraft_passes.fusions import examples
-from regraft_passes.fusions.axes import made_by, operand, shape_of, size_of
 from regraft_passes.fusions.masks import leaves_rows_open
-from regraft_passes.linear.layers import check_not_quantized
+from regraft_passes.prelude.affine import Affine, check_range, scaled, source_of
+from regraft_passes.prelude.axes import shape_of, size_of
+from regraft_passes.prelude.layers import check_not_quantized
+from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
+from regraft_passes.prelude.producers import made_by, operand
 
 if TYPE_CHECKING:
     from regraft.execute import Trial
 
-_KERNEL_OPSETS = (23, 24)  # later, it runs the op as its definition: some sixty nodes
 _LOWEST = np.float32(DType.F32.limits[0])
 
 # The op holds its scale in float32, and in 16 bits the written form overflows where the op does not.
@@ -97,7 +98,7 @@ def _fused(
 ) -> tuple[Any, tuple[shapes.Dim, ...]]:
     """The Attention, and the sizes that must not be 0 for it."""
     softmax, values = match["softmax"], match["v"]
-    if softmax.graph.opsets[""] not in _KERNEL_OPSETS:
+    if softmax.graph.opsets[""] not in ATTENTION_OPSETS:
         raise Decline("Attention needs opset 23 or 24, for which ONNX Runtime has a kernel")
     queries, query_scale = _unscaled(match["q"])
     keys, key_shape, key_scale = _keys(match["keys"])
@@ -118,7 +119,7 @@ def _fused(
         if node in match.nodes
     ):
         raise Decline("the Where changes the shape of the weights")
-    scale = query_scale * key_scale * (1 if match["step"] is None else _factor(match["step"]))
+    scale = query_scale * key_scale * (1 if match["arithmetic"] is None else _factor(match["arithmetic"]))
     if not scale > 0:
         raise Decline("the scale is not one positive number")
     check_range(np.array(scale), DType.F32)
@@ -171,21 +172,23 @@ def _for_each_image(mask: Value, windows: Node, softmax: Node, queries: Value, s
     return op.Reshape(op.Expand(mask, op.Concat(images, grouped[1:], axis=0)), [-1, *scores[1:]])
 
 
-def _factor(step: Node) -> float:
-    """The one number that a step multiplies by; failing that NaN."""
-    affine = Affine.of(step)
+def _factor(arithmetic: Node) -> float:
+    """The one number that a scale multiplies by, or NaN if the node does anything more."""
+    affine = Affine.of(arithmetic)
     if affine.scale is None or affine.shift is not None or affine.scale.size != 1:
         return np.nan
-    return float(affine.scale.item()) if step.output.shape == source_of(step).shape else np.nan
+    return float(affine.scale.item()) if arithmetic.output.shape == source_of(arithmetic).shape else np.nan
 
 
 def _unscaled(value: Value) -> tuple[Value, float]:
     """What the value is a positive multiple of."""
-    step = made_by(value, "Mul", "Div")
-    if step is not None:
-        constants = [operand(step, index).weight is not None for index in (0, 1)]
-        if (constants == [False, True] or (constants == [True, False] and step.op == "Mul")) and _factor(step) > 0:
-            return source_of(step), _factor(step)
+    arithmetic = made_by(value, "Mul", "Div")
+    if arithmetic is not None:
+        constants = [operand(arithmetic, index).weight is not None for index in (0, 1)]
+        if (constants == [False, True] or (constants == [True, False] and arithmetic.op == "Mul")) and _factor(
+            arithmetic
+        ) > 0:
+            return source_of(arithmetic), _factor(arithmetic)
     return value, 1
 
 

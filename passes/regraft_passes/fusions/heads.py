@@ -7,7 +7,8 @@ from typing import Any
 from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
-from regraft_passes.fusions.axes import is_along, made_by, operand, shape_of
+from regraft_passes.prelude.axes import is_along, shape_of
+from regraft_passes.prelude.producers import made_by, operand
 
 _HEADS_FIRST = (0, 2, 1, 3)
 _operands = (Var(name, rank=4) for name in "qkv")

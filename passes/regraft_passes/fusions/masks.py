@@ -8,6 +8,7 @@ import operator
 from collections.abc import Sequence
 
 from regraft import Crop, DType, Node, Permute, Regroup, Value, shapes
+from regraft_passes.prelude.producers import fill_number
 
 _Range = tuple[float, float]
 _ANYTHING = (-math.inf, math.inf)
@@ -50,8 +51,8 @@ class _Ranges:
         if node is None or node.domain or not node.facts.matchable:
             return None
         if node.op == "ConstantOfShape":
-            fill = node.attribute("value")
-            return (0, 0) if fill is None else (fill.array.item(), fill.array.item())
+            number = fill_number(node).item()
+            return number, number
         if node.op == "Range":
             start, step = shapes.numbers(node.inputs[0]), shapes.numbers(node.inputs[2])
             rises = step is not None and step[0] > 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from regraft import FLOATS, Array, Const, Decline, DType, Node, Value, Var, convert, rule
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_range, stepped
+from regraft_passes.prelude.affine import Affine, check_range, scaled_or_shifted
 
 # Both ops compute in float32: in 16 bits the written form overflows where they do not, and in 64 it is more precise.
 x = Var("x", dtype=DType.F32)
@@ -112,13 +112,13 @@ _with_constants = op.LayerNormalization(_any, Const("gamma"), Const("beta", opti
 
 
 @rule(
-    stepped(_with_constants),
+    scaled_or_shifted(_with_constants),
     numerics="rounding",
     examples=[_example("normed = LayerNormalization(x, g, g) y = Mul(normed, g)")],
 )
-def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, step: Node) -> Any:
+def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, arithmetic: Node) -> Any:
     """norm(x, gamma, beta) * s + t is norm(x, gamma * s, beta * s + t), if s and t keep to the normalized axes."""
-    shape, dtype, outer = _fixed_sizes(x, norm.attribute("axis")), DType.of(gamma.dtype), Affine.of(step)
+    shape, dtype, outer = _fixed_sizes(x, norm.attribute("axis")), DType.of(gamma.dtype), Affine.of(arithmetic)
     if outer.shift is not None and norm.op == "RMSNormalization":
         raise Decline("RMSNormalization has no bias")
     for part in outer.parts:

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Crop, Decline, DType, Node, Path, Permute, Regroup, Value, Var, rule, shapes, through
+from regraft import Array, Crop, Decline, Node, Path, Permute, Regroup, Value, Var, rule, shapes, through
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
-from regraft_passes.fusions.axes import is_along, made_by, operand, shape_of, size_of
+from regraft_passes.prelude.axes import is_along, shape_of, size_of
+from regraft_passes.prelude.onnxruntime import ROTARY_TYPES
+from regraft_passes.prelude.producers import made_by, operand
 
 _Shape = tuple[shapes.Dim, ...]
 _SWAP = (0, 2, 1, 3)
 _DEEPEST = 16
-_TYPES = (DType.F32, DType.F16)
-x, a, b = (Var(name, dtype=_TYPES, rank={3, 4}) for name in "xab")
+x, a, b = (Var(name, dtype=ROTARY_TYPES, rank={3, 4}) for name in "xab")
 cos, sin = Var("cos"), Var("sin")
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.layout.regrouping import REGROUPS, regroup
-from regraft_passes.layout.slices import check_gatherable, taken_range
+from regraft_passes.layout.slices import taken_range
+from regraft_passes.prelude.onnxruntime import check_gatherable
+from regraft_passes.prelude.regrouping import REGROUPS, regroup
 
 x = Var("x")
 _REDUCE = op.ReduceSum | op.ReduceMean | op.ReduceMax | op.ReduceMin | op.ReduceProd | op.ReduceL1 | op.ReduceL2

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from regraft import Decline, Node, Path, Permute, Value, Var, generic, rule, shapes, through
-from regraft_passes.layout.regrouping import REGROUPS, Shape, keeps_order, regroup, reshape_directly
+from regraft_passes.prelude.regrouping import REGROUPS, Shape, keeps_order, regroup, reshape_directly
 
 x = Var("x")
 
@@ -48,15 +48,15 @@ def layout_chain(x: Value, path: Path) -> Any:
         raise Decline("a rank is not known, or nothing moves")
     source, result = _trace(x.shape, path)
     old, new = [f for axis in source for f in axis], [f for axis in result for f in axis]
-    plans = []
+    candidates = []
     # The axes that the Transpose works on: those of the source, those of the result, or the fewest that will do.
     for blocks in (source, result, _common_runs(old, new)):
         before, after = _arranged(blocks, old), _arranged(blocks, new)
         if before is not None and after is not None:
             shape, moved = ([_size(blocks[i]) for i in order] for order in (before, after))
             cost = (tuple(shape) != x.shape) + (before != after) + (tuple(moved) != path.result.shape)
-            plans.append((cost, shape, [before.index(block) for block in after], moved))
-    cost, shape, perm, moved = min(plans, key=lambda plan: plan[0])
+            candidates.append((cost, shape, [before.index(block) for block in after], moved))
+    cost, shape, perm, moved = min(candidates, key=lambda candidate: candidate[0])
     if cost >= len(path):
         raise Decline(f"it would still take {cost} nodes")
     return regroup(_transposed(regroup(x, x.shape, shape), perm), moved, path.result.shape, path.nodes[-1])

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from regraft import Decline, Node, Permute, Regroup, Spec, Value, Var, generic, rule, shapes
-from regraft_passes.layout.fills import fill_number
-from regraft_passes.layout.regrouping import REGROUPS, regroup
+from regraft_passes.prelude.producers import fill_number
+from regraft_passes.prelude.regrouping import REGROUPS, regroup
 
 _MAX_REGION = 16
 

@@ -6,17 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Decline, Node, Spec, Value, generic, rule
+from regraft import Decline, Node, Spec, Value, generic, rule
 from regraft.dialects.onnx import op
+from regraft_passes.prelude.producers import fill_number
 
 _EXACT_OPS = {generic.Add, generic.Sub, generic.Mul, generic.Neg, generic.Not, generic.Equal, generic.Cast}
 _INITIAL_STATES = slice(5, 7)
-
-
-def fill_number(fill: Node) -> Array:
-    """The number that a ConstantOfShape repeats, as a scalar."""
-    tensor = fill.attribute("value")
-    return np.zeros((), np.float32) if tensor is None else tensor.array.reshape(())
 
 
 def _is_all_zero(value: Value | None) -> bool:

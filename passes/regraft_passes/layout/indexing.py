@@ -12,7 +12,8 @@ import numpy as np
 
 from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes, siblings
 from regraft.dialects.onnx import op
-from regraft_passes.layout.slices import check_gatherable, joined_indices, taken_range
+from regraft_passes.layout.slices import joined_indices, taken_range
+from regraft_passes.prelude.onnxruntime import SPLIT_TYPES, check_gatherable
 
 x = Var("x")
 # A Gather copies block by block, and is as quick as a Slice only where the blocks are not tiny.
@@ -76,12 +77,7 @@ def slices_to_split(x: Value, cuts: list[Node]) -> Any:
         if cut_axis != axis or indices.step != 1 or indices.start != end or not indices:
             raise Decline("the Slices overlap, leave gaps or cut different axes")
         end = indices.stop
-    if (
-        x.shape is None
-        or end != x.shape[axis]
-        or x.dtype is None
-        or x.dtype.name not in ("F16", "F32", "F64", "I32", "I64")
-    ):
+    if x.shape is None or end != x.shape[axis] or x.dtype not in SPLIT_TYPES:
         raise Decline("the Slices leave a rest, or runtimes do not split this type")
     parts = op.Split(x, [len(taken[i][1]) for i in order], axis=axis).outputs(len(cuts))
     return [parts[order.index(i)] for i in range(len(cuts))]

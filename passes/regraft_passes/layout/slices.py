@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from regraft import Crop, Decline, DType, Node, Value, Var, generic, rule, shapes
+from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
+from regraft_passes.prelude.axes import SLICE_END
 
 x = Var("x")
-_END = 2**63 - 1
 
 
 def constant_cuts(node: Node) -> dict[int, tuple[int, int, int]]:
@@ -38,11 +38,6 @@ def taken_range(node: Node) -> tuple[int, range]:
     raise Decline(f"{node} does not cut one axis of a fixed size")
 
 
-def check_gatherable(x: Value) -> None:
-    if x.dtype in (None, DType.STRING):
-        raise Decline("ONNX Runtime's Gather copies only the first of a block of strings")
-
-
 def concat_axis(node: Node) -> int:
     if not node.output.rank:
         raise Decline(f"the rank of {node} is not known")
@@ -69,7 +64,10 @@ def slice_pair(x: Value, first: Node, second: Node) -> Any:
                 or max(step, outer_step) >= 2**31
             ):
                 raise Decline(f"both cut axis {axis}, and one counts from its end")
-            start, end = min(outer_start + start * outer_step, _END), min(outer_start + end * outer_step, outer_end)
+            start, end = (
+                min(outer_start + start * outer_step, SLICE_END),
+                min(outer_start + end * outer_step, outer_end),
+            )
             step *= outer_step
         cuts[axis] = start, end, step
     return _sliced(x, cuts)

@@ -8,10 +8,10 @@ import numpy as np
 
 from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, Var, convert, per_channel, rule, through
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_cancellation, check_range, stepped
-from regraft_passes.algebra.surroundings import check_movable
-from regraft_passes.linear import layers
-from regraft_passes.linear.layers import Layer, check_not_quantized
+from regraft_passes.prelude import layers
+from regraft_passes.prelude.affine import Affine, check_cancellation, check_range, scaled_or_shifted
+from regraft_passes.prelude.layers import Layer, check_not_quantized
+from regraft_passes.prelude.onnxruntime import check_movable
 
 x = Var("x", dtype=FLOATS)
 
@@ -70,23 +70,23 @@ def batch_norm_before_layer(x: Value, w: Array, b: Array | None, layer: Node, no
     return Layer.of(layer, w, b).after(_affine(norm), x).on(x)
 
 
-@rule(stepped(_normalized(x)), numerics="rounding")
+@rule(scaled_or_shifted(_normalized(x)), numerics="rounding")
 def step_after_batch_norm(
-    x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, step: Node
+    x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, arithmetic: Node
 ) -> Any:
     """BatchNormalization(x, gamma, beta) * s + t is BatchNormalization(x, gamma * s, beta * s + t)."""
-    scale, shift = _per_channel(Affine.of(step), norm.output)
+    scale, shift = _per_channel(Affine.of(arithmetic), norm.output)
     wide_gamma, wide_beta, _, _ = _parameters(norm)
     return norm.with_inputs(x, _like(wide_gamma * scale, gamma), _like(wide_beta * scale + shift, beta), mean, variance)
 
 
-@rule(_normalized(stepped(x)), numerics="rounding")
+@rule(_normalized(scaled_or_shifted(x)), numerics="rounding")
 def step_before_batch_norm(
-    x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, step: Node
+    x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, arithmetic: Node
 ) -> Any:
     """BatchNormalization(x * s + t, gamma, mean) is BatchNormalization(x, gamma * s, (mean - t) / s)."""
-    check_movable(step)
-    scale, shift = _per_channel(Affine.of(step), x)
+    check_movable(arithmetic)
+    scale, shift = _per_channel(Affine.of(arithmetic), x)
     wide_gamma, _, wide_mean, wide_variance = _parameters(norm)
     if not scale.all():
         raise Decline("the scale is zero")
@@ -98,10 +98,12 @@ def step_before_batch_norm(
     )
 
 
-def _per_channel(step: Affine, value: Value) -> tuple[Array, Array]:
+def _per_channel(affine: Affine, value: Value) -> tuple[Array, Array]:
+    """The scale and the shift, each with one number for each channel of the value."""
     if (value.rank or 0) < 2:
         raise Decline(f"{value} is not known to have a channel axis")
-    scale, shift = np.ones(()) if step.scale is None else step.scale, np.zeros(()) if step.shift is None else step.shift
+    scale = np.ones(()) if affine.scale is None else affine.scale
+    shift = np.zeros(()) if affine.shift is None else affine.shift
     return per_channel(scale, value, axis=1), per_channel(shift, value, axis=1)
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft import Decline, DType, Node, Permute, Value, Var, rule, shapes
+from regraft import Decline, Node, Permute, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.linear.layers import check_not_quantized
+from regraft_passes.prelude.layers import check_not_quantized
+from regraft_passes.prelude.onnxruntime import GEMM_TYPES
 
-# ONNX Runtime has no Gemm for integers.
-_GEMM_TYPES = (DType.F16, DType.F32, DType.F64)
-a, b = Var("a", dtype=_GEMM_TYPES, rank=2), Var("b", rank=2)
+a, b = Var("a", dtype=GEMM_TYPES, rank=2), Var("b", rank=2)
 c = Var("c", optional=True)
 
 
@@ -37,7 +36,7 @@ def transpose_into_gemm(a: Value, b: Value, transpose: Node, product: Node) -> A
     return op.Gemm(a, b, *product.inputs[2:], **{**product.attributes, flag: int(not product.attribute(flag))})
 
 
-_rows = (op.Reshape | op.Flatten)(Var("x", dtype=_GEMM_TYPES), ...).named("flatten")
+_rows = (op.Reshape | op.Flatten)(Var("x", dtype=GEMM_TYPES), ...).named("flatten")
 
 
 @rule(

@@ -8,21 +8,22 @@ import numpy as np
 
 from regraft import FLOATS, Array, Const, Decline, Node, Path, Value, Var, convert, per_channel, rule, through
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import Affine, check_range, scaled, shifted, stepped
-from regraft_passes.algebra.surroundings import check_movable, check_zero_sign_unseen
-from regraft_passes.linear import layers
-from regraft_passes.linear.layers import Layer, check_not_quantized
+from regraft_passes.prelude import layers
+from regraft_passes.prelude.affine import Affine, check_range, scaled, scaled_or_shifted, shifted
+from regraft_passes.prelude.layers import Layer, check_not_quantized
+from regraft_passes.prelude.onnxruntime import check_movable
+from regraft_passes.prelude.zeros import check_zero_sign_unseen
 
 x = Var("x", dtype=FLOATS)
 _views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze | op.Flatten
 
 
 @rule(scaled(through(layers.layer(x), _views, name="path", at_most=4)), numerics="rounding")
-def scale_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, step: Node) -> Any:
+def scale_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, arithmetic: Node) -> Any:
     """layer(x, w, b) * s is layer(x, w * s, b * s), if s varies along the output channels only; also past views."""
-    affine = Affine.of(step)
+    affine = Affine.of(arithmetic)
     if affine.scale is not None and (affine.scale <= 0).any():
-        check_zero_sign_unseen(step.output)  # the step can give -0.0, where the layer's sum gives 0.0
+        check_zero_sign_unseen(arithmetic.output)  # the scale can give -0.0, where the layer's sum gives 0.0
     return path.replay(Layer.of(layer, w, b).then(affine, path).on(x))
 
 
@@ -30,11 +31,11 @@ _with_bias = (op.Conv | op.ConvTranspose | op.Gemm)(x, Var("w"), Const("b", opti
 
 
 @rule(shifted(_with_bias), numerics="rounding")
-def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, step: Node) -> Any:
+def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, arithmetic: Node) -> Any:
     """layer(x, w, b) + t is layer(x, w, b + t), if t varies along the output channels only."""
     check_not_quantized(x, w)
     layers.check_matrix_gemm(layer)
-    shift = Affine.of(step).shift
+    shift = Affine.of(arithmetic).shift
     assert shift is not None and x.dtype is not None
     bias = per_channel(shift, layer.output, axis=1)
     if b is not None:
@@ -44,12 +45,12 @@ def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, step: No
     return layer.with_inputs(x, w, convert(bias, x.dtype), beta=None)
 
 
-@rule(layers.layer(stepped(x)), numerics="rounding")
-def step_before_layer(x: Value, w: Array, b: Array | None, layer: Node, step: Node) -> Any:
+@rule(layers.layer(scaled_or_shifted(x)), numerics="rounding")
+def step_before_layer(x: Value, w: Array, b: Array | None, layer: Node, arithmetic: Node) -> Any:
     """layer(x * s + t, w, b) is layer(x, w * s, b + w t); with a shift, only if the layer pads nothing."""
-    check_movable(step)
+    check_movable(arithmetic)
     check_not_quantized(x)
-    affine = Affine.of(step)
+    affine = Affine.of(arithmetic)
     if affine.shift is not None and layer.op == "MatMul" and b is None and x.rank != 2:
         raise Decline("the MatMul has no bias to take the shift")
     return Layer.of(layer, w, b).after(affine, x).on(x)

@@ -8,7 +8,8 @@ import numpy as np
 
 from regraft import Array, Const, Decline, DType, Match, Value, Var, rule, siblings
 from regraft.dialects.onnx import op
-from regraft_passes.linear.layers import check_not_quantized
+from regraft_passes.prelude.layers import check_not_quantized
+from regraft_passes.prelude.producers import has_constant_operand
 
 # Larger products gain nothing from being joined, and the joined weight has to stay in memory.
 _MOST_BYTES = 4 << 20
@@ -45,7 +46,7 @@ def plain_siblings(x: Value, weights: list[Array], match: Match) -> Any:
 
 
 def _gets_bias(value: Value) -> bool:
-    return any(node.op == "Add" and any(v and v.weight for v in node.inputs) for node in value.consumers)
+    return any(node.op == "Add" and has_constant_operand(node) for node in value.consumers)
 
 
 RULES = [biased_siblings, plain_siblings]

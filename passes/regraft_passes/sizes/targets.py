@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
-from regraft_passes.layout.regrouping import constant_target, copies_on_zero, regroup
+from regraft_passes.prelude.axes import SLICE_END
+from regraft_passes.prelude.regrouping import constant_target, copies_on_zero, regroup
 
 x = Var("x")
 computed = Var("target", where=lambda value: value.const is None)
-_END = 2**63 - 1
 
 _EXAMPLE = """g (float[n, m, 6] x, float[1, 6] c) => (float[n, m, 2, 3] y, float[n, m, 6] z, float[n, ?, 6] w)
     <int64[2] heads = {2, 3}, int64[1] one = {1}, int64[1] six = {6}> {
@@ -64,7 +64,7 @@ def _fixed(limit: shapes.Dim | None, length: shapes.Dim) -> int:
     if isinstance(limit, int):
         return limit
     if limit is not None and shapes.at_least(limit, length):
-        return _END
+        return SLICE_END
     if limit is not None and isinstance(distance := limit - length, int) and shapes.at_least(limit, 0):
         return distance
     raise Decline(

@@ -10,7 +10,7 @@ import numpy as np
 from regraft import Array, DType, Model, Value, VerificationError
 from regraft.execute import Trial, difference
 from regraft_passes.state_select.delays import UNKNOWN
-from regraft_passes.state_select.guards import Plan
+from regraft_passes.state_select.guards import StateSurvey
 from regraft_passes.state_select.states import find_states, has_variables
 
 _STEPS_AFTER_WARM_UP, _MAX_STEPS = 3, 1000
@@ -53,34 +53,39 @@ class _Machine:
 
 def check(before: Model, after: Model, trial: Trial) -> None:
     overrides = trial.options.get("delays") or {}
-    plan = Plan(before, trial.states, overrides)
-    held = {state.name: steps for state, steps in plan.guards.items()}
+    survey = StateSurvey(before, trial.states, overrides)
+    held = {state.name: steps for state, steps in survey.guards.items()}
     frames = trial.feeds(before, min(max(held.values(), default=0) + _STEPS_AFTER_WARM_UP, _MAX_STEPS))
     original, rewritten = _Machine(before, trial, frames[0]), _Machine(after, trial, frames[0])
-    start = {plan.counter.state.name: _default(plan.counter.state.read)} if plan.counter else {}
+    start = {survey.counter.state.name: _default(survey.counter.state.read)} if survey.counter else {}
     oracle, steps = original.run(frames, start, held), rewritten.run(frames, start, {})
     than = "the original gives when its guarded states are put back after each step of the warm-up"
     for number, (want, got) in enumerate(zip(oracle, steps, strict=True)):
         _expect("output", rewritten.outputs, want.results, got.results, number, than)
         # A counter that the model had may now count further.
         _expect("state", [name for name in want.states if name not in start], want.states, got.states, number, than)
-    if not (overrides or plan.left or plan.guarded):
-        _check_junk(before, plan, rewritten, frames, start, steps)
+    if not (overrides or survey.left or survey.guarded):
+        _check_junk(before, survey, rewritten, frames, start, steps)
     if has_variables(after):
         _check_variables(before, after, trial, original, frames, oracle)
 
 
 def _check_junk(
-    before: Model, plan: Plan, machine: _Machine, frames: Sequence[Arrays], start: Arrays, steps: Sequence[_Step]
+    before: Model,
+    survey: StateSurvey,
+    machine: _Machine,
+    frames: Sequence[Arrays],
+    start: Arrays,
+    steps: Sequence[_Step],
 ) -> None:
     """What the windows start with reaches no recurrent state, and no output after its delay. This tests the delays."""
     random, junk = np.random.default_rng(0), {}
-    for name in plan.delays.windows:
+    for name in survey.delays.windows:
         array = np.asarray(machine.initial[name])
         if DType.of(array.dtype).is_float:
             junk[name] = np.asarray(array + random.uniform(1, 2, array.shape)).astype(array.dtype)
-    recurrent = [state.name for state in plan.states if state.name not in plan.delays.windows]
-    delays = {value.name: plan.delays.of(value) for value in before.graph.outputs}
+    recurrent = [state.name for state in survey.states if state.name not in survey.delays.windows]
+    delays = {value.name: survey.delays.of(value) for value in before.graph.outputs}
     than = "it is when the windows start with other contents"
     for number, (want, got) in enumerate(zip(machine.run(frames, {**start, **junk}, {}), steps, strict=True)):
         _expect("state", recurrent, want.states, got.states, number, than)

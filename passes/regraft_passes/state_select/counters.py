@@ -9,7 +9,7 @@ import numpy as np
 
 from regraft import DType, Model, Node, TensorType, Value, find_pattern_matches, generic
 from regraft.dialects.onnx import op
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 from regraft_passes.state_select.states import State, has_variables, stored_choice
 
 _NAME = "warmup_count"
@@ -134,9 +134,9 @@ def counter_up_to(model: Model, counter: Counter | None, limit: int, states: Seq
         return counter.state
     if has_variables(model):
         name = _NAME if all(state.name != _NAME for state in states) else model.fresh_name(_NAME)
-        count = graph.add(ir.ReadValue(np.int32(0), variable_id=name, variable_type=DType.I32, variable_shape=""))
+        count = graph.add(ov_op.ReadValue(np.int32(0), variable_id=name, variable_type=DType.I32, variable_shape=""))
         following = graph.add(generic.Min(count + 1, limit))
-        return State(name, count, following, graph.add(ir.Assign(following, variable_id=name)).producer)
+        return State(name, count, following, graph.add(ov_op.Assign(following, variable_id=name)).producer)
     dtype = DType.I64 if model.opsets[""] >= _INTEGER_MIN_OPSET else DType.F32
     count = graph.add_input(free_name(model, _NAME), TensorType(dtype, ()))
     following = graph.add(generic.Min(count + 1, limit), name=free_name(model, f"{count.name}_next"))
@@ -146,7 +146,7 @@ def counter_up_to(model: Model, counter: Counter | None, limit: int, states: Seq
 def has_reached(count: Value, steps: int) -> Any:
     model = count.graph.model
     if has_variables(model):
-        return ir.GreaterEqual(count, steps)
+        return ov_op.GreaterEqual(count, steps)
     return op.GreaterOrEqual(count, steps) if model.opsets[""] >= _INTEGER_MIN_OPSET else op.Greater(count, steps - 1)
 
 

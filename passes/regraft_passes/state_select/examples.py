@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from regraft import DType, Model, TensorType, generic
-from regraft.dialects.openvino import op as ir
+from regraft.dialects.openvino import op as ov_op
 
 STREAMING = """<ir_version: 10, opset_import: ["": 18]>
 streaming (float[1, 1] x, float[1, 2] past, float[1, 1] h) => (float[1, 1] y, float[1, 2] past_next, float[1, 1] h_next)
@@ -25,11 +25,11 @@ def ir_streaming() -> Model:
     model = new_model()
     graph = model.graph
     x = graph.add_input("x", TensorType(DType.F32, (1, 1)))
-    past = graph.add(ir.ReadValue(np.zeros((1, 2), np.float32), variable_id="past"))
-    h = graph.add(ir.ReadValue(np.zeros((1, 1), np.float32), variable_id="h"))
+    past = graph.add(ov_op.ReadValue(np.zeros((1, 2), np.float32), variable_id="past"))
+    h = graph.add(ov_op.ReadValue(np.zeros((1, 1), np.float32), variable_id="h"))
     window = graph.add(generic.Concat(past, x, axis=1))
-    y = graph.add(h * 0.5 + ir.ReduceSum(window, [1], keep_dims=True), name="y")
-    graph.add(ir.Assign(generic.Slice(window, [1], [3], [1], [1]), variable_id="past"))
-    graph.add(ir.Assign(y, variable_id="h"))
+    y = graph.add(h * 0.5 + ov_op.ReduceSum(window, [1], keep_dims=True), name="y")
+    graph.add(ov_op.Assign(generic.Slice(window, [1], [3], [1], [1]), variable_id="past"))
+    graph.add(ov_op.Assign(y, variable_id="h"))
     graph.set_outputs([y])
     return model

@@ -6,7 +6,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from regraft import Context, Decline, DType, Model, UsageError, Value, generic
+from regraft import Context, Decline, Model, UsageError, Value, generic
+from regraft_passes.prelude.onnxruntime import WIDER_TYPE_FOR_WHERE
 from regraft_passes.state_select.counters import counter_up_to, find_counter, free_name, guarded_states, has_reached
 from regraft_passes.state_select.delays import UNKNOWN, Delays
 from regraft_passes.state_select.states import (
@@ -20,15 +21,14 @@ from regraft_passes.state_select.states import (
 
 _PASS = "insert-state-select"
 _MAX_DELAY = 2**24  # every type of counter holds this exactly
-# ONNX Runtime has no Where for these types, so they go through one that holds all their values.
-_SELECTED_AS = {
-    **dict.fromkeys((DType.BOOL, DType.I16, DType.U16), DType.I32),
-    DType.BF16: DType.F32,
-}
 
 
-class Plan:
-    """`guards` maps each state that is to get one to its delay. `left` says why a state that may need one gets none."""
+class StateSurvey:
+    """What the pass finds out about a model's states, before it changes anything.
+
+    `guards` maps each state that is to get a guard to its delay, and `guarded` each that has one already.
+    `left` says why a state that may need a guard gets none.
+    """
 
     def __init__(self, model: Model, given: Mapping[str, str], overrides: Mapping[str, int]) -> None:
         self.states = states = find_states(model, given)
@@ -70,21 +70,21 @@ def _check_overrides(overrides: Mapping[str, int], states: Sequence[State]) -> N
 def guard_states(model: Model, context: Context, overrides: Mapping[str, int], results: Sequence[str]) -> None:
     if not find_states(model, context.states):
         _explain_no_states(model, context)
-    plan = Plan(model, context.states, overrides)
-    stored = [state.written.name for state in plan.states if state.assign is None]
+    survey = StateSurvey(model, context.states, overrides)
+    stored = [state.written.name for state in survey.states if state.assign is None]
     for name in results:
         if name not in stored and (has_variables(model) or all(value.name != name for value in model.graph.outputs)):
             raise UsageError(f"results names '{name}', which is not an output of an ONNX model's state")
-    for name, reason in plan.left.items():
+    for name, reason in survey.left.items():
         context.note(f"{_PASS} did not guard the state '{name}': {reason}")
-    for name, steps in plan.guarded.items():
+    for name, steps in survey.guarded.items():
         context.note(f"the state '{name}' is guarded already, for {_steps(steps)}")
-    if plan.states and not (plan.guards or plan.left or plan.guarded):
+    if survey.states and not (survey.guards or survey.left or survey.guarded):
         context.note(f"{_PASS} changed nothing: no recurrent state has a delay")
-    if not plan.guards:
+    if not survey.guards:
         return
-    with context.rewrite("state_select", next(iter(plan.guards)).written.producer) as rewrite:
-        notes = _insert(model, plan, results)
+    with context.rewrite("state_select", next(iter(survey.guards)).written.producer) as rewrite:
+        notes = _insert(model, survey, results)
     for note in notes if rewrite.done else [f"{_PASS} changed nothing: {rewrite.reason}"]:
         context.note(note)
 
@@ -103,41 +103,41 @@ def _steps(count: int) -> str:
     return f"{count} step{'s' * (count != 1)}"
 
 
-def _insert(model: Model, plan: Plan, results: Sequence[str]) -> list[str]:
+def _insert(model: Model, survey: StateSurvey, results: Sequence[str]) -> list[str]:
     graph = model.graph
-    counter = counter_up_to(model, plan.counter, max(plan.guards.values()), plan.states)
-    gates = {steps: graph.add(has_reached(counter.read, steps)) for steps in sorted(set(plan.guards.values()))}
+    counter = counter_up_to(model, survey.counter, max(survey.guards.values()), survey.states)
+    gates = {steps: graph.add(has_reached(counter.read, steps)) for steps in sorted(set(survey.guards.values()))}
     guards = {}
-    for state, steps in plan.guards.items():
+    for state, steps in survey.guards.items():
         guards[state] = guard = graph.add(_guard(gates[steps], state))
         if counter.read.rank and not state.read.rank:
             raise Decline(f"the counter '{counter.name}' would give {guard} an axis that '{state.name}' lacks")
-    notes = [f"the state '{state.name}' keeps its value for {_steps(steps)}" for state, steps in plan.guards.items()]
+    notes = [f"the state '{state.name}' keeps its value for {_steps(steps)}" for state, steps in survey.guards.items()]
     if not has_variables(model):
-        return notes + _return_guards(model, plan, guards, counter, results)
+        return notes + _return_guards(model, survey, guards, counter, results)
     for state, guard in guards.items():
         assert state.assign is not None
         if state.assign.outputs and state.assign.output.uses:
             graph.redirect(state.assign.output, state.written)  # an Assign passes its value on, which must not change
         graph.set_input(state.assign, 0, guard)
-    return notes + [f"the new variable '{counter.name}' counts those steps"] * (plan.counter is None)
+    return notes + [f"the new variable '{counter.name}' counts those steps"] * (survey.counter is None)
 
 
 def _guard(gate: Value, state: State) -> Any:
     dtype = state.read.dtype
-    if state.assign is not None or dtype not in _SELECTED_AS:
+    if state.assign is not None or dtype not in WIDER_TYPE_FOR_WHERE:
         return generic.Where(gate, state.written, state.read)
-    new, old = (generic.Cast(value, to=_SELECTED_AS[dtype]) for value in (state.written, state.read))
+    new, old = (generic.Cast(value, to=WIDER_TYPE_FOR_WHERE[dtype]) for value in (state.written, state.read))
     return generic.Cast(generic.Where(gate, new, old), to=dtype)
 
 
 def _return_guards(
-    model: Model, plan: Plan, guards: Mapping[State, Value], counter: State, results: Sequence[str]
+    model: Model, survey: StateSurvey, guards: Mapping[State, Value], counter: State, results: Sequence[str]
 ) -> list[str]:
     graph, notes = model.graph, []
     outputs, declarations = list(graph.outputs), graph.declarations
-    stored = {state.name: state.written for state in (*plan.states, counter)}
-    written = [state.written for state in plan.states]
+    stored = {state.name: state.written for state in (*survey.states, counter)}
+    written = [state.written for state in survey.states]
     # A model has some result, so if every output is a state, the guarded ones are taken to be results too.
     only_states = all(value in written for value in outputs)
     for state, guard in guards.items():
@@ -152,7 +152,7 @@ def _return_guards(
             graph.rename(old, model.fresh_name("unguarded"))
             graph.rename(guard, name)
             outputs[outputs.index(old)] = guard
-    if plan.counter is None:
+    if survey.counter is None:
         outputs.append(counter.written)
         notes.append(
             f"the interface has changed: the new input {counter.read} ({counter.read.dtype} scalar) counts those"

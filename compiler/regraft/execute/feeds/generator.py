@@ -36,7 +36,7 @@ _MOST_HANGS = 2
 def generate_feeds(model: Model, count: int = 2, seed: int = 0) -> list[Feed]:
     """Feeds with different dynamic sizes. Nothing is run; `runnable_feeds` tries others until some work."""
     generator = Generator(model, seed=seed)
-    return [generator.feed(Recipe(number, generator.shape_plans(number)[0])) for number in range(count)]
+    return [generator.feed(Recipe(number, generator.shape_candidates(number)[0])) for number in range(count)]
 
 
 def runnable_feeds(model: Model, session: Session, count: int = 2, seed: int = 0) -> list[Feed]:
@@ -126,19 +126,19 @@ class Generator:
         found = self._attempt(session, recipe)
         return [found] if found and not found.blank else []
 
-    def shape_plans(self, number: int) -> list[Shapes]:
+    def shape_candidates(self, number: int) -> list[Shapes]:
         """Shapes for the inputs, the most telling first."""
-        plans: list[Shapes] = []
-        for sizes, rank in self._size_plans(number):
+        candidates: list[Shapes] = []
+        for sizes, rank in self._size_candidates(number):
             known = {atom: min(max(size, atom.low), atom.high) for atom, size in sizes.items()} | self._fixed
             shapes = {
                 name: (3 + number,) * rank if dims is None else tuple(_size(dim, known, 3 + number) for dim in dims)
                 for name, dims in self._dims.items()
             }
             largest = max(map(math.prod, shapes.values()), default=0)
-            if not plans or largest <= max(_MOST_ELEMENTS, *map(math.prod, plans[0].values()), 0):
-                plans += [shapes] if shapes not in plans else []
-        return plans
+            if not candidates or largest <= max(_MOST_ELEMENTS, *map(math.prod, candidates[0].values()), 0):
+                candidates += [shapes] if shapes not in candidates else []
+        return candidates
 
     def feed(self, recipe: Recipe, frame: int = 0) -> Feed:
         """Each frame has other values of the same shapes."""
@@ -176,7 +176,7 @@ class Generator:
             if isinstance(other, Size) and isinstance(dim, Size) and _is_tighter(other, dim):
                 self._dims = {k: d and tuple(other if x == dim else x for x in d) for k, d in self._dims.items()}
 
-    def _size_plans(self, number: int) -> Iterator[tuple[dict[Atom, int], int]]:
+    def _size_candidates(self, number: int) -> Iterator[tuple[dict[Atom, int], int]]:
         """A size for each symbol, and the rank of inputs that state none."""
         batch, small = (2, 1, 3)[number % 3], 5 + 3 * number
         leading = [atom for atom, (is_batch, _) in self._axes.items() if is_batch]
@@ -212,11 +212,11 @@ class Generator:
             yield dict.fromkeys(self._axes, 1), rank
 
     def _search_one(self, session: Session, number: int, earlier: Recipe | None) -> Found | None:
-        plans = self.shape_plans(number)
+        candidates = self.shape_candidates(number)
         best: Found | None = None
         for style in STYLES:
             blanks = 0
-            for shapes in [best.recipe.shapes, *plans] if best else plans:
+            for shapes in [best.recipe.shapes, *candidates] if best else candidates:
                 found = self._attempt(session, Recipe(number, shapes, style))
                 if found and not found.blank:
                     return found

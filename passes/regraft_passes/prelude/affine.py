@@ -15,7 +15,7 @@ _CANCELLING = 256 * DType.F32.eps
 HEADROOM = 2.0**16
 
 
-def scaled(source: Any, name: str = "step") -> Any:
+def scaled(source: Any, name: str = "arithmetic") -> Any:
     """The pattern of `source` times or over a constant, negated, or taken from a constant. `name` labels the node."""
     constant = Const(f"{name}_constant")
     return (
@@ -25,12 +25,12 @@ def scaled(source: Any, name: str = "step") -> Any:
     )
 
 
-def shifted(source: Any, name: str = "step") -> Any:
+def shifted(source: Any, name: str = "arithmetic") -> Any:
     """The pattern of `source` plus or minus a constant."""
     return (generic.Add | generic.Sub)(source, Const(f"{name}_constant")).named(name)
 
 
-def stepped(source: Any, name: str = "step") -> Any:
+def scaled_or_shifted(source: Any, name: str = "arithmetic") -> Any:
     """The pattern of any one scale or shift of `source`."""
     return scaled(source, name) | shifted(source, name)
 
@@ -43,31 +43,31 @@ class Affine:
     shift: Array | None = None
 
     @staticmethod
-    def of(step: Node) -> Affine:
-        """What a node that `stepped` matched does to its operand."""
-        role, dtype = step.facts.role, step.output.dtype
+    def of(arithmetic: Node) -> Affine:
+        """What a node that `scaled_or_shifted` matched does to its operand."""
+        role, dtype = arithmetic.facts.role, arithmetic.output.dtype
         if dtype is None:
-            raise Decline(f"the type of {step.output} is not known")
+            raise Decline(f"the type of {arithmetic.output} is not known")
         wide = np.float64 if dtype.is_float else object
         if role == "Neg":
             return Affine(np.array(-1, wide))
-        weights = [value.weight for value in step.inputs if value is not None and value.weight is not None]
+        weights = [value.weight for value in arithmetic.inputs if value is not None and value.weight is not None]
         if len(weights) != 1:
-            raise Decline(f"{step} has only constant operands")
+            raise Decline(f"{arithmetic} has only constant operands")
         constant = weights[0].array.astype(wide)
         if dtype.is_float and not np.isfinite(constant).all():
-            raise Decline(f"the constant of {step} is not finite")
+            raise Decline(f"the constant of {arithmetic} is not finite")
         if role == "Mul":
             return Affine(constant)
         if role == "Add":
             return Affine(None, constant)
         if role == "Sub":
-            from_constant = step.inputs[1] is source_of(step)
+            from_constant = arithmetic.inputs[1] is source_of(arithmetic)
             return Affine(np.array(-1, wide), constant) if from_constant else Affine(None, np.asarray(-constant, wide))
         if not dtype.is_float:
             raise Decline("integer division truncates")
         if (np.abs(constant) < np.finfo(np.float64).tiny).any():
-            raise Decline(f"{step} divides by zero")
+            raise Decline(f"{arithmetic} divides by zero")
         return Affine(np.asarray(1 / constant))
 
     def then(self, outer: Affine) -> Affine:
@@ -86,9 +86,9 @@ class Affine:
         return [part for part in (self.scale, self.shift) if part is not None]
 
 
-def source_of(step: Node) -> Value:
-    """The operand of a step that is not its constant."""
-    values = [value for value in step.inputs if value is not None]
+def source_of(arithmetic: Node) -> Value:
+    """The operand of a scale or shift that is not its constant."""
+    values = [value for value in arithmetic.inputs if value is not None]
     return next((value for value in values if value.weight is None), values[0])
 
 

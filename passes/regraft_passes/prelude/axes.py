@@ -1,4 +1,4 @@
-"""Looking at the nodes behind a value, for the fusions that accept many spellings of one layout."""
+"""The axes of a value and their sizes."""
 
 from __future__ import annotations
 
@@ -6,21 +6,10 @@ from typing import Any
 
 from regraft import Decline, Node, Value, shapes
 from regraft.dialects.onnx import op
+from regraft_passes.prelude.producers import operand
 
-
-def made_by(value: Value, *ops: str) -> Node | None:
-    """The node that makes the value, if it is one of these standard ops and its attributes are known."""
-    node = value.producer
-    if node is None or node.op not in ops or node.domain or node.fault:
-        return None
-    return node if node.facts.known and node.facts.matchable else None
-
-
-def operand(node: Node, index: int = 0) -> Value:
-    """An input that the op requires."""
-    value = node.inputs[index]
-    assert value is not None
-    return value
+# As the end of a Slice, this means the end of the axis, however long that is.
+SLICE_END = 2**63 - 1
 
 
 def shape_of(value: Value) -> tuple[shapes.Dim, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, convert, per_channel
 from regraft.dialects.onnx import op
-from regraft_passes.algebra.steps import HEADROOM, Affine, check_cancellation, check_range
+from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, check_range
 
 # A changed weight stays in memory until the model is saved, which one saved node is not worth for a huge one.
 _MOST_BYTES = 32 << 20
@@ -79,32 +79,32 @@ class Layer:
         pads_itself = node.attribute("auto_pad").startswith("SAME") and max(self.weight.shape[2:]) > 1
         return not pads_itself and not any(node.attribute("pads", ()))
 
-    def then(self, step: Affine, path: Path) -> Layer:
-        """The layer that has `step` built in, which its result meets at the end of `path`."""
+    def then(self, affine: Affine, path: Path) -> Layer:
+        """The layer that has `affine` built in, which its result meets at the end of `path`."""
         weight, bias = self.weight, self.bias
-        if step.scale is not None:
-            scale = self._per_output(step.scale, path, fill=1)
+        if affine.scale is not None:
+            scale = self._per_output(affine.scale, path, fill=1)
             weight = self._scaled(scale, self._output_position)
             bias = None if bias is None else bias * scale
-        if step.shift is not None:
-            shift = self._per_output(step.shift, path, fill=0)
+        if affine.shift is not None:
+            shift = self._per_output(affine.shift, path, fill=0)
             bias = shift if bias is None else bias + shift
         return Layer(self.node, weight, bias)
 
-    def after(self, step: Affine, x: Value) -> Layer:
-        """The layer that does to x what this one does to `step` of x."""
+    def after(self, affine: Affine, x: Value) -> Layer:
+        """The layer that does to x what this one does to `affine` of x."""
         weight, bias = self.weight, self.bias
-        if step.shift is not None:
+        if affine.shift is not None:
             if not self.takes_shift:
                 raise Decline(f"the borders of {self.node} see zeros that were not shifted")
-            shift = per_channel(step.shift, x, self.input_axis)
+            shift = per_channel(affine.shift, x, self.input_axis)
             check_cancellation(shift, self.dtype)
             terms = self._grouped() * self._along(shift, self._input_position) * self.node.attribute("alpha", 1)
             check_cancellation(np.abs(terms).sum((self._input_position, 3)), self.dtype)
             moved = terms.sum((self._input_position, 3)).reshape(-1)
             bias = moved if bias is None else bias + moved
-        if step.scale is not None:
-            weight = self._scaled(per_channel(step.scale, x, self.input_axis), self._input_position)
+        if affine.scale is not None:
+            weight = self._scaled(per_channel(affine.scale, x, self.input_axis), self._input_position)
         return Layer(self.node, weight, bias)
 
     def on(self, x: Any) -> Any:
