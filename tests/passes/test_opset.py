@@ -101,7 +101,7 @@ def test_softmax_over_several_axes_takes_empty_tensors():
     raised(proto, 14, *({"x": normal(*shape)} for shape in ((0, 2, 3), (2, 0, 3), (2, 3, 0), (2, 3, 4))))
 
 
-def test_every_change_of_a_schema_has_its_step():
+def test_every_change_of_a_schema_has_its_upgrade():
     """An attribute that goes or changes its default, or an op that goes, would otherwise change a model silently."""
     for name in schemas.op_names():
         versions = schemas.versions_of(name)
@@ -112,7 +112,7 @@ def test_every_change_of_a_schema_has_its_step():
             ]
             changed = old.attribute_kinds.keys() - new.attribute_kinds.keys() or new.schema.deprecated
             if since > schemas.OLDEST_OPSET and (changed or not defaults[0].items() <= defaults[1].items()):
-                assert since in [step[0] for step in upgrades._STEPS.get(name, ())], (name, since)
+                assert since in [entry[0] for entry in upgrades._UPGRADES.get(name, ())], (name, since)
 
 
 def test_node_cases_keep_their_results():

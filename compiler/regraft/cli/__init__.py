@@ -58,7 +58,13 @@ class _Commands(click.Group):
             sys.exit(130)
         except Exception as error:
             _report(error, ctx.meta.get("debug", False))
-            sys.exit(error.status if isinstance(error, RegraftError) else 2 if isinstance(error, OSError) else 1)
+            sys.exit(_status_of(error))
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, RegraftError):
+        return error.status
+    return 2 if isinstance(error, OSError) else 1
 
 
 def _report(error: Exception, debug: bool) -> None:
@@ -71,9 +77,9 @@ def _report(error: Exception, debug: bool) -> None:
     elif isinstance(error, OSError):
         text = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     else:
-        text = f"an internal fault: {type(error).__name__}: {error}" + "\nRun again with --debug for details." * (
-            not debug
-        )
+        text = f"an internal fault: {type(error).__name__}: {error}"
+        if not debug:
+            text += "\nRun again with --debug for details."
     safe = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
     click.echo(f"error: {safe}", err=True)
 

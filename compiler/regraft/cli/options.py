@@ -77,7 +77,8 @@ def parse_shapes(items: Iterable[str]) -> dict[str, list[int | str]]:
     shapes = {}
     for name, text in parse_pairs("--input-shape", items, "NAME=1,3,224,224").items():
         text = text.strip("[]() ")
-        sizes = text.split("x") if re.fullmatch(r"\d+(x\d+)+", text) else text.split(",") if text else []
+        separator = "x" if re.fullmatch(r"\d+(x\d+)+", text) else ","
+        sizes = text.split(separator) if text else []
         shapes[name] = [int(size) if re.fullmatch(r"\s*-?\d+\s*", size) else size.strip() for size in sizes]
     return shapes
 

@@ -29,7 +29,9 @@ def figure_text(key: str, figure: float | None) -> str:
         return "-"
     if isinstance(figure, int):
         return f"{figure:,}"
-    return format(figure, ".1f" if key.startswith("qsnr") else ".6f" if key == "cosine" else ".4g")
+    if key.startswith("qsnr"):
+        return f"{figure:.1f}"
+    return f"{figure:.6f}" if key == "cosine" else f"{figure:.4g}"
 
 
 def to_json(content: Any) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from regraft.ir import sizes
 from regraft.ir.dialect import Sizes
 from regraft.ir.nodes import Value
-from regraft.ir.shapes import as_objects, decided, element_count, elements, fitted
+from regraft.ir.shapes import as_objects, cast_size, decided, element_count, elements
 from regraft.ir.sizes import Dim, at_least, differ
 
 
@@ -29,6 +29,13 @@ def _remainder(a: Dim, b: Dim) -> Dim | None:
     return None if quotient is None else a - b * quotient
 
 
+def _where(condition: Dim | None, a: Dim | None, b: Dim | None) -> Dim | None:
+    if condition == 1 or a == b:
+        return a
+    return b if condition == 0 else None
+
+
+# Integer and boolean elementwise ops on known sizes. Booleans are 0 and 1.
 SIZE_FUNCTIONS: dict[str, Callable[..., Dim | None]] = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -54,7 +61,7 @@ SIZE_FUNCTIONS: dict[str, Callable[..., Dim | None]] = {
 PARTIAL_SIZE_FUNCTIONS: dict[str, Callable[..., Dim | None]] = {
     "And": lambda a, b: decided(a == 1 and b == 1, a == 0 or b == 0),
     "Or": lambda a, b: decided(a == 1 or b == 1, a == 0 and b == 0),
-    "Where": lambda condition, a, b: a if condition == 1 or a == b else b if condition == 0 else None,
+    "Where": _where,
 }
 
 
@@ -73,4 +80,4 @@ def map_sizes(function: str, operands: Sequence[Value | None], result: Value) ->
         return tuple(map(partial, *columns))
     total = SIZE_FUNCTIONS[function]
     rows = zip(*columns, strict=True)
-    return tuple(None if None in row else fitted(total(*row), result.dtype) for row in rows)
+    return tuple(None if None in row else cast_size(total(*row), result.dtype) for row in rows)

@@ -77,14 +77,14 @@ class Builder:
         if op.dialect not in (None, dialect.name):
             raise Decline(f"{op} is an op of {op.dialect}, and the model is {dialect.name}")
         attributes = {name: value for name, value in call.attributes.items() if value is not None}
-        plan = dialect.plan(graph, op, [self._resolve(item) for item in call.inputs], attributes)
-        same = like is not None and _same_attributes(like, plan.attributes)
-        inputs = [self._constant(item) if isinstance(item, Tensor) else item for item in plan.inputs]
-        count = call.count or outputs or plan.outputs
+        spelling = dialect.spell(graph, op, [self._resolve(item) for item in call.inputs], attributes)
+        same = like is not None and _same_attributes(like, spelling.attributes)
+        inputs = [self._constant(item) if isinstance(item, Tensor) else item for item in spelling.inputs]
+        count = call.count or outputs or spelling.outputs
         node = graph.add_node(
-            like.facts if like is not None and same else plan.facts,
+            like.facts if like is not None and same else spelling.facts,
             inputs,
-            plan.attributes,
+            spelling.attributes,
             count,
             before=self.before,
             source=like.source if like is not None and same and count == len(like.outputs) else None,

@@ -28,7 +28,7 @@ RunBody: TypeAlias = Callable[["Graph", Sequence[Any]], list[Any]]  # from a bod
 
 
 @attrs.frozen
-class NodePlan:
+class Spelling:
     """A node as the format wants it. An input is a Value, a Tensor to be added, or None for one left out."""
 
     facts: OpFacts
@@ -108,7 +108,7 @@ class Dialect(Protocol):
     def attribute_names(self, op: str) -> Collection[str] | None:
         """The attributes of a standard op in any version; None if that is not known."""
 
-    def plan(self, graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> NodePlan:
+    def spell(self, graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Spelling:
         """Spell `op` for this graph: resolve a role, type the literals, and use the form of the model's version.
 
         An input is a Value, a Tensor, an array, a number, a list or None. Declines if the op is not available.
@@ -118,7 +118,7 @@ class Dialect(Protocol):
         """Why the node's op, number of inputs, attributes or input types do not exist in the model's version."""
 
     def operands(self, node: Node) -> Sequence[Value | None]:
-        """For facts with `implied_operands`: the inputs in the newest form, attributes turned into loose constants."""
+        """For facts with `implied_operands`: the inputs as the newest version takes them, old attributes included."""
         return node.inputs
 
     def constant(self, value: Value) -> Tensor | None:
@@ -158,7 +158,7 @@ class Dialect(Protocol):
     # Bodies and functions.
 
     def handovers(self, node: Node) -> Iterator[tuple[Value, Value]]:
-        """Each value that a node hands to its bodies, from them or to their next trip, with the value that gets it."""
+        """Pairs (source, target) for what passes into a node's bodies, out of them, and on to their next trip."""
 
     def may_run(self, body: Graph) -> bool:
         """False for a branch that is known not to be taken."""

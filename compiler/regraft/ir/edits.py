@@ -115,7 +115,7 @@ class Log:
 
 
 class Changes:
-    """What the edits since a mark amount to."""
+    """The net effect of the edits since some place in the log."""
 
     __slots__ = (
         "added",

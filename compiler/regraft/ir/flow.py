@@ -16,7 +16,7 @@ def function_of(node: Node) -> Graph | None:
 
 
 def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
-    """Each value that a call or a node with bodies hands on, whole or in pieces, with the value that gets it."""
+    """Pairs (source, target) for what passes, whole or in slices, into and out of a node's function or bodies."""
     if (function := function_of(node)) is not None:
         pairs = [*zip(node.inputs, function.inputs, strict=False), *zip(function.outputs, node.outputs, strict=False)]
         yield from ((source, target) for source, target in pairs if source is not None)
@@ -34,7 +34,7 @@ class Flow:
         return self._calls.get(function, [])
 
     def sources(self, value: Value) -> list[Value]:
-        """What is handed to a value: to an input of a body or function, or to an output of the node that runs it."""
+        """The values that this one gets its data from across the border of a body, a function or a state."""
         node = value.producer
         if node is not None and node.facts.state == "reads":
             return self._written.get(self._model.dialect.variable(node), [])
@@ -42,7 +42,7 @@ class Flow:
         return [source for holder in holders for source, target in handovers(holder) if target is value]
 
     def targets(self, reader: Node, port: int) -> list[Value]:
-        """What gets the value that is read there, if the reader is a call, holds bodies or stands for their outputs."""
+        """The values that get the data of this input across the border of a body or a function."""
         value = reader.inputs[port]
         holders = self._runners(reader.graph) if reader.facts is RESULTS else [reader]
         return [target for holder in holders for source, target in handovers(holder) if source is value]
@@ -64,5 +64,5 @@ class Flow:
         return {self._model.dialect.variable(node): node.dependencies() for node in writes}
 
     def _nodes(self) -> Iterator[Node]:
-        """In no order, and without inferring anything, so that this is safe in the middle of an edit."""
+        """All nodes, in no order. Nothing is inferred, so this is safe in the middle of an edit."""
         return (node for graph in self._model.graphs() for node in graph._nodes)

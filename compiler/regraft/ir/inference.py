@@ -22,7 +22,7 @@ _MAX_WEIGHT = 24
 
 
 def mark_stale(node: Node, forget: bool = False) -> None:
-    """`forget`: an operand has become something else, so what was known about the outputs no longer holds."""
+    """Have the node inferred again. With `forget`, an operand has changed, so the old types no longer hold."""
     at: Node | None = node
     while at is not None:
         if at.facts is not RESULTS:
@@ -79,7 +79,7 @@ def _callers_first(model: Model) -> list[Graph]:
 
 
 def _argument_types(model: Model, function: Graph) -> list[Type]:
-    """What all calls of a function agree on."""
+    """The types of a function's inputs, as far as all its calls agree on them."""
     calls = next(model._calls[key] for key, graph in model.functions.items() if graph is function)
     types = []
     for index in range(len(function.inputs)):
@@ -145,7 +145,7 @@ def inherit(new: Value, old: Value) -> None:
 
 
 def _newest_symbol(dim: Dim) -> int:
-    """Of two equal sizes, the one made of older symbols ties the value to more of the graph."""
+    """A sort key for equal sizes. One made of older symbols is preferred, as more of the graph shares those."""
     return max((atom.serial for atom in symbols(dim)), default=-1)
 
 

@@ -16,7 +16,7 @@ def by_position(node: Node) -> tuple[float, int]:
     return node.position, node.serial
 
 
-def outermost(node: Node) -> Node:
+def top_level_node(node: Node) -> Node:
     """The node itself, or the node of the main graph or function in whose bodies it lies."""
     while node.graph.owner is not None:
         node = node.graph.owner
@@ -57,7 +57,9 @@ def depth_first(graph: Graph, roots: Iterable[Node | Value]) -> list[Node | Valu
                 continue
             if item in path:
                 cycle = list(path)[list(path).index(item) :]
-                shown = " <- ".join(map(repr, cycle[:12])) + " <- ..." * (len(cycle) > 12)
+                shown = " <- ".join(map(repr, cycle[:12]))
+                if len(cycle) > 12:
+                    shown += " <- ..."
                 raise InvariantError("no cycle", f"{shown} <- {item}", item)
             path[item] = None
             stack.append(iter(item.dependencies()))

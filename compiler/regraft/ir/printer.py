@@ -41,9 +41,9 @@ def _graph_lines(graph: Graph) -> Iterator[str]:
     for node in graph.nodes:
         yield f"  {format_node(node)}"
         for name, attribute in node.attributes.items():
-            for body in (
-                (attribute if isinstance(attribute, tuple) else (attribute,)) if _holds_graph(attribute) else ()
-            ):
+            if not _holds_graph(attribute):
+                continue
+            for body in attribute if isinstance(attribute, tuple) else (attribute,):
                 first, *rest = _graph_lines(body)
                 yield f"    {printable(name)} = {first}"
                 yield from (f"    {line}" for line in rest)
@@ -67,7 +67,8 @@ def _data(tensor: Tensor | None) -> str:
 
 def _attribute(item: Any) -> str:
     if isinstance(item, tuple | list):
-        return "[" + ", ".join([*map(_attribute, item[:16]), *["..."] * (len(item) > 16)]) + "]"
+        shown = ", ".join(map(_attribute, item[:16]))
+        return f"[{shown}, ...]" if len(item) > 16 else f"[{shown}]"
     if isinstance(item, Tensor):
         return f"{item.dtype} {_data(item)}"
     return f"{item:.7g}" if isinstance(item, float) else printable(repr(item))

@@ -79,7 +79,7 @@ def _uses_within(old: Value, new: Value, builder: Builder) -> Iterator[tuple[Nod
 
 
 def _read_by(node: Node, builder: Builder) -> bool:
-    """Whether something at or ahead of the builder's place reads the node."""
+    """Whether the node is read in a body, or no later than the place where the builder adds nodes."""
     assert builder.before is not None
     limit = builder.before.position
     return any(r.graph is not node.graph or r.position <= limit for value in node.outputs for r, _ in value.uses)

@@ -53,7 +53,7 @@ def axis_from_start(axis: int, rank: int) -> int:
 
 
 def unify(a: Dim | None, b: Dim | None) -> Dim | None:
-    """The more telling of two sizes that must be equal."""
+    """Of two sizes that must be equal, the one about which more is known."""
     if a is None or b is None or a == b:
         return b if a is None else a
     if differ(a, b):
@@ -157,8 +157,12 @@ def concatenated(shapes: Sequence[Dims | None], axis: int) -> Dims | None:
     filled = [shape for shape in known if all(dim is not None and differ(dim, 0) for dim in shape)]
     dims: list[Dim | None] = []
     for index, column in enumerate(zip(*(filled or known), strict=True)):
-        agreed = index == axis or filled or len(set(column)) == 1 or not any(0 in shape for shape in known)
-        dims.append(length if index == axis else functools.reduce(unify, column) if agreed else None)
+        if index == axis:
+            dims.append(length)
+        elif filled or len(set(column)) == 1 or not any(0 in shape for shape in known):
+            dims.append(functools.reduce(unify, column))
+        else:
+            dims.append(None)
     return tuple(dims)
 
 
@@ -235,12 +239,14 @@ def window_count(length: Dim | None, kernel: Dim | None, stride: int, dilation: 
 
 
 def decided(true: bool, false: bool) -> int | None:
-    return 1 if true else 0 if false else None
+    """1 for a condition that is proven true, 0 for one that is proven false, and None without a proof."""
+    if true:
+        return 1
+    return 0 if false else None
 
 
-# Integer and boolean elementwise ops on known sizes, by ONNX name; booleans are 0 and 1.
-def fitted(size: Dim | None, dtype: DType | None) -> Dim | None:
-    """What a size is once it is held in `dtype`; unknown if it could wrap around."""
+def cast_size(size: Dim | None, dtype: DType | None) -> Dim | None:
+    """The size after a cast to `dtype`; unknown if it could wrap around."""
     if size is None or dtype is None:
         return None
     if dtype is DType.BOOL:

@@ -110,7 +110,9 @@ class Size:
     def __repr__(self) -> str:
         parts = []
         for monomial, factor in sorted(self.terms.items(), key=lambda term: (not term[0], list(map(str, term[0])))):
-            factors = [str(abs(factor))] * (abs(factor) != 1 or not monomial) + sorted(map(str, monomial))
+            factors = sorted(map(str, monomial))
+            if abs(factor) != 1 or not monomial:
+                factors.insert(0, str(abs(factor)))
             parts.append(("-" if factor < 0 else "+") + "*".join(factors))
         return "".join(parts).removeprefix("+")
 

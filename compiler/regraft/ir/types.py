@@ -171,7 +171,7 @@ def contradicts(a: Type, b: Type) -> bool:
 
 
 def common_type(a: Type, b: Type) -> Type:
-    """What is true of a value that has one of the two types."""
+    """The most exact type that covers both."""
     if isinstance(a, ContainerType) and isinstance(b, ContainerType) and a.kind == b.kind:
         return ContainerType(a.kind, a.element and b.element and common_type(a.element, b.element))
     if isinstance(a, ContainerType) or isinstance(b, ContainerType):

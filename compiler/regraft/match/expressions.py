@@ -14,7 +14,7 @@ from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.tensors import Tensor
 from regraft.match.conditions import attribute_holds, describe
 from regraft.match.leaves import literal_mismatch, same_value, var_mismatch
-from regraft.match.machine import Match, Program, State, Step, hand_over
+from regraft.match.machine import Instruction, Match, Program, State, hand_over
 from regraft.match.paths import Path
 from regraft.match.patterns import Approx, Group, Siblings, Through, Var, height, is_literal, labels, parts
 
@@ -35,10 +35,10 @@ def compile_expression(pattern: Any) -> Program:
     if isinstance(pattern, Siblings):
         first, start = pattern.pattern, _siblings(pattern)
     else:
-        step: Step = hand_over
+        instruction: Instruction = hand_over
         for index in range(len(roots) - 1, 0, -1):
-            step = compiler.further_root(roots[index], roots[:index], step)
-        first, start = roots[0], compiler.first_root(roots[0], step)
+            instruction = compiler.further_root(roots[index], roots[:index], instruction)
+        first, start = roots[0], compiler.first_root(roots[0], instruction)
     size = sum(len(item.parts) - 1 if isinstance(item, Group) else isinstance(item, Call) for item in everything)
     keys = _root_keys(first)
     return Program(
@@ -97,11 +97,11 @@ class _Compiler:
         self.registers += count
         return self.registers - count
 
-    def first_root(self, pattern: Any, rest: Step) -> Step:
+    def first_root(self, pattern: Any, rest: Instruction) -> Instruction:
         at_node = self._at_node(pattern, rest)
         return lambda state: at_node(state, state.root)
 
-    def further_root(self, pattern: Any, earlier: Sequence[Any], rest: Step) -> Step:
+    def further_root(self, pattern: Any, earlier: Sequence[Any], rest: Instruction) -> Instruction:
         known = {id(item) for root in earlier for item in parts(root)}
         names = labels(*earlier)
         links = [
@@ -113,21 +113,24 @@ class _Compiler:
             raise PatternError(f"{pattern!r} is not connected to the results before it")
         at_node, keys, reach = self._at_node(pattern, rest), _root_keys(pattern), height(pattern)
 
-        def step(state: State) -> bool:
+        def instruction(state: State) -> bool:
             found = (state.bound.get(item.name) if isinstance(item, Var) else state.calls.get(item) for item in links)
             anchor = next((item for item in found if item is not None), None)
-            starts = anchor.outputs if isinstance(anchor, Node) else [anchor] if anchor else []
-            own = [anchor] if isinstance(anchor, Node) else []
-            for node in [*own, *_below(starts, reach, keys)]:  # a list, since an undone rewrite reorders the uses
+            # These are lists, since a rewrite that is undone in the loop reorders the uses.
+            if isinstance(anchor, Node):
+                candidates = [anchor, *_below(anchor.outputs, reach, keys)]
+            else:
+                candidates = list(_below([anchor], reach, keys)) if anchor else []
+            for node in candidates:
                 if node.graph is state.root.graph and at_node(state, node):
                     return True
             if state.trace:
                 state.trace.fail(state, f"nothing that reads {anchor} matches {pattern!r}")
             return False
 
-        return step
+        return instruction
 
-    def _at_node(self, pattern: Any, rest: Step) -> Any:
+    def _at_node(self, pattern: Any, rest: Instruction) -> Any:
         slot, indices = self.reserve(1), _output_indices(pattern)
         inner = self.compile(pattern, slot, rest)
 
@@ -143,8 +146,8 @@ class _Compiler:
 
         return at_node
 
-    def compile(self, pattern: Any, slot: int, rest: Step) -> Step:
-        """A step that matches the value in register `slot`, then goes on with `rest`."""
+    def compile(self, pattern: Any, slot: int, rest: Instruction) -> Instruction:
+        """An instruction that matches the value in register `slot`, then goes on with `rest`."""
         match pattern:
             case Var():
                 return _var(pattern, slot, rest)
@@ -168,20 +171,20 @@ class _Compiler:
             raise PatternError(f"{pattern!r} cannot stand in a pattern here")
         return _literal(pattern, slot, rest)
 
-    def _sequence(self, patterns: Sequence[Any], rest: Step) -> tuple[int, Step]:
+    def _sequence(self, patterns: Sequence[Any], rest: Instruction) -> tuple[int, Instruction]:
         base = self.reserve(len(patterns))
         for offset in reversed(range(len(patterns))):
             rest = self.compile(patterns[offset], base + offset, rest)
         return base, rest
 
-    def _call(self, call: Call, index: int, slot: int, rest: Step) -> Step:
+    def _call(self, call: Call, index: int, slot: int, rest: Instruction) -> Instruction:
         is_open = bool(call.inputs) and call.inputs[-1] is ...
         patterns = call.inputs[:-1] if is_open else call.inputs
-        base, operands_step = self._sequence(patterns, rest)
+        base, match_operands = self._sequence(patterns, rest)
         keys, count, label, conditions = _keys(call.ops), len(patterns), call.label, tuple(call.attributes.items())
         end, wanted = base + count, "|".join(map(repr, call.ops))
 
-        def step(state: State) -> bool:
+        def instruction(state: State) -> bool:
             value = state.registers[slot]
             node = value and value.producer
             trace = state.trace
@@ -213,7 +216,7 @@ class _Compiler:
             state.nodes.append(node)
             for order in _orders(operands, count) if node.facts.commutative else (operands,):
                 state.registers[base:end] = order if len(order) == count else (*order, *[None] * count)[:count]
-                if operands_step(state):
+                if match_operands(state):
                     return True
             state.nodes.pop()
             del state.calls[call]
@@ -221,12 +224,12 @@ class _Compiler:
                 del state.bound[label]  # type: ignore[arg-type]
             return False
 
-        return step
+        return instruction
 
-    def _group(self, group: Group, slot: int, rest: Step) -> Step:
+    def _group(self, group: Group, slot: int, rest: Instruction) -> Instruction:
         # Ops come first: they reject soonest, and bind the labels that the plain operands repeat.
         patterns = sorted(group.parts, key=lambda item: isinstance(item, Var))
-        base, operands_step = self._sequence(patterns, rest)
+        base, match_operands = self._sequence(patterns, rest)
         role, count = group.op.name, len(patterns)
         takes_numbers = [isinstance(item, int | float | Approx) for item in patterns]
         keys = [_producer_keys(item) for item in patterns]
@@ -238,7 +241,7 @@ class _Compiler:
                 return leaf.producer is not None and not needed.isdisjoint(leaf.producer.facts.keys)
             return leaf.weight is not None if takes_numbers[position] else bool(leaf.name)
 
-        def step(state: State) -> bool:
+        def instruction(state: State) -> bool:
             value = state.registers[slot]
             depth = len(state.nodes)
             for leaves, nodes in _groupings(value, role, count, divides) if value else ():
@@ -247,7 +250,7 @@ class _Compiler:
                 for order in itertools.product(*choices):
                     if len(set(order)) == count:
                         state.registers[base : base + count] = [leaves[i] for i in order]
-                        if operands_step(state):
+                        if match_operands(state):
                             return True
                 if state.trace:
                     state.trace.fail(state, f"the operands {', '.join(map(repr, leaves))} do not fit {group!r}")
@@ -256,13 +259,13 @@ class _Compiler:
                 state.trace.fail(state, f"{value} is not made of {count} operands as in {group!r}")
             return False
 
-        return step
+        return instruction
 
-    def _through(self, chain: Through, slot: int, rest: Step) -> Step:
+    def _through(self, chain: Through, slot: int, rest: Instruction) -> Instruction:
         source_slot, keys, name = self.reserve(1), _keys(chain.ops), chain.name
-        source_step = self.compile(chain.source, source_slot, rest)
+        match_source = self.compile(chain.source, source_slot, rest)
 
-        def step(state: State) -> bool:
+        def instruction(state: State) -> bool:
             value, depth = state.registers[slot], len(state.nodes)
             earlier = state.bound.get(name) if name else None
             nodes: tuple[Node, ...] = ()
@@ -271,7 +274,7 @@ class _Compiler:
                     state.registers[source_slot] = value
                     if name:
                         state.bound[name] = Path(value, nodes)
-                    if source_step(state):
+                    if match_source(state):
                         return True
                 node = value.producer
                 if node is None or keys.isdisjoint(node.facts.keys) or value.index or not node.facts.matchable:
@@ -287,11 +290,11 @@ class _Compiler:
                 state.bound.pop(name, None)
             return False
 
-        return step
+        return instruction
 
 
-def _first_of(choices: Sequence[tuple[frozenset[str] | None, Step]], slot: int) -> Step:
-    def step(state: State) -> bool:
+def _first_of(choices: Sequence[tuple[frozenset[str] | None, Instruction]], slot: int) -> Instruction:
+    def instruction(state: State) -> bool:
         value = state.registers[slot]
         made_by = value.producer.facts.keys if value is not None and value.producer is not None else ()
         for keys, choice in choices:
@@ -299,14 +302,14 @@ def _first_of(choices: Sequence[tuple[frozenset[str] | None, Step]], slot: int) 
                 return True
         return False
 
-    return step
+    return instruction
 
 
-def _var(var: Var, slot: int, rest: Step) -> Step:
+def _var(var: Var, slot: int, rest: Instruction) -> Instruction:
     name = var.name
     takes_any = type(var) is Var and all(item is None for item in (var.dtype, var.rank, var.shape, var.where))
 
-    def step(state: State) -> bool:
+    def instruction(state: State) -> bool:
         value = state.registers[slot]
         if (value is None or not takes_any) and (reason := var_mismatch(var, value)):
             if state.trace:
@@ -325,31 +328,31 @@ def _var(var: Var, slot: int, rest: Step) -> Step:
         del state.bound[name]
         return False
 
-    return step
+    return instruction
 
 
-def _literal(literal: Any, slot: int, rest: Step) -> Step:
-    def step(state: State) -> bool:
+def _literal(literal: Any, slot: int, rest: Instruction) -> Instruction:
+    def instruction(state: State) -> bool:
         value = state.registers[slot]
         reason = literal_mismatch(literal, value)
         if reason and state.trace:
             state.trace.fail(state, reason(), 0.005 if value and value.weight else 0)
         return not reason and rest(state)
 
-    return step
+    return instruction
 
 
-def _absent(slot: int, rest: Step) -> Step:
-    def step(state: State) -> bool:
+def _absent(slot: int, rest: Instruction) -> Instruction:
+    def instruction(state: State) -> bool:
         value = state.registers[slot]
         if value is not None and state.trace:
             state.trace.fail(state, f"{value} is given where the pattern has no input")
         return value is None and rest(state)
 
-    return step
+    return instruction
 
 
-def _siblings(group: Siblings) -> Step:
+def _siblings(group: Siblings) -> Instruction:
     one = compile_expression(group.pattern)
     shared, reach = [var.name for var in group.share], height(group.pattern)
 
@@ -358,13 +361,14 @@ def _siblings(group: Siblings) -> Step:
             found: list[Match] = []
 
             def accept(match: Match, found: list[Match] = found) -> bool:
-                found += [match] * all(match[name] is first[name] for name in shared)
+                if all(match[name] is first[name] for name in shared):
+                    found.append(match)
                 return bool(found)
 
             if node.graph is root.graph and one.run(node, accept):
                 yield found[0]
 
-    def step(state: State) -> bool:
+    def instruction(state: State) -> bool:
         def gather(first: Match) -> bool:
             others = members(first, state.root)
             leader = next(others, None)
@@ -384,7 +388,7 @@ def _siblings(group: Siblings) -> Step:
 
         return one.run(state.root, gather, state.trace)
 
-    return step
+    return instruction
 
 
 def _below(values: Sequence[Value], reach: int, keys: frozenset[str]) -> Iterator[Node]:

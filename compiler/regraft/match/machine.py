@@ -1,7 +1,7 @@
 """The backtracking matcher that both spellings compile to.
 
-A pattern becomes a chain of steps. Each step binds something, calls the next, and takes its binding back; the last
-hands the match over. A step returns True to stop the search, so declining a match simply tries the next way.
+A pattern becomes a chain of instructions. Each binds something, calls the next, and takes its binding back; the last
+hands the match over. An instruction returns True to stop the search, so declining a match simply tries the next way.
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ class State:
         self.results: list[Value] = []
 
 
-Step: TypeAlias = Callable[[State], bool]
+Instruction: TypeAlias = Callable[[State], bool]
 
 
 def hand_over(state: State) -> bool:
@@ -76,7 +76,7 @@ def hand_over(state: State) -> bool:
 class Program:
     """A compiled pattern."""
 
-    start: Step
+    start: Instruction
     registers: int
     labels: Mapping[str, type]
     root_keys: frozenset[str] | None  # the ops that the root may have; None for any

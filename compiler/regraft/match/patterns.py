@@ -35,7 +35,7 @@ class Var(Expr):
     optional: bool = attrs.field(default=False, kw_only=True)
 
     def __repr__(self) -> str:
-        return self.name + "?" * self.optional
+        return f"{self.name}?" if self.optional else self.name
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -167,7 +167,9 @@ def labels(*patterns: Any) -> dict[str, type]:
     """Each label with what it names: Var, Const, Call or Through."""
     found: dict[str, type] = {}
     for item in (item for pattern in patterns for item in parts(pattern)):
-        name = item.label if isinstance(item, Call) else item.name if isinstance(item, Var | Through) else None
+        if not isinstance(item, Call | Var | Through):
+            continue
+        name = item.label if isinstance(item, Call) else item.name
         if name is not None and found.setdefault(name, type(item)) is not type(item):
             raise PatternError(f"the label '{name}' names both a {found[name].__name__} and a {type(item).__name__}")
     return found
@@ -175,7 +177,9 @@ def labels(*patterns: Any) -> dict[str, type]:
 
 def height(pattern: Any) -> int:
     """The most nodes that can lie between the pattern's result and one of its leaves."""
-    own = (
-        pattern.at_most if isinstance(pattern, Through) else len(pattern.parts) - 1 if isinstance(pattern, Group) else 0
-    )
-    return own + isinstance(pattern, Call) + max(map(height, children(pattern)), default=0)
+    below = max(map(height, children(pattern)), default=0)
+    if isinstance(pattern, Through):
+        return below + pattern.at_most
+    if isinstance(pattern, Group):
+        return below + len(pattern.parts) - 1
+    return below + 1 if isinstance(pattern, Call) else below

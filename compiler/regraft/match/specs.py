@@ -21,7 +21,7 @@ from regraft.match.conditions import (
     is_predicate,
     shape_holds,
 )
-from regraft.match.machine import Program, State, Step, hand_over
+from regraft.match.machine import Instruction, Program, State, hand_over
 from regraft.match.patterns import Var
 
 _DATA_KEYS = ("kind", "name", "shape", "dtype", "value")
@@ -39,7 +39,8 @@ class Edge:
 def _read_nodes(nodes: Any) -> dict[str, dict[str, Any]]:
     result: dict[str, dict[str, Any]] = {}
     for item in nodes.items() if isinstance(nodes, Mapping) else nodes:
-        label, conditions = (item, {}) if isinstance(item, str) else item if _is_sized(item, 2) else (None, None)
+        pair = (item, {}) if isinstance(item, str) else item
+        label, conditions = pair if _is_sized(pair, 2) else (None, None)
         if not isinstance(label, str) or not isinstance(conditions, Mapping):
             raise PatternError(f"a node is (label, conditions), not {item!r}")
         if label in result:
@@ -48,7 +49,8 @@ def _read_nodes(nodes: Any) -> dict[str, dict[str, Any]]:
         if conditions.get("kind", "op") not in ("op", "data"):
             raise PatternError(f"the kind of '{label}' must be 'op' or 'data', not {conditions['kind']!r}")
         if conditions.get("kind") == "data":
-            for key in sorted(conditions.keys() - set(_DATA_KEYS)):
+            if unknown := conditions.keys() - set(_DATA_KEYS):
+                key = min(unknown)
                 raise PatternError(
                     f"the data label '{label}' cannot have the condition '{key}'.{suggestion(key, _DATA_KEYS)}"
                 )
@@ -128,7 +130,8 @@ class Spec:
         """The ops that a label accepts; None if a predicate decides, or nothing does."""
         conditions = self.nodes[label]
         op, domain = conditions.get("op"), conditions.get("domain", "")
-        choices = op.ops if isinstance(op, OpChoice) else op if isinstance(op, set | frozenset | list | tuple) else [op]
+        given = op.ops if isinstance(op, OpChoice) else op
+        choices = given if isinstance(given, set | frozenset | list | tuple) else [given]
         if not isinstance(domain, str) or op is None or (is_predicate(op) and not isinstance(op, Op | OpChoice)):
             return None
         if not all(isinstance(choice, Op | str) for choice in choices):
@@ -149,9 +152,9 @@ class Spec:
             known = [dialect.attribute_names(name) for name in names]
             if known and None not in known:
                 allowed = {*_NODE_KEYS, *(key for keys in known for key in keys or ())}
-                for key in sorted(
-                    k for k, wanted in self.nodes[label].items() if k not in allowed and _must_exist(wanted)
-                ):
+                demanded = {key for key, condition in self.nodes[label].items() if _must_exist(condition)}
+                if unknown := demanded - allowed:
+                    key = min(unknown)
                     raise PatternError(
                         f"'{label}': {'|'.join(names)} has no attribute '{key}'.{suggestion(key, allowed)}"
                     )
@@ -162,7 +165,7 @@ def _must_exist(condition: Any) -> bool:
 
 
 def _edge_order(spec: Spec) -> list[Edge]:
-    """Edges so that each touches a label that is bound by then. Going up first keeps the search narrow."""
+    """The edges, ordered so that each touches a label that is already bound. Producers come first, as they are few."""
     bound, pending, ordered = {spec.results[0]}, list(spec.edges), []
     while pending:
         ready = [edge for edge in pending if edge.target in bound] or [edge for edge in pending if edge.source in bound]
@@ -184,10 +187,10 @@ def compile_spec(spec: Spec) -> Program:
         state.results[:] = dict.fromkeys(value for label in results for value in state.bound[label].outputs[:1])
         return hand_over(state)
 
-    step: Step = finish
+    instruction: Instruction = finish
     for edge in reversed(_edge_order(spec)):
-        step = _edge_step(spec, keys, edge, step)
-    root, rest = results[0], step
+        instruction = _edge_instruction(spec, keys, edge, instruction)
+    root, rest = results[0], instruction
     producers = (keys[edge.source] for edge in spec.edges if edge.target == root)
     given = [
         op for conditions in spec.nodes.values() for op in getattr(conditions.get("op"), "ops", [conditions.get("op")])
@@ -203,11 +206,13 @@ def compile_spec(spec: Spec) -> Program:
     )
 
 
-def _edge_step(spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge, rest: Step) -> Step:
+def _edge_instruction(
+    spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge, rest: Instruction
+) -> Instruction:
     from_data, to_data = spec.is_data(edge.source), spec.is_data(edge.target)
 
     def links(state: State) -> Iterator[tuple[Value, Any, int | None]]:
-        """Each value that the edge could carry, with what it would reach and at which port."""
+        """Each candidate for the edge: the value, the node or value at its target end, and the input port."""
         target = state.bound.get(edge.target)
         if target is not None and to_data:
             yield target, target, None
@@ -222,7 +227,7 @@ def _edge_step(spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge
                     uses = sorted(value.uses, key=lambda use: (use[0].position, use[0].serial, use[1]))
                     yield from ((value, reader, port) for reader, port in uses if reader.facts is not RESULTS)
 
-    def step(state: State) -> bool:
+    def instruction(state: State) -> bool:
         for value, target, port in links(state):
             source = value if from_data else value.producer
             if source is None or not value.name or (edge.out is not None and not holds(edge.out, value.index)):
@@ -242,11 +247,11 @@ def _edge_step(spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge
             state.trace.fail(state, f"no edge from '{edge.source}' to '{edge.target}' has fitting ends and ports")
         return False
 
-    return step
+    return instruction
 
 
 def _bind(
-    state: State, spec: Spec, keys: Mapping[str, frozenset[str] | None], label: str, item: Any, rest: Step
+    state: State, spec: Spec, keys: Mapping[str, frozenset[str] | None], label: str, item: Any, rest: Instruction
 ) -> bool:
     if label in state.bound:
         return state.bound[label] is item and rest(state)
@@ -255,17 +260,25 @@ def _bind(
     failed = _failed_on_node(conditions, keys[label], item) if is_node else _failed_on_value(conditions, item)
     if failed:
         if state.trace:
-            actual = item.type if not is_node else item.op if failed in _NODE_KEYS else item.attribute(failed)
+            if not is_node:
+                actual = item.type
+            elif failed in _NODE_KEYS:
+                actual = item.op
+            else:
+                actual = item.attribute(failed)
             reason = (
                 f"{item} ({actual!r}) does not have {failed}={describe(conditions.get(failed, ''))}, as '{label}' needs"
             )
             state.trace.fail(state, reason, 0.001 if failed == "op" else 0.9)
         return False
     state.bound[label] = item
-    state.nodes += [item] * is_node
+    if is_node:
+        state.nodes.append(item)
     if rest(state):
         return True
-    del state.bound[label], state.nodes[len(state.nodes) - is_node :]
+    del state.bound[label]
+    if is_node:
+        state.nodes.pop()
     return False
 
 

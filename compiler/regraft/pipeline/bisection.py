@@ -20,7 +20,7 @@ from regraft.ir.copying import extract
 from regraft.ir.edits import Changes
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node
-from regraft.ir.order import outermost
+from regraft.ir.order import top_level_node
 from regraft.ir.types import DType, TensorType
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.schedule import Item, Stage, stages
@@ -65,7 +65,7 @@ class Replay:
         def remember(rewrite: Rewrite, changes: Changes) -> None:
             if rewrite.number == count:
                 nodes = [node for node in changes.removed if node.graph.root is model.graph] or changes.rewired
-                outer = (outermost(node) for node in nodes if node.facts is not RESULTS or node.graph.owner)
+                outer = (top_level_node(node) for node in nodes if node.facts is not RESULTS or node.graph.owner)
                 self.touched = {changes.renamed.get(v, v.name) for node in outer for v in node.outputs if v.name}
 
         journal.listeners.append(remember)
@@ -143,7 +143,7 @@ def _neighbourhoods(nodes: set[Node]) -> Iterator[set[Node]]:
         yield nodes
     for ring in range(2 * _RINGS):
         if ring % 2:
-            near = {outermost(reader) for node in nodes for value in node.outputs for reader in value.consumers}
+            near = {top_level_node(reader) for node in nodes for value in node.outputs for reader in value.consumers}
         else:
             near = {value.producer for node in nodes for value in node.dependencies() if value.producer}
         if not near <= nodes:

@@ -82,11 +82,11 @@ def make_schedule(
             Repeat(tuple(item for part in entry["repeat"] for item in expand(part, by_default)), entry.get("rounds"))
         ]
 
-    plan = tuple(item for entry in entries for item in expand(entry))
-    _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(plan))])  # refuses a cycle
-    for name in sorted(options.keys() - {stage.pass_.name for stage in stages(plan)} - skipped):
-        raise UsageError(f"an option is set for the pass '{name}', which does not run; add it with --passes")
-    return plan
+    schedule = tuple(item for entry in entries for item in expand(entry))
+    _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(schedule))])  # refuses a cycle
+    if idle := options.keys() - {stage.pass_.name for stage in stages(schedule)} - skipped:
+        raise UsageError(f"an option is set for the pass '{min(idle)}', which does not run; add it with --passes")
+    return schedule
 
 
 def _own_passes(entries: Sequence[Any]) -> Iterator[Pass]:
@@ -107,6 +107,7 @@ def _joined(default: list[Item], joining: list[Item]) -> list[Item]:
     group = default[place]
     assert isinstance(group, Repeat)
     later = {stage.pass_.name for stage in stages(default[place + 1 :])}
+    # A pass with a whole-graph rewrite may never settle, so it runs in the first round only.
     added = [attrs.evolve(s, once=len(s.pass_.rules) < len(s.pass_.steps)) for s in stages(joining)]
     last = [stage for stage in added if later & set(stage.pass_.after)]
     inside = _in_order([*(stage for stage in added if stage not in last), *group.items])
@@ -152,9 +153,8 @@ def _check_entry(entry: Any) -> None:
 def _check_table(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> None:
     for key, content in table.items():
         if key not in kinds:
-            raise UsageError(
-                f"`{key}` is not a known key.{suggestion(key, kinds) or ' Use ' + ' or '.join(kinds) + '.'}"
-            )
+            advice = suggestion(key, kinds) or f" Use {' or '.join(kinds)}."
+            raise UsageError(f"`{key}` is not a known key.{advice}")
         if not isinstance(content, kinds[key]):
             raise UsageError(f"`{key}` cannot be {content!r}")
 

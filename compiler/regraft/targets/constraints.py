@@ -8,29 +8,31 @@ import attrs
 
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.order import outermost
+from regraft.ir.order import top_level_node
 from regraft.ir.types import ContainerType, TensorType, Type
 
 
 @attrs.frozen
-class Tie:
+class Constraint:
+    """Nodes that must stay in one piece."""
+
     nodes: tuple[Node, ...]
     reason: str
 
 
-def find_ties(model: Model, untyped: Sequence[Value], deduced: Mapping[Value, Type]) -> Iterator[Tie]:
-    """`untyped` are the values whose inferred type no input can have."""
+def find_constraints(model: Model, untyped: Sequence[Value], deduced: Mapping[Value, Type]) -> Iterator[Constraint]:
+    """The groups of nodes that must stay in one piece. `untyped` are the values that fail `can_cross`."""
     for value in untyped:
-        readers = [outermost(reader) for reader in value.consumers]
+        readers = [top_level_node(reader) for reader in value.consumers]
         if value not in deduced and value.producer is not None and readers:
-            yield Tie((value.producer, *readers), f"{value} cannot cross, as its type is not known")
+            yield Constraint((value.producer, *readers), f"{value} cannot cross, as its type is not known")
     by_variable: dict[str, list[Node]] = {}
     for node in model.graph.walk():
         if node.facts.state:
-            tied = [node, *model.dialect.bound_to_write(node)] if node.facts.state == "writes" else [node]
-            by_variable.setdefault(model.dialect.variable(node), []).extend(map(outermost, tied))
+            together = [node, *model.dialect.bound_to_write(node)] if node.facts.state == "writes" else [node]
+            by_variable.setdefault(model.dialect.variable(node), []).extend(map(top_level_node, together))
     for variable, nodes in by_variable.items():
-        yield Tie(tuple(nodes), f"the state '{variable}' must be read and written in one piece")
+        yield Constraint(tuple(nodes), f"the state '{variable}' must be read and written in one piece")
 
 
 def can_cross(type: Type) -> bool:

@@ -1,4 +1,8 @@
-"""The graph algorithms of partitioning. A graph is, for each vertex, the list of its predecessors."""
+"""The graph algorithms of partitioning. A graph is, for each vertex, the list of its predecessors.
+
+networkx has union-find and strongly connected components too. They are written out here because `collapse` runs several
+times on the whole model, and on plain lists it takes about a third of the time. It also spares importing networkx.
+"""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ def _annotator(model: Model) -> Check:
 
 
 class _Oracle:
-    """Asks about the whole model, and failing that about each kind of node: one unreadable op spoils the whole."""
+    """Asks OpenVINO what it supports. If it refuses the whole model, it is asked about each kind of node alone."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -68,7 +68,7 @@ def _objection(model: Model) -> str | None:
 
 
 def _without_defaults(model: Model) -> Model:
-    """OpenVINO would take an input with a default for a constant."""
+    """Drops the defaults of inputs, since OpenVINO would take such an input for a constant."""
     for value in model.graph.inputs:
         if value.default is not None:
             model.log.set(value, "default", None)

@@ -15,7 +15,7 @@ from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Type
 from regraft.plugins.definitions import bind_definitions
 from regraft.targets.annotation import Support, find_support, is_weight
-from regraft.targets.constraints import can_cross, deduce_types, find_ties
+from regraft.targets.constraints import can_cross, deduce_types, find_constraints
 from regraft.targets.grouping import Collapsed, collapse, fewest_groups
 from regraft.targets.registry import resolve
 from regraft.targets.target import CPU, Target
@@ -109,7 +109,10 @@ class _Cutter:
                 self._add(node)
                 untyped += [value for value in node.outputs if value.dtype is None and not can_cross(value.type)]
         self.deduced = deduce_types(model, untyped)
-        self._ties = [(self._places(tie.nodes), tie.reason) for tie in find_ties(model, untyped, self.deduced)]
+        self._constraints = [
+            (self._places(constraint.nodes), constraint.reason)
+            for constraint in find_constraints(model, untyped, self.deduced)
+        ]
         self._regions: list[list[int]] = []
         self._target: list[str | None] = [None] * len(self._nodes)
 
@@ -154,10 +157,10 @@ class _Cutter:
 
         left = (node for node, owner in zip(self._nodes, self._target, strict=True) if owner is None)
         reasons = {node: support.refused[node] for node in left if node in support.refused}
-        ties = {units.group_of[places[0]]: reason for places, reason in reversed(self._ties)}
-        for place, unit in enumerate(units.group_of if ties else ()):
+        reason_by_unit = {units.group_of[places[0]]: reason for places, reason in reversed(self._constraints)}
+        for place, unit in enumerate(units.group_of if reason_by_unit else ()):
             if supported[place] and not eligible[unit]:
-                reasons[self._nodes[place]] = f"it must stay with a node that is not taken: {ties[unit]}"
+                reasons[self._nodes[place]] = f"it must stay with a node that is not taken: {reason_by_unit[unit]}"
         regions = self._fewest_regions(units, eligible)
         largest = max(regions, key=len, default=None)
         for region in regions:
@@ -173,8 +176,8 @@ class _Cutter:
         return reasons
 
     def _units(self, matches: Iterable[Sequence[int]] = ()) -> Collapsed:
-        """The graph of what cannot be cut any more."""
-        return collapse(self._predecessors, [*(places for places, _ in self._ties), *self._regions, *matches])
+        """The graph of units: each constraint, finished region and match is one vertex, which no cut divides."""
+        return collapse(self._predecessors, [*(places for places, _ in self._constraints), *self._regions, *matches])
 
     def _fewest_regions(self, units: Collapsed, eligible: Sequence[bool]) -> list[list[int]]:
         # What depends on constants alone goes as near to its readers as it can, like a constant.

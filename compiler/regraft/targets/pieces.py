@@ -43,13 +43,13 @@ def cut_pieces(partition: Partition) -> Iterator[tuple[Region, Model]]:
 
 
 def _declaration(partition: Partition, value: Value, own: Value) -> Declaration:
-    """The whole model knows more sizes than the piece, to which a shape that crosses is just a tensor."""
+    """An output's type as the whole model knows it. A piece knows less, as it cannot see into a shape that is fed."""
     type = partition._deduced.get(value, value.type)
     return Declaration(own.type if isinstance(type, TensorType) and type.shape is None and own.dtype else type)
 
 
 def _any_output(nodes: Sequence[Node]) -> list[Value]:
-    """Nothing reads these nodes, but no runtime runs a model without outputs."""
+    """Some output for a piece whose results nothing reads, since no runtime runs a model without outputs."""
     made = [value for node in nodes if node.facts.state != "writes" for value in node.outputs if value.name]
     return ([value for value in made if can_cross(value.type)] or made)[-1:]
 

@@ -24,7 +24,7 @@ _PARTIAL = re.compile(r"\.regraft-\w+\.partial")
 
 
 def write_plan(steps: Sequence[Step], folder: Path, source: Path | None) -> list[Path]:
-    """`source` is the model that was cut, which must outlive this."""
+    """Returns the file of each step. `source` is the file of the model that was cut, which is never removed."""
     earlier = check_folder(folder, source)
     exists = folder.is_dir()
     staging = (folder if exists else folder.parent) / f".regraft-{secrets.token_hex(6)}.partial"

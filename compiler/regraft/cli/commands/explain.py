@@ -67,7 +67,12 @@ def _print(title: str, attempts: list[Attempt], idle: str, everything: bool) -> 
     ranked = sorted(attempts, key=lambda a: (a.reason is None, not a.complete, -len(a.matched)))
     for attempt in ranked if everything else ranked[:_SHOWN]:
         others = ", ".join(repr(node) for node in attempt.matched[:8] if node is not attempt.node)
-        how_far = "fires" if attempt.reason is None else "matches, but is declined" if attempt.complete else "stops"
+        if attempt.reason is None:
+            how_far = "fires"
+        elif attempt.complete:
+            how_far = "matches, but is declined"
+        else:
+            how_far = "stops"
         click.echo(printable(f"  at {attempt.node or 'the model'}{f' with {others}' if others else ''}: {how_far}"))
         if attempt.reason:
             click.echo(printable(f"    {attempt.reason}"))

@@ -112,7 +112,7 @@ def _check_extra_file(path: Path, output: Path, source: Path) -> None:
 
 
 def _target_of(ops: Sequence[str], model: Model) -> Target:
-    """A list may name ops that this model lacks, but a name that no format has is a typing error."""
+    """The target of `--ops`. It may name ops that this model lacks, but an op that no format has is a misspelling."""
     known = {*model.dialect.op_names(), *(op_key(node.op, node.domain) for node in model.nodes())}
     for name in ops:
         if name in known or name == OTHER_OPS or "::" in name:

@@ -30,10 +30,10 @@ def command(names: tuple[str, ...], markdown: bool, plugins: tuple[Path, ...]) -
         for item in chosen:
             _describe(item, registry)
     else:
-        rows = [
-            (p.name, registry.origins[p.name], ", ".join(p.formats), p.numerics, "yes" * (p in default), _options(p))
-            for p in chosen
-        ]
+        rows = []
+        for item in chosen:
+            origin, formats = registry.origins[item.name], ", ".join(item.formats)
+            rows.append((item.name, origin, formats, item.numerics, "yes" if item in default else "", _options(item)))
         print_table(("pass", "origin", "formats", "numerics", "default", "options"), rows)
 
 

@@ -39,7 +39,9 @@ def command(output: Path | None, **given: Any) -> None:
             for results in run_frames(job.model, job.samples, job.states):
                 saver.end_sample([Activation(name, data) for name, data in results.items()])
     print_table(("output", "type", "min", "max"), saver.rows, right=(2, 3))
-    done = f"Ran {counted(saver.samples, 'sample')}" + " (the table shows the last)" * (saver.samples > 1)
+    done = f"Ran {counted(saver.samples, 'sample')}"
+    if saver.samples > 1:
+        done += " (the table shows the last)"
     click.echo(printable(f"{done}; wrote {output}" if output else f"{done}; -o OUT.npz saves the outputs"))
 
 

@@ -30,12 +30,13 @@ def command(names: tuple[str, ...], cases: int, seed: int, save_to: Path, plugin
     counts: collections.Counter[str] = collections.Counter()
     for item, step in steps_of(names or registry.passes.values(), registry):
         outcome = examine(item, step, cases, seed)
-        verdict = "failed" if outcome.failed else "skipped" if outcome.skipped else "passed"
-        counts[verdict] += 1
         if outcome.failed:
+            counts["failed"] += 1
             click.secho(f"FAILED   {outcome.name}", fg="red", bold=True)
             click.echo(textwrap.indent(failure_text(outcome, save_to), "  ") + "\n")
         else:
+            verdict = "skipped" if outcome.skipped else "passed"
+            counts[verdict] += 1
             tally = "" if outcome.skipped else f": fired in {outcome.fired:,} of {outcome.drawn:,} cases"
             click.echo(f"{verdict:8} {outcome.name}{tally}")
             for note in outcome.notes:

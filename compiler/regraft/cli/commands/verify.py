@@ -76,7 +76,7 @@ def command(
 
 
 def _interface_problems(a: Model, b: Model, first: Path, second: Path) -> Iterator[str]:
-    """An input with a default may be missing on one side: it has been frozen."""
+    """How the two interfaces differ. An input with a default may be missing on one side, where it was frozen."""
     for kind, ours, theirs in (("input", a.graph.inputs, b.graph.inputs), ("output", a.graph.outputs, b.graph.outputs)):
         left, right = ({value.name: value for value in side} for side in (ours, theirs))
         for path, side, other in ((first, left, right), (second, right, left)):

@@ -34,12 +34,12 @@ class _Scale:
         return int(min(max(share * len(_COLOURS), 0), len(_COLOURS) - 1))
 
     def colours(self, score: float) -> tuple[str, str]:
-        """Of the ground and of the text."""
+        """The colours of the background and of the text, for a tensor with this QSNR."""
         band = self.band(score)
         return "#ffffff" if score == math.inf else _COLOURS[band], "#ffffff" if band >= 6 else "#1d2430"
 
     def y(self, score: float) -> float:
-        """More error lies higher, and none at all on the floor."""
+        """The height of a QSNR in the chart. More error lies higher, and no error lies on the bottom line."""
         floor = _HEIGHT - _BOTTOM
         share = (min(max(score, self.worst), self.best) - self.worst) / (self.best - self.worst)
         return floor if score == math.inf else _TOP + share * (floor - _TOP - 24)
@@ -86,7 +86,12 @@ def _chart(comparison: Comparison, scale: _Scale) -> Iterator[Markup]:
     for level in (*range(scale.best, scale.worst - 1, -stride), math.inf):
         y = scale.y(level)
         yield tag("line", x1=_LEFT, x2=right, y1=y, y2=y, stroke="#e6eaf0")
-        text = "equal" if level == math.inf else f"{'≥ ' * (level == scale.best)}{level} dB"
+        if level == math.inf:
+            text = "equal"
+        elif level == scale.best:
+            text = f"≥ {level} dB"
+        else:
+            text = f"{level} dB"
         yield tag("text", text, x=_LEFT - 8, y=y + 4, text_anchor="end", class_="quiet")
     if math.isfinite(comparison.threshold):
         y = scale.y(comparison.threshold)
@@ -110,7 +115,9 @@ def _chart(comparison: Comparison, scale: _Scale) -> Iterator[Markup]:
 
 
 def _row(index: int, layer: LayerError, scale: _Scale) -> Markup:
-    about = [f"as {layer.test_name}"] * (layer.test_name != layer.name) + [layer.problem] * bool(layer.problem)
+    about = [f"as {layer.test_name}"] if layer.test_name != layer.name else []
+    if layer.problem:
+        about.append(layer.problem)
     name = tag("td", layer.name, *(tag("div", line, class_="quiet") for line in about), title=layer.node or None)
     ground, ink = scale.colours(layer.score)
     shown = "fails" if layer.problem else figure_text("qsnr", layer.qsnr)

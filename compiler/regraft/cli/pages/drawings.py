@@ -55,7 +55,7 @@ def draw(boxes: Sequence[Box], description: str) -> Markup:
 
 
 def _short(text: str) -> str:
-    """The end of a long name tells most."""
+    """A long name is cut at its start, since its end tells most."""
     text = printable(text)
     return text if len(text) <= _LONGEST_TEXT else f"…{text[1 - _LONGEST_TEXT :]}"
 

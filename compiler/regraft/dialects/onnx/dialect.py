@@ -30,7 +30,7 @@ class Onnx(Dialect):
     captures = True
     not_nodes = ("Constant",)
 
-    plan = staticmethod(spelling.plan)
+    spell = staticmethod(spelling.spell)
     operands = staticmethod(spelling.operands)
     op_names = staticmethod(schemas.op_names)
     op_problem = staticmethod(schemas.op_problem)

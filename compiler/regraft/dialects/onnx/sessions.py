@@ -87,7 +87,7 @@ def _refusals(failure: str) -> AbstractContextManager[None]:
 
 
 def _packed(item: Any) -> Any:
-    """The runtime's binding does not know the types of ml_dtypes."""
+    """An array of an ml_dtypes type as plain bytes, since the runtime's binding does not know those types."""
     if not isinstance(item, np.ndarray) or not item.dtype.type.__module__.startswith("ml_dtypes"):
         return item
     dtype = DType.of(item.dtype)

@@ -42,7 +42,7 @@ class OpenVino(Dialect):
     captures = False
     not_nodes = opsets.NOT_NODES
 
-    plan = staticmethod(spelling.plan)
+    spell = staticmethod(spelling.spell)
     op_names = staticmethod(opsets.op_names)
     op_problem = staticmethod(facts.op_problem)
     state_problem = staticmethod(facts.state_problem)

@@ -161,7 +161,7 @@ def _softmax(node: Node, x: Array) -> Array:
 
 def _reduce(function: Callable[..., Any], kinds: str) -> Kernel:
     def kernel(node: Node, x: Array, axes: Array) -> Array | list[Array] | None:
-        chosen = tuple({axis + x.ndim * (axis < 0) for axis in integers(axes)})
+        chosen = tuple({axis + x.ndim if axis < 0 else axis for axis in integers(axes)})
         reduce = functools.partial(function, axis=chosen, keepdims=node.attribute("keep_dims"))
         result = _plain(lambda data: np.asarray(reduce(_widened(data))).astype(data.dtype), kinds)(node, x)
         return result if x.size or function is np.sum else None

@@ -160,7 +160,7 @@ class _Pair:
         return bool(self._sums.samples or self._problem)
 
     def add(self, reference: Activation, test: Activation) -> bool:
-        """Returns whether the one could stand in for the other."""
+        """Measure one sample. Returns whether the reference's tensor could be fed in the place of the tested one."""
         if not reference.is_numeric or not test.is_numeric:
             self.obstacle = "it is not a tensor of real numbers"
             return False
@@ -186,12 +186,12 @@ class _Pair:
 
 
 def _lacks_a_grid(a: Activation, b: Activation) -> bool:
-    """Whether both hold codes, though only one side knows what they stand for."""
+    """Whether both hold quantized integers, but only one side knows their scale and zero point."""
     return bool(a.array.dtype == b.array.dtype and a.is_coded != b.is_coded)
 
 
 class _Running:
-    """A side that is a model."""
+    """One of the two things that are compared, if it is a model that has to be run."""
 
     def __init__(self, model: Model, role: str, feeds: Sequence[Mapping[str, Any]], **settings: Any) -> None:
         self._stepper, self._role, self._feeds = Stepper(model, kernels=False, **settings), role, feeds
@@ -241,7 +241,7 @@ def _in_precision_of(model: Model, feeds: Mapping[str, Any]) -> Mapping[str, Any
 
 
 class _Stored:
-    """A side that is a dump."""
+    """One of the two things that are compared, if it is a dump."""
 
     def __init__(self, folder: Path) -> None:
         self._reader = DumpReader(folder)

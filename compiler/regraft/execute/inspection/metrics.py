@@ -89,12 +89,12 @@ class ErrorSums:
 
     @property
     def qsnr(self) -> float:
-        """Of all samples together."""
+        """The ratio of signal to error in dB, over all samples together."""
         return decibels(self._reference_norm, self._error_norm)
 
     @property
     def cosine(self) -> float:
-        """Of all samples together: 1 for two zero tensors, and 0 if only one is zero."""
+        """The cosine over all samples together: 1 for two zero tensors, and 0 if only one is zero."""
         a, b, error = self._reference_norm, self._test_norm, self._error_norm
         if not a or not b:
             return float(a == b)
@@ -103,7 +103,7 @@ class ErrorSums:
 
 
 def _finite(reference: Array, test: Array) -> tuple[Array, Array]:
-    """Both, with 0 in the place of an infinity that they share."""
+    """The two arrays, with 0 wherever both hold the same infinity."""
     finite = np.isfinite(reference) & np.isfinite(test)
     if finite.all():
         return reference, test

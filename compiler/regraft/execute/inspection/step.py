@@ -33,7 +33,7 @@ class Activation:
 
     @property
     def is_coded(self) -> bool:
-        """Whether the array holds a grid's codes, and not the numbers that they stand for."""
+        """Whether the array holds quantized codes, and not the real numbers that they stand for."""
         dtype = DType.of(self.array.dtype)
         return self.quantization is not None and (not dtype.is_float or dtype.bits <= 8)
 
@@ -90,4 +90,6 @@ def portable(array: Array) -> Array:
     if array.dtype.isbuiltin != 2:  # 2 marks a type that another package added
         return array
     dtype = DType.of(array.dtype)
-    return array.astype(np.float32 if dtype.is_float else np.int8 if dtype.kind == "int" else np.uint8)
+    if dtype.is_float:
+        return array.astype(np.float32)
+    return array.astype(np.int8 if dtype.kind == "int" else np.uint8)

@@ -127,12 +127,12 @@ class Frame:
 
     @property
     def inputs(self) -> tuple[Activation, ...]:
-        """Ask before the frame runs."""
+        """The model's inputs. Read this before the frame runs."""
         return tuple(self._activation(value) for value in self._graph.inputs if value in self._known)
 
     @property
     def outputs(self) -> tuple[Activation, ...]:
-        """Ask once the frame has ended."""
+        """The model's outputs. Read this after the frame has ended."""
         return tuple(map(self._activation, self._graph.outputs))
 
     def replace(self, value: Value, data: Any) -> None:

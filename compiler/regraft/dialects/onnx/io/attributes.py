@@ -41,8 +41,8 @@ class Verbatim:
 
 
 @attrs.frozen(repr=False)
-class Reference:
-    """In a function: the value of the caller's attribute `name`."""
+class CallerAttribute:
+    """An attribute of a node in a function, whose value is that of the calling node's attribute `name`."""
 
     name: str
     kind: int
@@ -61,7 +61,7 @@ def read_attribute(
     graph: Callable[[pb.GraphProto], Graph],
 ) -> Any:
     if proto.ref_attr_name:
-        return Reference(proto.ref_attr_name, proto.type)
+        return CallerAttribute(proto.ref_attr_name, proto.type)
     match proto.type:
         case Kind.INT:
             return proto.i
@@ -87,8 +87,8 @@ def read_attribute(
 
 
 def has_kind(value: Any, kind: int) -> bool:
-    if isinstance(value, Reference | Verbatim):
-        return isinstance(value, Reference) or value.proto().type == kind
+    if isinstance(value, CallerAttribute | Verbatim):
+        return isinstance(value, CallerAttribute) or value.proto().type == kind
     if isinstance(value, tuple):
         return kind in _ITEM_KINDS and (not value or has_kind(value[0], _ITEM_KINDS[kind]))
     return isinstance(value, _READ_KINDS.get(kind, ()))
@@ -98,7 +98,7 @@ def normalized(name: str, value: Any, kind: int | None) -> Any:
     """What an author gave, as `read_attribute` would return it after a round trip through a file."""
     if isinstance(value, Tensor) and kind not in (None, Kind.TENSOR):
         value = value.array
-    if isinstance(value, Tensor | Graph | Verbatim | Reference):
+    if isinstance(value, Tensor | Graph | Verbatim | CallerAttribute):
         return value
     if kind == Kind.TENSOR or (kind is None and isinstance(value, np.ndarray)):
         return Tensor.of(value)
@@ -108,7 +108,9 @@ def normalized(name: str, value: Any, kind: int | None) -> Any:
         value = value.tolist()
     if kind in _ITEM_KINDS or (kind is None and isinstance(value, list | tuple | range)):
         items = value if isinstance(value, list | tuple | range) else [value]
-        item_kind = _ITEM_KINDS.get(kind) if kind else Kind.FLOAT if any(isinstance(i, float) for i in items) else None
+        if kind is None and any(isinstance(item, float) for item in items):
+            kind = Kind.FLOATS
+        item_kind = _ITEM_KINDS.get(kind) if kind else None
         return tuple(normalized(name, item, item_kind) for item in items)
     if isinstance(value, list | tuple) and len(value) == 1:
         return normalized(name, value[0], kind)
@@ -137,7 +139,7 @@ def write_attribute(
         name = proto.name
         proto.ParseFromString(value.data)
         proto.name = name
-    elif isinstance(value, Reference):
+    elif isinstance(value, CallerAttribute):
         proto.ref_attr_name, proto.type = value.name, value.kind  # type: ignore[assignment]
     elif isinstance(value, Tensor):
         proto.type = Kind.TENSOR

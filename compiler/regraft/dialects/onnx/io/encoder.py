@@ -72,6 +72,9 @@ def _copy_except(source: Message, target: Message, *skipped: str) -> None:
         if isinstance(content, Message):
             getattr(target, field.name).CopyFrom(content)
         elif isinstance(content, bytes):  # text that is not UTF-8, which protobuf reads but will not assign
+            # Protobuf encodes the bytes as another field, and this field's tag replaces that one's. The tag is
+            # written as one byte (2 means "with a length"), which is right only for field numbers below 16. The
+            # single texts of a model, a graph and a function all have such numbers.
             payload = pb.TensorProto(raw_data=content).SerializeToString()[1:]
             target.MergeFromString(bytes([field.number << 3 | 2]) + payload)
         elif isinstance(content, str | int | float):

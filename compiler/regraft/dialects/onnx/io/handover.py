@@ -110,7 +110,7 @@ def _all_tensors(model: Model) -> list[Any]:
 
 
 def _is_in_place(tensor: FileTensor) -> bool:
-    """False once the side file has been replaced, as by saving over the model."""
+    """Whether the side file is still the one that was read. Saving over the model replaces it."""
     try:
         status = tensor.file.path.stat()
     except OSError:

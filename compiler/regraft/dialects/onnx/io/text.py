@@ -41,7 +41,9 @@ def to_text(proto: pb.ModelProto) -> tuple[str, list[str]]:
         raise FileError(f"ONNX's text syntax cannot hold this model; {advice}") from error
     if essential := sorted(lost - set(_ANNOTATIONS)):
         raise FileError(f"ONNX's text syntax would change this model's {', '.join(essential)}; {advice}")
-    return text, [f"ONNX's text syntax has no place for some of the model's {', '.join(sorted(lost))}."] * bool(lost)
+    if not lost:
+        return text, []
+    return text, [f"ONNX's text syntax has no place for some of the model's {', '.join(sorted(lost))}."]
 
 
 def _spell_out_tensors(message: Any) -> None:

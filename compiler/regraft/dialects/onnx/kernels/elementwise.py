@@ -101,7 +101,7 @@ _COMPARING: dict[str, Callable[[Array, Array], Any]] = {
 
 
 def _peers(*operands: Array) -> list[Array]:
-    """Operands of one type that are about to be broadcast together."""
+    """The operands, widened for computing. Refuses if their types differ or their broadcast is too large."""
     same_type(*operands)
     afford_broadcast(*operands)
     return [widened(operand) for operand in operands]

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from regraft.dialects.onnx.io.attributes import Reference, read_attribute
+from regraft.dialects.onnx.io.attributes import CallerAttribute, read_attribute
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import TensorReader
 from regraft.dialects.onnx.ops.schemas import facts_for, signature
@@ -41,9 +41,9 @@ def _respell(call: Node, given: Mapping[str, Any], node: Node) -> tuple[OpFacts,
     found = signature(node.op, node.domain, opsets.get(node.domain, 0)) if node.facts.known else None
     if found is not None and found.schema.since_version != node.version:
         raise Decline(f"the function uses version {node.version} of {node.op}, which its caller's opset does not have")
-    if not any(isinstance(value, Reference) for value in node.attributes.values()):
+    if not any(isinstance(value, CallerAttribute) for value in node.attributes.values()):
         return node.facts, node.attributes, node.source
-    attributes = {key: given.get(v.name) if isinstance(v, Reference) else v for key, v in node.attributes.items()}
+    attributes = {key: given.get(v.name) if isinstance(v, CallerAttribute) else v for key, v in node.attributes.items()}
     attributes = {key: value for key, value in attributes.items() if value is not None}
     if (node.domain, node.op) in call.graph.model.functions:
         return node.facts, attributes, None
@@ -93,7 +93,7 @@ def call_types(call: Node) -> Sequence[Type]:
 
 
 def _without_symbols_after(serial: int, type: Type) -> Type:
-    """Each trial makes new symbols. If they got out, a call's type would never stop changing."""
+    """The type without the symbols that a trial made. They are new each time, so the type would never settle."""
     if not isinstance(type, TensorType) or type.shape is None:
         return type
     dims = (None if any(atom.serial > serial for atom in symbols(dim)) else dim for dim in type.shape)

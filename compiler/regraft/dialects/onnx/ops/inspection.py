@@ -128,7 +128,7 @@ def _input(node: Node, port: int | None) -> Value | None:
 
 
 def _along(vector: Array, rank: int) -> Array:
-    """The vector along the first of `rank` axes."""
+    """The vector, reshaped to broadcast along the first of `rank` axes."""
     return vector.reshape(-1, *[1] * (rank - 1))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from regraft.dialects.onnx.io.attributes import Kind, Reference, has_kind, read_attribute
+from regraft.dialects.onnx.io.attributes import CallerAttribute, Kind, has_kind, read_attribute
 from regraft.dialects.onnx.io.protos import defs, pb, serialized_default
 from regraft.dialects.onnx.io.tensors import TensorReader
 from regraft.dialects.onnx.io.types import schema_name
@@ -125,7 +125,7 @@ def facts_for(
     facts = defined_op("onnx", domain, name) if domain else None
     facts = facts or _schema_facts(name, domain, opsets.get(domain, 0))
     for value in attributes.values():
-        if type(value) is Reference:
+        if type(value) is CallerAttribute:
             return _variant(
                 facts, matchable=False, role=None, definition=None, random=facts.random or name == "Dropout"
             )

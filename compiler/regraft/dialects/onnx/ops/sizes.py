@@ -34,7 +34,7 @@ def infer_sizes(node: Node) -> Sequence[Sizes | None]:
     if op in REGROUPING:
         return [x.sizes]
     if op in ("Cast", "CastLike"):
-        return [x.sizes and tuple(shapes.fitted(size, node.output.dtype) for size in x.sizes)]
+        return [x.sizes and tuple(shapes.cast_size(size, node.output.dtype) for size in x.sizes)]
     if op in SIZE_FUNCTIONS or op in PARTIAL_SIZE_FUNCTIONS:
         return [map_sizes("Remainder" if node.attribute("fmod") else op, node.inputs, node.output)]
     if op == "Concat" and node.output.rank == 1:
@@ -83,7 +83,7 @@ def _moved(node: Node, x: Value) -> Sequence[Array]:
             return [np.array([x.sizes[0] + step[0] * i for i in range(shape[0])], object)]
         case "ReduceProd" | "ReduceSum" if shapes.element_count(shape) == 1 and None not in data:
             total = sizes.product(data.flat) if node.op == "ReduceProd" else sum(data.flat)
-            return [np.array([shapes.fitted(total, result.dtype)], object)]
+            return [np.array([shapes.cast_size(total, result.dtype)], object)]
     return ()
 
 

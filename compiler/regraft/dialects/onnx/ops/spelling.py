@@ -11,7 +11,7 @@ from regraft.dialects.onnx.io.attributes import normalized
 from regraft.dialects.onnx.ops.schemas import MOVED_TO_INPUTS, Signature, facts_for, missing_op, signature, versions_of
 from regraft.errors import Decline
 from regraft.ir.building import as_tensor
-from regraft.ir.dialect import NodePlan
+from regraft.ir.dialect import Spelling
 from regraft.ir.expr import Op
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
@@ -45,7 +45,7 @@ def operands(node: Node) -> Sequence[Value | None]:
     return result
 
 
-def plan(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> NodePlan:
+def spell(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Spelling:
     opsets = graph.opsets if op.domain in graph.opsets else {**graph.opsets, op.domain: 1}
     inputs, attributes = list(inputs), dict(attributes)
     found = signature(op.name, op.domain, opsets[op.domain])
@@ -67,7 +67,7 @@ def plan(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, A
         item if item is None or isinstance(item, Value) else as_tensor(item, _literal_type(found, inputs, index))
         for index, item in enumerate(inputs)
     ]
-    return NodePlan(facts, typed, attributes, outputs)
+    return Spelling(facts, typed, attributes, outputs)
 
 
 def move_to_operands(name: str, inputs: list[Any], attributes: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from types import MappingProxyType
 
-from regraft.dialects.onnx.io.attributes import Reference, write_attribute
+from regraft.dialects.onnx.io.attributes import CallerAttribute, write_attribute
 from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import write_tensor
@@ -45,7 +45,7 @@ def _roots(model: Model) -> list[Graph]:
 
 
 def _obstacle(model: Model, opset: int, keep: bool = False) -> str | None:
-    """Why the model cannot have that opset. It is raised on trial; with `keep`, a trial that succeeds stays."""
+    """Try to raise the opset, and return why that fails. The edits are undone, unless it works and `keep` is set."""
     with model.transaction() as edits:
         try:
             _raise(model, opset)
@@ -90,7 +90,7 @@ def _inline_where_callers_decide(model: Model, opset: int) -> None:
     doomed = {key for key, function in model.functions.items() if function in holders}
     while doomed:
         calls = [node for node in model.nodes() if (node.domain, node.op) in doomed]
-        passing = {call.graph.root for call in calls if Reference in map(type, call.attributes.values())}
+        passing = {call.graph.root for call in calls if CallerAttribute in map(type, call.attributes.values())}
         if more := {key for key, function in model.functions.items() if function in passing} - doomed:
             doomed |= more
             continue

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.onnx.io.attributes import Reference, normalized
+from regraft.dialects.onnx.io.attributes import CallerAttribute, normalized
 from regraft.dialects.onnx.ops.schemas import MOVED_TO_INPUTS
 from regraft.errors import Decline
 from regraft.ir.expr import Call, Op
@@ -28,16 +28,16 @@ class Draft:
         self.finish: Callable[[Any], Call] | None = None  # makes the old result of the new one
 
 
-Step = Callable[[Draft], None]
-# For each op: the opset of a change, the attributes whose values it must know, and the step that makes it.
-_STEPS: dict[str, list[tuple[int, tuple[str, ...], Step]]] = {}
+Upgrade = Callable[[Draft], None]
+# For each op: the opset of a change, the attributes whose values it must know, and the upgrade that makes it.
+_UPGRADES: dict[str, list[tuple[int, tuple[str, ...], Upgrade]]] = {}
 
 
 def upgraded(node: Node, opset: int) -> Draft:
     """Declines if `opset` has no node that means the same."""
     draft = Draft(node, opset)
-    for _, step in _steps(node, opset):
-        step(draft)
+    for _, upgrade in _upgrades(node, opset):
+        upgrade(draft)
     while draft.inputs != node.inputs and draft.inputs[-1] is None:
         draft.inputs.pop()
     return draft
@@ -45,21 +45,23 @@ def upgraded(node: Node, opset: int) -> Draft:
 
 def depends_on_caller(node: Node, opset: int) -> bool:
     """Whether the new form of a node in a function depends on an attribute that each call sets for itself."""
-    return any(type(node.attributes.get(name)) is Reference for names, _ in _steps(node, opset) for name in names)
+    return any(
+        type(node.attributes.get(name)) is CallerAttribute for names, _ in _upgrades(node, opset) for name in names
+    )
 
 
-def _steps(node: Node, opset: int) -> Iterator[tuple[tuple[str, ...], Step]]:
-    if node.facts.known and node.op in _STEPS:
-        for since, names, step in sorted(_STEPS[node.op], key=lambda entry: entry[0]):
+def _upgrades(node: Node, opset: int) -> Iterator[tuple[tuple[str, ...], Upgrade]]:
+    if node.facts.known and node.op in _UPGRADES:
+        for since, names, upgrade in sorted(_UPGRADES[node.op], key=lambda entry: entry[0]):
             if node.version < since <= opset:
-                yield names, step
+                yield names, upgrade
 
 
-def _at(since: int, ops: str, reads: tuple[str, ...] = ()) -> Callable[[Step], Step]:
-    def register(step: Step) -> Step:
+def _at(since: int, ops: str, reads: tuple[str, ...] = ()) -> Callable[[Upgrade], Upgrade]:
+    def register(upgrade: Upgrade) -> Upgrade:
         for name in ops.split():
-            _STEPS.setdefault(name, []).append((since, reads, step))
-        return step
+            _UPGRADES.setdefault(name, []).append((since, reads, upgrade))
+        return upgrade
 
     return register
 
@@ -109,7 +111,7 @@ def _count_equal_parts(draft: Draft) -> None:
 
 @_at(13, "Softmax LogSoftmax Hardmax", reads=("axis",))
 def _single_axis(draft: Draft) -> None:
-    """They used to cover all axes from `axis` on."""
+    """Before opset 13, these ops worked on all axes from `axis` on, flattened into one."""
     x, axis = draft.inputs[0], draft.node.attribute("axis")
     if axis == -1 or (x.shape and all(size == 1 for size in x.shape[axis:][1:])):
         draft.attributes["axis"] = axis

@@ -30,7 +30,13 @@ def _shape(text: str) -> tuple[int | str, ...] | str:
     text = types.shape_text(types.read_shape(text))
     if text == types.ANY_RANK:
         return text
-    return tuple(-1 if part == "?" else int(part) if part.isdigit() else part for part in text.split(",") if part)
+    return tuple(_size(part) for part in text.split(",") if part)
+
+
+def _size(text: str) -> int | str:
+    if text == "?":
+        return -1
+    return int(text) if text.isdigit() else text
 
 
 def _word(text: str) -> str:

@@ -211,7 +211,7 @@ class _GraphReader:
         for (entry, index), names in wishes.items():
             free = [name for name in names if name not in taken]
             if free:
-                name = entry.name if entry.name in free else min(free, key=_less_telling)
+                name = entry.name if entry.name in free else min(free, key=_name_order)
             else:
                 name = entry.own_name(index)
                 while name in reserved or name in taken:
@@ -310,7 +310,9 @@ def _read_port_map(element: Element, entry: _Entry, body: _GraphReader) -> tuple
     links = []
     for item, port in zip(items, ports, strict=True):
         is_input = item.tag == "input"
-        outer = None if port < 0 else port if is_input else output_ports.index(port)
+        outer = None
+        if port >= 0:
+            outer = port if is_input else output_ports.index(port)
         if outer is not None and outer >= len(entry.input_ids if is_input else entry.outputs):
             raise FileError(f"its port map names the {item.tag} {port}, which it does not have")
         inner = _place(item, "internal_layer_id", body.inputs if is_input else body.outputs)
@@ -353,8 +355,8 @@ def _split_names(text: str) -> tuple[str, ...]:
     return tuple(name.replace("\\,", ",") for name in _UNESCAPED_COMMA.split(text) if name)
 
 
-def _less_telling(name: str) -> tuple[bool, str]:
-    """Converters leave numbers among a tensor's names. Of the rest, OpenVINO shows the first in the alphabet."""
+def _name_order(name: str) -> tuple[bool, str]:
+    """A sort key for a tensor's names: by the alphabet, as OpenVINO shows them, with converters' numbers last."""
     return name[0].isdigit(), name
 
 

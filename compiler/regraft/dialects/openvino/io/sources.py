@@ -13,7 +13,7 @@ from regraft.ir.types import UNKNOWN, TensorType
 
 @attrs.frozen(eq=False)
 class Net:
-    """Of a model or a body."""
+    """The source of a model or a body."""
 
     version: int = 11
     attributes: Mapping[str, str] = attrs.field(factory=dict)
@@ -22,7 +22,7 @@ class Net:
 
 @attrs.define(eq=False)
 class Layer:
-    """Of a node; and of the Parameter, Const or Result layer that a value or an output stands for."""
+    """The source of a node, or the Parameter, Const or Result layer that a value or an output stands for."""
 
     attributes: Mapping[str, str]  # of the element: name, type, version and any others
     data: Mapping[str, str]
@@ -35,7 +35,7 @@ class Layer:
 
 @attrs.frozen(eq=False)
 class Port:
-    """Of a value."""
+    """The source of a value."""
 
     name: str  # the name that the reader gave the value, by which a later change shows
     names: tuple[str, ...] = ()  # its tensor names
@@ -46,7 +46,7 @@ class Port:
 
 @attrs.frozen(eq=False)
 class Result:
-    """Of a Declaration."""
+    """The source of a Declaration."""
 
     layer: Layer
     names: tuple[str, ...] | None  # None: it goes by the names of the tensor

@@ -73,7 +73,7 @@ def encode(tensor: Tensor) -> bytes | memoryview:
 
 
 def _decode_strings(data: bytes, shape: tuple[int, ...]) -> Array:
-    """Their number, one more offset than that, and the text."""
+    """Strings are stored as their count, then count + 1 offsets, then their text."""
     count = math.prod(shape)
     if count == 0:
         return np.empty(shape, object)

@@ -86,7 +86,7 @@ def _size_text(dim: Dim | None) -> str:
 
 
 def fits(type: Type, stated: TensorType) -> bool:
-    """Whether all that a file states about a value, but for limits, is true of a value of this type."""
+    """Whether this type has the element type, rank and fixed sizes that a file states. Limits are ignored."""
     if not isinstance(type, TensorType) or (stated.dtype is not None and type.dtype is not stated.dtype):
         return False
     if stated.shape is None or type.shape == stated.shape:

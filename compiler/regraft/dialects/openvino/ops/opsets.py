@@ -262,8 +262,10 @@ def standard_name(spelling: str) -> str:
 
 def counted(inputs: range) -> str:
     if len(inputs) == 1:
-        return f"{inputs.start} input{'s' * (inputs.start != 1)}"
-    return f"{inputs.start} {'or more' if inputs.stop > _MANY else f'to {inputs.stop - 1}'} inputs"
+        return "1 input" if inputs.start == 1 else f"{inputs.start} inputs"
+    if inputs.stop > _MANY:
+        return f"{inputs.start} or more inputs"
+    return f"{inputs.start} to {inputs.stop - 1} inputs"
 
 
 def missing_op(name: str) -> str:

@@ -43,13 +43,13 @@ def _infer(node: Node) -> Sequence[Sizes | None]:
     op, result = node.op, node.output
     x, *others = inputs = [value for value in node.inputs if value is not None]
     if op == "ShapeOf":
-        return [x.shape and tuple(shapes.fitted(dim, result.dtype) for dim in x.shape)]
+        return [x.shape and tuple(shapes.cast_size(dim, result.dtype) for dim in x.shape)]
     if x.dtype not in SIZE_DTYPES or all(value.sizes is None for value in inputs):
         return ()
     if op in REGROUPING:
         return [x.sizes]
     if op in ("Convert", "ConvertLike"):
-        return [x.sizes and tuple(shapes.fitted(size, result.dtype) for size in x.sizes)]
+        return [x.sizes and tuple(shapes.cast_size(size, result.dtype) for size in x.sizes)]
     if node.facts.elementwise:
         return [_mapped(node, inputs)]
     if op == "Concat" and result.rank == 1:
@@ -58,10 +58,10 @@ def _infer(node: Node) -> Sequence[Sizes | None]:
     if op in ("ReduceProd", "ReduceSum") and shapes.element_count(result.shape) == 1 and x.sizes:
         known = [size for size in x.sizes if size is not None]
         total = sizes.product(known) if op == "ReduceProd" else sum(known)
-        return [(shapes.fitted(total, result.dtype),)] if len(known) == len(x.sizes) else ()
+        return [(shapes.cast_size(total, result.dtype),)] if len(known) == len(x.sizes) else ()
     if op == "Range" and x.sizes and x.sizes[0] is not None and (step := numbers(others[1])):
         count = len(elements(result) or ())
-        return [tuple(shapes.fitted(x.sizes[0] + step[0] * index, result.dtype) for index in range(count))]
+        return [tuple(shapes.cast_size(x.sizes[0] + step[0] * index, result.dtype) for index in range(count))]
     return _moved(node, x, others) if op in LAYOUT and op != "Pad" else ()
 
 

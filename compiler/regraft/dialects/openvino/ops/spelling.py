@@ -11,7 +11,7 @@ from regraft.dialects.openvino.io.attributes import normalized
 from regraft.dialects.openvino.ops import facts, opsets
 from regraft.errors import Decline
 from regraft.ir.building import as_tensor
-from regraft.ir.dialect import NodePlan
+from regraft.ir.dialect import Spelling
 from regraft.ir.expr import Op
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Value
@@ -37,11 +37,11 @@ _SAME_TYPE: dict[str, tuple[Sequence[int], ...]] = {
 }
 
 
-def plan(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> NodePlan:
+def spell(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Spelling:
     name, inputs, attributes = op.name, list(inputs), dict(attributes)
     if op.dialect is None:
         if name == "Identity" and graph.opsets[""] < _FIRST_IDENTITY and (dtype := _dtype(inputs[0])):
-            return NodePlan(facts.identity_convert(), inputs, {"destination_type": dtype})
+            return Spelling(facts.identity_convert(), inputs, {"destination_type": dtype})
         name = _spell_role(name, inputs, attributes)
     while inputs and inputs[-1] is None:
         inputs.pop()
@@ -52,12 +52,12 @@ def plan(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, A
     attributes = {key: normalized(key, value, standard) for key, value in attributes.items()}
     if not standard:
         own = facts.foreign_facts(name, op.domain) if op.domain else facts.standard_facts(name, graph.opsets[""])
-        return NodePlan(own, operands, attributes, own.definition.outputs if own.definition else 1)
+        return Spelling(own, operands, attributes, own.definition.outputs if own.definition else 1)
     found = _version(name, len(operands), attributes)
     first = operands[0] if operands else None
     const = first.const if isinstance(first, Value) else first
     own = facts.refined(facts.standard_facts(name, found.since), attributes, _dtype(first), const)
-    return NodePlan(own, operands, attributes, _output_count(name, operands, attributes) or found.outputs)
+    return Spelling(own, operands, attributes, _output_count(name, operands, attributes) or found.outputs)
 
 
 def _version(name: str, count: int, attributes: dict[str, Any]) -> opsets.Signature:

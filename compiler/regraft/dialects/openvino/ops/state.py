@@ -12,7 +12,11 @@ def variable(node: Node) -> str:
 
 
 def bound_to_write(node: Node) -> list[Node]:
-    """OpenVINO corrupts a state that is given an input as it is, or appended to a slice; a cut must not make one."""
+    """The nodes that must stay in one model with this Assign.
+
+    OpenVINO corrupts a state that is assigned a model's input, or an input concatenated to a slice. A cut just ahead
+    of the Assign, or of such a Concat, would make a model of that kind.
+    """
     sources = _producers(node)
     parts = [part for source in sources if source.op == "Concat" for part in _producers(source)]
     return sources + parts if any(part.op in _SLICES for part in parts) else sources

@@ -89,13 +89,21 @@ def strided_indices(
         elif kinds:
             indices.append(Index("pick", None if masked("begin", position) else start))
         else:
+            whole_start, whole_end = _whole_axis(step)
             if masked("begin", position):
-                start = None if step is None else 0 if step > 0 else -1
+                start = whole_start
             if masked("end", position):
-                end = None if step is None else MAX_SIZE if step > 0 else -MAX_SIZE - 1
+                end = whole_end
             indices.append(Index("cut", start, end, step))
     untouched = rank - sum(index.kind != "new" for index in indices)
     if untouched < 0 or len(gaps) > 1:
         return None
     gap = gaps[0] if gaps else len(indices)
     return [*indices[:gap], *[Index("cut")] * untouched, *indices[gap:]]
+
+
+def _whole_axis(step: int | None) -> tuple[int | None, int | None]:
+    """The start and the end of a slice that runs through a whole axis in the direction of `step`."""
+    if step is None:
+        return None, None
+    return (0, MAX_SIZE) if step > 0 else (-1, -MAX_SIZE - 1)

@@ -322,7 +322,9 @@ def _windows(node: Node, lengths: Sequence[Dim], kernel: Sequence[Dim]) -> Dims:
     rows = zip(lengths, kernel, strides, dilations, pads, _per_axis(node, "output_padding", count, 0), strict=True)
     if backward:
         return tuple(s * (n - 1) + d * (k - 1) + 1 - pad + more for n, k, s, d, pad, more in rows)
-    return tuple(shapes.window_count(n, k, s, d, pad + (s - 1) * (rounding == "ceil")) for n, k, s, d, pad, _ in rows)
+    if rounding == "ceil":
+        return tuple(shapes.window_count(n, k, s, d, pad + s - 1) for n, k, s, d, pad, _ in rows)
+    return tuple(shapes.window_count(n, k, s, d, pad) for n, k, s, d, pad, _ in rows)
 
 
 @_rule("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData")

@@ -32,7 +32,9 @@ def _by_rule(node: Node) -> Sequence[TensorType]:
         return [_returned(node, index) for index in range(len(node.outputs))]
     rule = RULES.get(node.op)
     result = rule(node, *node.inputs) if rule else None
-    return () if result is None else (result,) if isinstance(result, TensorType) else result
+    if result is None:
+        return ()
+    return (result,) if isinstance(result, TensorType) else result
 
 
 def _filled(own: TensorType, stated: TensorType) -> TensorType:
