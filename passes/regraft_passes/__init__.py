@@ -19,7 +19,7 @@ from regraft_passes import (
     state_select,
 )
 
-_SUBJECTS = (
+_FAMILIES = (
     cleanup,
     identities,
     folding,
@@ -37,7 +37,7 @@ _SUBJECTS = (
     opset,
     interface,
 )
-PASSES = [item for subject in _SUBJECTS for item in subject.PASSES]
+PASSES = [item for family in _FAMILIES for item in family.PASSES]
 
 _CLEAN_UP = [
     "remove-dead-code",
@@ -50,19 +50,17 @@ _CLEAN_UP = [
     "simplify-layout",
 ]
 
+_FUSE_AND_SIMPLIFY = [
+    item.name
+    for family in (fusions, algebra, conv_bias, linear)
+    for item in family.PASSES
+    if item.numerics != "changes"
+]
+
 # A list inside a list is repeated until it changes nothing. Plugin files join the outermost group.
 DEFAULT_PIPELINE = [
     [
-        [
-            _CLEAN_UP,
-            "recompute-sizes",
-            *(
-                item.name
-                for subject in (fusions, algebra, conv_bias, linear)
-                for item in subject.PASSES
-                if item.numerics != "changes"
-            ),
-        ],
+        [_CLEAN_UP, "recompute-sizes", *_FUSE_AND_SIMPLIFY],
         "merge-indexing",
         "merge-slices",
         "narrow-indices",

@@ -27,7 +27,7 @@ def dead_code(model: Model, context: Context) -> None:
 
 @graph_pass(numerics="exact")
 def duplicate_constants(model: Model, context: Context) -> None:
-    """Store constants with the same type, shape and bits once; and as initializers rather than as Constant nodes."""
+    """Store constants with the same type, shape and bits only once, and turn Constant nodes into initializers."""
     for graph in model.graphs():
         if graph.root is model.graph:
             with context.rewrite("plain_constants"):
@@ -42,7 +42,7 @@ def duplicate_constants(model: Model, context: Context) -> None:
 
 def _equal_constants(graph: Graph) -> list[list[Value]]:
     groups = [[v for v in graph.constants if v.const is not None and not v.is_output and v not in graph.model.kept]]
-    # Each test is dearer than the one before, and is only made where that found a tie.
+    # Each test costs more than the one before, so it is made only on the constants that are still alike.
     for test in (lambda tensor: (tensor.dtype, tensor.shape), lambda t: t.sample(), lambda tensor: tensor.digest):
         split: dict[Hashable, list[Value]] = {}
         for number, group in enumerate(groups):
@@ -54,7 +54,7 @@ def _equal_constants(graph: Graph) -> list[list[Value]]:
 
 @graph_pass(numerics="exact")
 def common_nodes(model: Model, context: Context) -> None:
-    """Of two pure nodes with the same op, attributes and operands, keep the first."""
+    """Merge nodes that have the same op, attributes and operands, unless they have effects or are random."""
     for graph in (model.graph, *model.functions.values()):
         _merge_in(graph, ChainMap(), context)
 
@@ -76,12 +76,12 @@ def _merge_in(graph: Graph, outer: ChainMap[Hashable, Node], context: Context) -
 
 
 def _has_no_twin(node: Node) -> bool:
-    """A twin would read the same operands, so each would have a second reader."""
+    """A quick test. An equal node would read the same operands, so each of those would have a second reader."""
     return any(value is not None and value.const is None and len(value.uses) == 1 for value in node.inputs)
 
 
 def _key(node: Node, local: dict[Value, int]) -> Hashable:
-    """`local` numbers the values inside a body, whose names do not matter."""
+    """What two nodes must share to be merged. `local` numbers the values inside a body, whose names do not matter."""
     operands = [_operand_key(value, local) for value in node.inputs]
     commutes = node.facts.commutative and len(operands) == 2
     attributes = {**node.facts.defaults, **node.attributes}

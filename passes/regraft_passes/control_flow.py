@@ -43,11 +43,13 @@ def _inline_in(graph: Graph, context: Context) -> None:
 
 
 def _only_branch(node: Node) -> Graph | None:
-    branches: list[Graph] = [node.attribute("else_branch"), node.attribute("then_branch")]
+    """The branch that the If takes in every run that succeeds, if that is known."""
+    else_branch: Graph = node.attribute("else_branch")
+    then_branch: Graph = node.attribute("then_branch")
     condition = shapes.numbers(node.inputs[0])
     if condition is not None and len(condition) == 1:
-        return branches[bool(condition[0])]
-    working = [branch for branch in branches if not any(inner.fault for inner in branch)]
+        return then_branch if condition[0] else else_branch
+    working = [branch for branch in (else_branch, then_branch) if not any(inner.fault for inner in branch)]
     if len(working) == 2 and any(value.shape is None for value in node.outputs):
         working = [branch for branch in working if not _dooms_a_reader(node, branch)]
     return working[0] if len(working) == 1 else None
@@ -71,6 +73,7 @@ def _dooms_a_reader(node: Node, branch: Graph) -> bool:
 
 
 def _readers_near(node: Node) -> list[Node]:
+    """The node, and the nearest nodes of its graph that depend on it."""
     found = {node: None}
     pending = collections.deque([node])
     while pending and len(found) < _MAX_READERS:
@@ -85,7 +88,7 @@ def _readers_near(node: Node) -> list[Node]:
 
 @graph_pass(numerics="exact", formats=["onnx"], examples=[_CALLING])
 def inline_functions(model: Model, context: Context) -> None:
-    """Put the nodes of each local function in the place of its calls."""
+    """Replace each call of a local function by that function's nodes."""
     refused: set[Node] = set()
     while calls := [n for n in model.graph.walk() if (n.domain, n.op) in model.functions and n not in refused]:
         for call in calls:

@@ -63,11 +63,15 @@ def _ir_example() -> Model:
 
 
 def _constant(name: str, views: Any, at_least: int = 0) -> Any:
-    """The pattern of a constant behind any views. The label `name` is the constant, and `<name>_views` the views."""
+    """The pattern of a constant behind any views.
+
+    It brings two labels. For the name "c", `c` is the array as it is stored, and `c_views` the Path of the views.
+    """
     return through(Const(name), views, name=f"{name}_views", at_least=at_least)
 
 
 def _viewed(array: Array, views: Path) -> Array:
+    """What the views make of the array."""
     for node in views:
         view, shape = node.view, node.output.shape
         if view is None or shape is None or not all(isinstance(size, int) for size in shape):
@@ -129,8 +133,10 @@ def ir_conv_bias(b: Array | None, b_views: Path | None, c: Array, c_views: Path,
     """
     result = conv.output
     for value in (result, path.source, *(node.output for node in path)):
-        # The convolution itself stays, so its shape may still be read.
-        if sum(value is not result or not reader.facts.reads_only_shape for reader, _ in value.uses) > 1:
+        readers = [reader for reader, _ in value.uses]
+        if value is result:  # the convolution itself stays, so its shape may still be read
+            readers = [reader for reader in readers if not reader.facts.reads_only_shape]
+        if len(readers) > 1:
             raise Decline(f"{value} is also {'an output' if value.is_output else 'read by another layer'}")
     old = None if b is None or b_views is None else per_channel(_viewed(b, b_views), result, axis=1)
     bias = _new_bias(old, _viewed(c, c_views), path).reshape(1, -1, *[1] * ((result.rank or 0) - 2))
@@ -141,13 +147,16 @@ def ir_conv_bias(b: Array | None, b_views: Path | None, c: Array, c_views: Path,
 
 @rule(_CONV(Var("x"), _constant("w", _VIEWS, 1), ...).named("conv"), numerics="exact", examples=[_EXAMPLE])
 def dense_filter(w: Array, w_views: Path, conv: Node) -> Any:
-    """A filter that is views of a constant is one constant."""
+    """A convolution's filter that is a transposed, sliced or reshaped constant is stored as one constant."""
     return _dense_filter(w, w_views, conv)
 
 
 @rule(_IR_CONV(Var("x"), _constant("w", _IR_VIEWS, 1), ...).named("conv"), numerics="exact", examples=[_ir_example])
 def ir_dense_filter(w: Array, w_views: Path, conv: Node) -> Any:
-    """A filter that is views of a constant is one constant; a 16-bit one stays behind its Convert."""
+    """A convolution's filter that is a transposed, sliced or reshaped constant is stored as one constant.
+
+    A 16-bit one stays behind its Convert.
+    """
     return _dense_filter(w, w_views, conv)
 
 

@@ -27,13 +27,16 @@ def fold_constants(model: Model, context: Context, *, max_bytes: int = 64 * 2**2
 
 
 class _Folder:
+    """Folds the constants of one graph, in one sweep over its nodes."""
+
     def __init__(self, graph: Graph, context: Context, max_bytes: int) -> None:
         self._graph, self._context, self._max_bytes = graph, context, max_bytes
         # Results that are too large to store at once. What is computed from them may be small again.
         self._held: dict[Value, Array] = {}
         self._held_bytes = 0
         self._rounded: set[Node] = set()
-        # What removed layers save in an IR model's .xml is not to be spent in its .bin.
+        # The bytes by which folds may still grow the file; None until that is first needed. An IR model gets none,
+        # since what removed layers save in its .xml is not to be spent in its .bin.
         self._budget: int | None = 0 if graph.model.dialect.name == "openvino" else None
 
     def run(self) -> None:
@@ -44,6 +47,7 @@ class _Folder:
             self._store_held(group)
 
     def _fold_sizes(self, node: Node) -> bool:
+        """Replace a node whose results are sizes that are all known numbers. Returns whether it did."""
         arrays = []
         for value in node.outputs:
             if value.sizes is None or shapes.numbers(value) is None or value.dtype is None or value.shape is None:
@@ -56,6 +60,7 @@ class _Folder:
         return rewrite.done
 
     def _fold(self, node: Node) -> None:
+        """Compute a node whose operands are known. A small result is stored at once, and a large one is held."""
         held = self._held
         for value in node.inputs:
             if value is not None and value.const is None and value not in held:
@@ -66,7 +71,8 @@ class _Folder:
         if _rounds(node) and not self._context.may_round(node):
             return  # each runtime approximates in its own way, so that floor(log(8) / log(2)) is 2 or 3
         given = sum(_nbytes(value) for value in needed)
-        if sum(map(_nbytes, node.outputs)) > max(given, min(self._max_bytes, 4 * self._max_bytes - self._held_bytes)):
+        room = min(self._max_bytes, 4 * self._max_bytes - self._held_bytes)  # for one result, and for all held ones
+        if sum(map(_nbytes, node.outputs)) > max(given, room):
             return
         known = {value: held[value] if value.const is None else value.const.array for value in needed}
         results = self._graph.model.dialect.fold(node, known)
@@ -99,8 +105,10 @@ class _Folder:
         leaders: dict[Value, Value] = {}
 
         def leader(value: Value) -> Value:
+            """The value that stands for its group, as in a union-find."""
             while leaders.setdefault(value, value) is not value:
-                leaders[value] = value = leaders[leaders[value]]
+                leaders[value] = leaders[leaders[value]]
+                value = leaders[value]
             return value
 
         for value in alive:
@@ -139,6 +147,7 @@ class _Folder:
         return self._store({value: self._held[value] for value in values})
 
     def _freed_nodes(self, values: list[Value]) -> list[Node]:
+        """The nodes that nothing needs any more once these values are stored."""
         stored = set(values)
         freed: dict[Node, None] = {}
         pending = [value.producer for value in values]
@@ -161,21 +170,26 @@ def _is_foldable(node: Node) -> bool:
         # A compact weight and its expansion: integer codes of any size, and more than a few narrow floats.
         compact = source.const.dtype
         is_code = compact.bits <= 8 and compact.kind != "bool" and source.const.size > 1
-        return not is_code and not (
-            compact.is_float and compact.bits < result.dtype.bits and _nbytes(result) > _SMALL_BYTES
-        )
+        is_widened = compact.is_float and compact.bits < result.dtype.bits and _nbytes(result) > _SMALL_BYTES
+        return not is_code and not is_widened
     return True
 
 
 def _overflows_half(node: Node, known: dict[Value, Array], result: Array) -> bool:
-    """Runtimes may run a chain of float16 ops in float32, where the next op brings the number back into range."""
+    """Whether a float16 op makes an infinity of finite numbers.
+
+    Runtimes may run a chain of such ops in float32, where the next op brings the number back into range.
+    """
     if node.output.dtype is not DType.F16 or any(value.dtype is not DType.F16 for value in known):
         return False
     return bool(np.isinf(result).any()) and all(np.isfinite(array).all() for array in known.values())
 
 
 def _check_loads(value: Value, array: Array) -> None:
-    """A node that can only fail does no harm in a body that never runs, unless a runtime sees that while loading."""
+    """Decline if storing the value would let a runtime see, while loading, that a node in a body can only fail.
+
+    Such a node does no harm as long as its body never runs.
+    """
     for reader, port in value.uses:
         if reader.graph.parent is None:
             continue

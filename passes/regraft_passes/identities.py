@@ -51,7 +51,7 @@ def whole_slice(x: Value, node: Node) -> Value:
 
 @rule(generic.Concat(x), numerics="exact")
 def single_concat(x: Value) -> Value:
-    """A Concat of x alone is x."""
+    """A Concat whose only part is x is x."""
     return x
 
 

@@ -1,4 +1,4 @@
-"""Shapes and axes in 32 bits, so that those which other passes add leave a `.bin` no larger than it was."""
+"""Stores an IR model's shapes and axes in 32 bits, so that those which other passes add do not grow its `.bin`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ def narrow_indices(model: Model, context: Context) -> None:
 def _takes_any_integers(node: Node, port: int) -> bool:
     if not node.facts.known or node.domain:
         return False
-    return port == 1 if node.op.startswith("Scatter") else port > 0 and node.op in _OPS
+    if node.op.startswith("Scatter"):
+        return port == 1  # the indices
+    return port > 0 and node.op in _OPS
 
 
 PASSES = [Pass("narrow-indices", [narrow_indices])]

@@ -22,13 +22,16 @@ def freeze_initializers(model: Model) -> None:
 
 @graph_pass(numerics="exact", changes_interface=True, examples=[(_EXAMPLE, {"input_shapes": {"x": [2, 3]}})])
 def fix_input_shapes(model: Model, *, shapes: Mapping[str, Sequence[Any]] | None = None) -> None:
-    """Give inputs fixed sizes. A size is a number, a new name, or ? to leave it; one name is fixed everywhere."""
+    """Give inputs fixed sizes. Each size is a number, a new name, or ? to leave it as it is.
+
+    A named size that is fixed for one input is fixed for all.
+    """
     if not shapes:
         return
     graph = model.graph
     inputs = {value.name: value for value in graph.inputs}
-    for name in shapes.keys() - inputs.keys():
-        raise UsageError(f"'{name}' is not an input; the model has {', '.join(inputs)}")
+    if unknown := [name for name in shapes if name not in inputs]:
+        raise UsageError(f"'{unknown[0]}' is not an input; the model has {', '.join(inputs)}")
     types = _fixed_types(inputs, shapes)
     was_sound = not any(node.fault for node in graph)
     graph.set_input_types({inputs[name]: type for name, type in types.items() if type != inputs[name].type})
@@ -37,6 +40,7 @@ def fix_input_shapes(model: Model, *, shapes: Mapping[str, Sequence[Any]] | None
 
 
 def _fixed_types(inputs: Mapping[str, Value], wanted: Mapping[str, Sequence[Any]]) -> dict[str, TensorType]:
+    """The type of each input once it has the wanted sizes."""
     named = {
         dim.name: dim for v in inputs.values() for dim in v.shape or () if isinstance(dim, shapes.Size) and dim.name
     }
@@ -53,7 +57,7 @@ def _fixed_types(inputs: Mapping[str, Value], wanted: Mapping[str, Sequence[Any]
             if not size.isdecimal() and not size[:1].isalpha():
                 raise UsageError(f"'{size}' is not a size: give a number, a name or ?")
             new = int(size) if size.isdecimal() else named.setdefault(size, shapes.symbol(size))
-            if (isinstance(old, int) and old != new) or (isinstance(new, int) and shapes.differ(old, new) and new):
+            if (isinstance(old, int) and old != new) or (isinstance(new, int) and new != 0 and shapes.differ(old, new)):
                 raise UsageError(f"input {value} is {value.type}, so it cannot have the shape {list(sizes)}")
             if fixed.setdefault(old, new) != new:
                 raise UsageError(f"the size '{old}' cannot be both {fixed[old]} and {new}")
@@ -66,7 +70,7 @@ def _fixed_types(inputs: Mapping[str, Value], wanted: Mapping[str, Sequence[Any]
 
 
 def _computes_the_same(before: Model, after: Model, trial: Trial) -> None:
-    """Fed the values that the whole model has at the cut, the piece gives the values that it has at the outputs."""
+    """The check of `extract`: fed the whole model's values at the cut, the piece must give the same outputs."""
     from regraft.execute import difference
 
     whole = before.copy()
@@ -89,7 +93,7 @@ def _computes_the_same(before: Model, after: Model, trial: Trial) -> None:
     examples=[(_EXAMPLE, {"options": {"extract": {"inputs": ["a"], "outputs": ["b"]}}})],
 )
 def extract(model: Model, context: Context, *, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> None:
-    """Cut the model at named values: `inputs` become inputs, `outputs` the outputs, and what is unused goes."""
+    """Cut the model at named values: `inputs` become its inputs, `outputs` its outputs, and the rest is dropped."""
     graph = model.graph
     if not inputs and not outputs:
         context.note("extract changed nothing: name the values with --set extract.inputs=A,B or extract.outputs=C")
@@ -104,7 +108,8 @@ def extract(model: Model, context: Context, *, inputs: Sequence[str] = (), outpu
     graph.cut(starts)
     needed = set(graph.layer_order(effects=False))
     for node in reversed(graph.nodes):
-        if node not in needed and not (node.has_effects and node.facts.known and not outputs):
+        stays_for_its_effect = not outputs and node.has_effects and node.facts.known
+        if node not in needed and not stays_for_its_effect:
             graph.remove(node)
     graph.prune(graph.constants)
     for value in graph.inputs:

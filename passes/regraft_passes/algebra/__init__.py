@@ -1,4 +1,4 @@
-"""Identities of elementwise arithmetic, one family a file."""
+"""Identities of elementwise arithmetic, with one file for each kind."""
 
 from regraft import Pass
 from regraft_passes.algebra import casts, chains, clamps, logic, neutral

@@ -14,6 +14,7 @@ def _holds(wide: DType, narrow: DType) -> bool:
     """Whether each value of `narrow` is a value of `wide`."""
     if narrow.is_float:
         return wide.is_float and wide.eps <= narrow.eps and wide.limits[1] >= narrow.limits[1]
+    # A float type holds every whole number up to 2 / eps.
     low, high = (-2 / wide.eps, 2 / wide.eps) if wide.is_float else wide.limits
     return low <= narrow.limits[0] and narrow.limits[1] <= high
 

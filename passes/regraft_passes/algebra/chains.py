@@ -32,11 +32,12 @@ def three_steps(x: Value, first: Node, second: Node, third: Node) -> Any:
 
 @rule(scaled_or_shifted(scaled_or_shifted(Var("x", dtype=INTEGERS), "first"), "second"), numerics="exact")
 def integer_steps(x: Value, first: Node, second: Node) -> Any:
-    """Two integer factors, or two integer terms, are one: both sides wrap around alike."""
+    """(x * a) * b is x * ab for integers, and (x + a) + b is x + (a + b): both forms wrap around alike."""
     return _merged(x, [first, second])
 
 
 def _merged(x: Value, nodes: list[Node]) -> Any:
+    """One scale, one shift, or one of each, that does to x what these scales and shifts do in turn."""
     dtype = x.dtype
     assert dtype is not None
     maps = [Affine.of(node) for node in nodes]
@@ -48,21 +49,30 @@ def _merged(x: Value, nodes: list[Node]) -> Any:
         raise Decline("the constants run along different axes, so one for all would be larger")
     whole = functools.reduce(Affine.then, maps)
     scale, shift = whole.scale, whole.shift
-    sign = 1 if scale is None else scale.item() if scale.ndim == 0 else None
-    if shift is not None and sign not in (1, -1) and len(nodes) == 2:
+    keeps_x = scale is None or (scale.ndim == 0 and scale.item() == 1)
+    negates_x = scale is not None and scale.ndim == 0 and scale.item() == -1
+    if shift is not None and not (keeps_x or negates_x) and len(nodes) == 2:
         raise Decline("a scale and a shift need two nodes")
     for node in nodes:
         check_movable(node)
     if dtype.is_float:
         _check_floats(maps, dtype, nodes[-1].output)
-    elif any(
-        not dtype.limits[0] <= number <= dtype.limits[1] for part in whole.parts for number in part.ravel().tolist()
-    ):
-        raise Decline(f"a constant would overflow {dtype}")
+    else:
+        _check_integers(whole, dtype)
     scale, shift = (None if part is None else part.astype(dtype.numpy) for part in (scale, shift))
     if shift is None:
         return x * scale
-    return x + shift if sign == 1 else shift - x if sign == -1 else x * scale + shift
+    if keeps_x:
+        return x + shift
+    if negates_x:
+        return shift - x
+    return x * scale + shift
+
+
+def _check_integers(whole: Affine, dtype: DType) -> None:
+    lowest, highest = dtype.limits
+    if any(not lowest <= number <= highest for part in whole.parts for number in part.ravel().tolist()):
+        raise Decline(f"a constant would overflow {dtype}")
 
 
 def _check_floats(maps: list[Affine], dtype: DType, result: Value) -> None:
@@ -112,13 +122,12 @@ _sum = op.ReduceSum(Var("x", dtype=(DType.F32, DType.F64)), Const("axes", rank=1
     ],
 )
 def sum_over_count(x: Value, axes: Array, reduce: Node, arithmetic: Node) -> Any:
-    """A sum over the number of its terms is their mean."""
+    """ReduceSum(x) / n is ReduceMean(x), if each sum has n terms."""
     if x.shape is None or not axes.size:
         raise Decline("the axes of the sum are not known")
-    count, factor = (
-        shapes.product(x.shape[axis] for axis in {axis % len(x.shape) for axis in axes}),
-        Affine.of(arithmetic),
-    )
+    summed_axes = {axis % len(x.shape) for axis in axes}
+    count = shapes.product(x.shape[axis] for axis in summed_axes)
+    factor = Affine.of(arithmetic)
     if not isinstance(count, int) or factor.scale is None or factor.shift is not None or x.dtype is None:
         raise Decline("it does not divide by a fixed number of terms")
     if factor.scale.size != 1 or abs(factor.scale.item() * count - 1) > x.dtype.eps:

@@ -17,11 +17,13 @@ x = Var("x", dtype=CLIP_TYPES)
 
 
 def _clipped(source: Any, name: str) -> Any:
+    """The pattern of a Relu, or a Clip with constant bounds, on `source`. The node gets the label `name`."""
     low, high = (Const(f"{name}_{side}", rank=0, optional=True) for side in ("low", "high"))
     return op.Relu(source).named(name) | op.Clip(source, low, high).named(name)
 
 
 def _bounded(source: Any, name: str) -> Any:
+    """The pattern of a Min or Max of `source` and one constant number. The node gets the label `name`."""
     return (op.Min | op.Max)(source, Const(f"{name}_bound", where=_is_one_number)).named(name)
 
 
@@ -31,7 +33,7 @@ def _is_one_number(value: Value) -> bool:
 
 @rule(_clipped(_clipped(x, "inner"), "outer"), numerics="exact")
 def clip_chain(x: Value, inner: Node, outer: Node) -> Any:
-    """Two of Relu and Clip are one Clip, whose bounds are the first one's, clipped by the second."""
+    """A Relu or Clip after another is one Clip, whose bounds are those of the first, clipped by the second."""
     return _merged(x, inner, outer)
 
 
@@ -40,7 +42,7 @@ def clip_chain(x: Value, inner: Node, outer: Node) -> Any:
     numerics="rounding",
 )
 def bound_chain(x: Value, inner: Node, outer: Node) -> Any:
-    """Min and Max with one number are clips too, except that they may give a zero the other sign."""
+    """A Min or Max with one number merges with a Relu, Clip, Min or Max next to it; a zero may change its sign."""
     if x.dtype is not None and x.dtype.is_float:
         check_zero_sign_unseen(outer.output)
     return _merged(x, inner, outer)
@@ -69,7 +71,8 @@ def _bounds(node: Node, dtype: DType) -> tuple[float, float]:
         given = (*node.operands[1:], None, None)
         low, high = (limit if v is None else _number(v) for v, limit in zip(given, dtype.limits, strict=False))
     else:
-        bound = _number(node.inputs[node.inputs[0] is source_of(node)])
+        first, second = node.inputs
+        bound = _number(second if first is source_of(node) else first)
         low, high = (bound, high) if node.op == "Max" else (low, bound)
     return min(low, high), high
 

@@ -19,13 +19,13 @@ _OPPOSITES = {
 
 @rule(generic.Not(generic.Not(condition)), numerics="exact")
 def double_not(condition: Value) -> Value:
-    """not not c is c."""
+    """Not(Not(c)) is c."""
     return condition
 
 
 @rule(op.And(condition, True) | (op.Or | op.Xor)(condition, False), numerics="exact")
 def neutral_flag(condition: Value) -> Value:
-    """c and true, c or false, and c xor false are c."""
+    """And(c, true), Or(c, false) and Xor(c, false) are c."""
     return condition
 
 
@@ -34,7 +34,7 @@ _comparison = op.Less | op.LessOrEqual | op.Greater | op.GreaterOrEqual
 
 @rule(op.Not(_comparison(Var("x", dtype=INTEGERS), y).named("comparison")), numerics="exact")
 def negated_comparison(x: Value, y: Value, comparison: Node) -> Any:
-    """not x < y is x >= y, for integers: with a NaN both comparisons are false."""
+    """Not(x < y) is x >= y, and so on for the other orderings. Only for integers, since a NaN makes both false."""
     return _OPPOSITES[comparison.op](x, y)
 
 

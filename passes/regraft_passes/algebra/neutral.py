@@ -26,6 +26,7 @@ def _constant_of(arithmetic: Node) -> Array:
 
 
 def _without(arithmetic: Node, x: Value) -> Value:
+    """x, in place of arithmetic that does not change it."""
     # The runtime drops a neutral scalar by itself, so no formula of its own can count on one.
     if _constant_of(arithmetic).size > 1 and source_of(arithmetic) is x:
         check_movable(arithmetic)
@@ -47,7 +48,8 @@ def first_power(x: Value) -> Value:
 @rule((generic.Add | generic.Sub)(number, 0).named("arithmetic"), numerics="exact")
 def exact_zero(x: Value, arithmetic: Node) -> Value:
     """x - 0.0 and x + -0.0 are x, and so is an integer plus or minus 0."""
-    if x.dtype in FLOATS and (np.signbit(_constant_of(arithmetic)) != (arithmetic.facts.role == "Add")).any():
+    needs_negative_zero = arithmetic.facts.role == "Add"
+    if x.dtype in FLOATS and (np.signbit(_constant_of(arithmetic)) != needs_negative_zero).any():
         raise Decline("it turns -0.0 into 0.0")
     return _without(arithmetic, x)
 
@@ -68,7 +70,7 @@ def infinite_bound(x: Value) -> Value:
 
 @rule((op.Sum | op.Mean | op.Min | op.Max)(x), numerics="exact")
 def single_operand(x: Value) -> Value:
-    """The sum, mean, least or greatest of x alone is x."""
+    """A Sum, Mean, Min or Max whose only operand is x is x."""
     return x
 
 
@@ -89,7 +91,7 @@ _idempotent = op.Abs | op.Ceil | op.Floor | op.Round | op.Sign
 
 @rule(_idempotent(_idempotent(x).named("inner")).named("outer"), numerics="exact")
 def repeated_op(inner: Node, outer: Node) -> Value:
-    """Abs and Sign change nothing the second time, and a whole number needs no rounding."""
+    """Abs(Abs(x)) is Abs(x), Sign(Sign(x)) is Sign(x), and Ceil, Floor or Round of a rounded value does nothing."""
     # Sign of a float16 NaN is 0 or NaN in ONNX Runtime, depending on the op that follows.
     if outer.op != inner.op and {outer.op, inner.op} & {"Abs", "Sign"}:
         raise Decline(f"{outer.op} can change the result of {inner.op}")

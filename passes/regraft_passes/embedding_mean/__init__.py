@@ -12,6 +12,7 @@ from regraft_passes.embedding_mean.segments import DOMAIN, EmbeddingSegmentsMean
 
 table, ids = Var("table", dtype=FLOATS), Var("ids")
 default, weights = Var("default", optional=True), Var("weights", optional=True)
+# The two rules for EmbeddingSegmentsMean take their labels from these operands.
 segment_operands = (table, ids, Var("segments"), Var("count"), default, weights)
 
 
@@ -37,7 +38,10 @@ def stacking_loop(loop: Node) -> Any:
     examples=[examples.APPENDING_LOOP],
 )
 def appending_loop(loop: Node, join: Node) -> Any:
-    """So is a Loop that appends those means to a sequence, which is then joined."""
+    """A Loop that appends the mean of each bag of embeddings to a sequence, then joined, is EmbeddingSegmentsMean.
+
+    The offsets must not be negative or decrease.
+    """
     from regraft_passes.embedding_mean.loops import appended_bags
 
     return lowering.as_segments(appended_bags(loop, join))
@@ -54,7 +58,7 @@ def segments_mean(
 
 @graph_pass(numerics="exact", formats=["onnx"], examples=[examples.UNUSED_IMPORT])
 def unused_domain(model: Model) -> None:
-    """Drop the import of regraft's own domain once no node is of it."""
+    """Drop the import of regraft's own op domain once no node uses it."""
     if DOMAIN not in model.opsets or any(DOMAIN in function.opsets for function in model.functions.values()):
         return
     if all(node.domain != DOMAIN for node in model.nodes()):

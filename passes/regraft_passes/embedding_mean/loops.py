@@ -21,13 +21,13 @@ from regraft_passes.prelude.axes import SLICE_END
 
 
 def stacked_bags(loop: Node) -> Bags:
-    """For a loop that carries nothing, and whose first result is one row from each trip."""
+    """The bags of a loop that carries nothing, and whose first result is one row from each trip."""
     body = _body(loop, loop.output)
     return _bags(loop, Reader(loop, [body.inputs[0]]), body.outputs[1], keeps_axis=False)
 
 
 def appended_bags(loop: Node, join: Node) -> Bags:
-    """For a loop that adds a row on each trip to a sequence, which `join` reads."""
+    """The bags of a loop that adds a row on each trip to a sequence, which `join` reads."""
     sequence = join.inputs[0]
     assert sequence is not None
     body, index = _body(loop, sequence), sequence.index
@@ -43,9 +43,13 @@ def appended_bags(loop: Node, join: Node) -> Bags:
     if insert is None or len(insert.operands) != 2 or origin(insert.operands[0]) is not before:
         raise Decline("a trip does not append one element to the sequence")
     # By induction, what starts at 0 and grows by 1 is the trip number.
-    counters = [item for item in carried if shapes.numbers(item[0]) == (0,) and item[0] and item[0].rank == 0]
-    reader = Reader(loop, [body.inputs[0], *(inside for _, inside, _ in counters)])
-    for _, inside, following in counters:
+    counters = [
+        (inside, following)
+        for start, inside, following in carried
+        if start is not None and start.rank == 0 and shapes.numbers(start) == (0,)
+    ]
+    reader = Reader(loop, [body.inputs[0], *(inside for inside, _ in counters)])
+    for inside, following in counters:
         increment = reader.number(following).minus(TRIP)
         if increment != Number(1) or increment.rank:
             raise Decline(f"{inside} does not count the trips")
@@ -53,6 +57,7 @@ def appended_bags(loop: Node, join: Node) -> Bags:
 
 
 def _body(loop: Node, result: Value) -> Graph:
+    """The loop's body. Declines unless computing `result` is all that the loop does."""
     if not loop.is_pure:
         raise Decline("its body has effects or is random")
     for value in loop.outputs:
@@ -62,7 +67,8 @@ def _body(loop: Node, result: Value) -> Graph:
 
 
 def _trips(loop: Node, reader: Reader) -> shapes.Dim:
-    limit, first, *_ = *loop.inputs, None, None
+    """How many trips the loop makes, by its limit or by a condition that compares the trip number with a size."""
+    limit, first = [*loop.inputs, None, None][:2]  # the most trips and the first condition; either may be left out
     body = loop.bodies[0]
     again = origin(body.outputs[0])
     starts = first is None or _is_true(first)
@@ -84,6 +90,7 @@ def _is_true(value: Value) -> bool:
 
 
 def _bags(loop: Node, reader: Reader, row: Value, keeps_axis: bool) -> Bags:
+    """Proves that `row` is the mean of one bag on each way through the body, or zeros where that bag is empty."""
     outcomes = [
         (value if is_filled_with(value, 0) else reader.reduced(value), facts)
         for value, facts in reader.outcomes(row, {})
@@ -99,15 +106,19 @@ def _bags(loop: Node, reader: Reader, row: Value, keeps_axis: bool) -> Bags:
         raise Decline(f"the ids {ids} are {ids.type}, not a vector")
     bounds = _bounds(rows, trips)
     # PyTorch demands that offsets which include the end of the last bag end with the number of ids.
-    last = [None, *_entries(bounds)][-1]
+    entries = _entries(bounds)
+    last = entries[-1] if entries else None
     reaches_end = last is None or last == ids.shape[0]
+    row_shape = (1, *table.shape[1:]) if keeps_axis else table.shape[1:]
     for outcome, facts in outcomes:
         is_last = _says_zero(facts, TRIP.minus(Number(trips - 1))) is True
-        lengths = [rows.end.minus(rows.start)] + [Number(ids.shape[0]).minus(rows.start)] * (is_last and reaches_end)
+        lengths = [rows.end.minus(rows.start)]
+        if is_last and reaches_end:
+            lengths.append(Number(ids.shape[0]).minus(rows.start))
         said = {_says_empty(facts, length) for length in lengths}
         empty, filled = True in said, False in said
         if isinstance(outcome, Value):
-            if not empty or outcome.shape != (1,) * keeps_axis + table.shape[1:]:
+            if not empty or outcome.shape != row_shape:
                 raise Decline(f"{described(outcome)} is not one row of zeros for an empty bag")
         elif outcome.keeps_axis != keeps_axis:
             raise Decline("the means are not stacked as rows")
@@ -119,10 +130,12 @@ def _bags(loop: Node, reader: Reader, row: Value, keeps_axis: bool) -> Bags:
 
 
 def _says_zero(facts: Facts, number: Number) -> bool | None:
+    """Whether the conditions say that the number is 0. None if they say nothing about it."""
     return facts.get(Test(number, above=False), facts.get(Test(Number().minus(number), above=False)))
 
 
 def _says_empty(facts: Facts, length: Number) -> bool | None:
+    """Whether the conditions say that a bag of this length is empty. None if they say nothing about it."""
     positive = facts.get(Test(length, above=True))
     return _says_zero(facts, length) if positive is None else not positive
 
@@ -149,7 +162,7 @@ def _looked_up(rows: Value) -> tuple[Value, Value, tuple[DType, ...]]:
 
 
 def _bounds(rows: Rows, trips: shapes.Dim) -> Value:
-    """The vector whose entries i and i + 1 enclose bag i, for all its entries."""
+    """The vector of offsets whose entries i and i + 1 enclose bag i. The loop must make one trip for each such pair."""
     start, end = rows.start.entry, rows.end.entry
     if start is None or end is None or start.shift != 0:
         raise Decline("a bag does not lie between two offsets")
@@ -170,7 +183,7 @@ def _bounds(rows: Rows, trips: shapes.Dim) -> Value:
 
 
 def _entries(vector: Value) -> list[shapes.Dim | None]:
-    """The elements as far as they are known. None stands for one, or for a stretch of unknown length."""
+    """The elements as far as they are known. None stands for one unknown element, or for any number of them."""
     vector = origin(vector)
     if vector.weight is not None:
         return list(vector.weight.array.tolist())

@@ -28,7 +28,7 @@ def _per_row(vector: Any, table: Value) -> Any:
 
 
 def _divided(sums: Any, lengths: Any, dtype: DType | None) -> Any:
-    """An empty bag is divided by 1, which leaves its zeros or its default row."""
+    """The sums over their lengths. An empty bag is divided by 1, which leaves its zeros or its default row."""
     return sums / generic.Max(generic.Cast(lengths, to=dtype), 1)
 
 
@@ -95,7 +95,10 @@ def _can_scatter(table: Value) -> bool:
 
 
 def _check_multipliable(table: Value, converted: bool = False) -> None:
-    """Without scatter-add the rows are summed by a matrix of 0 and 1, and 0 * infinity would spoil other bags."""
+    """Decline unless the table is provably finite.
+
+    Without scatter-add the rows are summed by a matrix of 0 and 1, and 0 * infinity would spoil other bags.
+    """
     weight = table.weight
     if converted or weight is None or table.rank != 2 or not np.isfinite(weight.array).all():
         raise Decline(
@@ -127,5 +130,5 @@ def ir_packed(table: Value, ids: Value) -> Any:
 
 
 def _default_operand(default: Value | None) -> list[Value]:
-    """-1 means no default row, but EmbeddingSegmentsSum would read the memory in front of the table."""
+    """The default row as an operand, or none for -1: EmbeddingSegmentsSum would read the memory before the table."""
     return [] if default is None or shapes.numbers(default) == (-1,) else [default]

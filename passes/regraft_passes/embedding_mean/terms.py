@@ -13,7 +13,7 @@ from regraft_passes.prelude.producers import fill_number, made_by
 
 
 class Entry(NamedTuple):
-    """vector[trip + shift]"""
+    """The element vector[trip + shift], where trip is the number of the current trip."""
 
     vector: Value
     shift: int
@@ -38,7 +38,7 @@ class Number:
 
     @property
     def entry(self) -> Entry | None:
-        """The entry that it is, if that is all there is to it."""
+        """The entry that this number equals, or None if it is any other formula."""
         return next((key for key, _ in self.multiples if self == Number(0, frozenset({(key, 1)}))), None)
 
 
@@ -46,7 +46,7 @@ TRIP = Number(0, frozenset({(None, 1)}))
 
 
 class Test(NamedTuple):
-    """Whether `number` is above 0, or without `above` whether it is 0."""
+    """The condition number > 0 if `above` is set, and otherwise number == 0."""
 
     number: Number
     above: bool
@@ -70,7 +70,7 @@ class Reduced(NamedTuple):
     divisor: Number | None = None
 
 
-Facts: TypeAlias = dict[Test, bool]
+Facts: TypeAlias = dict[Test, bool]  # how each condition turned out, on one way through the Ifs
 
 
 def origin(value: Value) -> Value:
@@ -115,6 +115,7 @@ def is_filled_with(value: Value, number: int) -> bool:
 
 
 def described(value: Value) -> str:
+    """How to name the value in a message: by the node that makes it, if there is one."""
     return str(origin(value).producer or origin(value))
 
 
@@ -147,7 +148,8 @@ class Reader:
             given := shapes.numbers(found.operands[1])
         ) is not None:
             inner = self.number(found.operands[0])
-            return attrs.evolve(inner, rank=len(given) + inner.rank * (found.node.op == "Unsqueeze"))
+            rank = inner.rank + len(given) if found.node.op == "Unsqueeze" else len(given)
+            return attrs.evolve(inner, rank=rank)
         if found := operation_behind(value, "Gather"):
             return self._entry(found.operands[0], self.number(found.operands[1]))
         if operation_behind(value, "Slice"):
@@ -180,6 +182,7 @@ class Reader:
         if found is None:
             raise Decline(f"{described(value)} is not a slice between two offsets")
         data, start, end, *rest = found.operands
+        # The axes and the steps, as far as they are given, must be [0] and [1].
         if [shapes.numbers(operand) for operand in rest] != [(0,), (1,)][: len(rest)]:
             raise Decline(f"{found.node} does not take consecutive rows")
         return data, self.number(start), self.number(end)
@@ -188,8 +191,9 @@ class Reader:
         found = operation_behind(value, "Equal", "Less", "Greater")
         if found is None:
             raise Decline(f"the condition {described(value)} is not a comparison")
-        node, (a, b) = found.node, map(self.number, found.operands)
-        return Test(b.minus(a) if node.op == "Less" else a.minus(b), node.op != "Equal")
+        a, b = map(self.number, found.operands)
+        difference = b.minus(a) if found.node.op == "Less" else a.minus(b)
+        return Test(difference, above=found.node.op != "Equal")
 
     def outcomes(self, value: Value, facts: Facts) -> Iterator[tuple[Value, Facts]]:
         """What each way through the Ifs returns, with the conditions on that way."""

@@ -1,4 +1,4 @@
-"""The formulas of the quantizers. Each keeps its own order of steps, because that decides which way ties fall."""
+"""The formulas of the quantizers. Each keeps its order of operations, because that decides which way ties fall."""
 
 from __future__ import annotations
 
@@ -36,28 +36,30 @@ class Quantized(NamedTuple):
 
 
 def working(array: Array) -> Array:
-    """Both runtimes quantize 16-bit floats in float32."""
+    """The array in the type in which it is quantized. Both runtimes quantize 16-bit floats in float32."""
     return array.astype(np.float64 if array.dtype == np.float64 else np.float32, copy=False)
 
 
 def fake_quantize(x: Array, limits: list[Array], levels: int, zero_as_openvino: bool = False) -> Quantized:
+    """OpenVINO's FakeQuantize of x. The limits are input low, input high, output low and output high."""
     if not 2 <= levels <= _MAX_LEVELS:
         raise Decline(f"it has {levels} levels, and 8 bits hold 2 to {_MAX_LEVELS}")
     low, high = (limit.astype(np.float64) for limit in limits[2:])
     lowest = -(levels // 2)
     with np.errstate(all="ignore"):
-        steps = _steps(working(x), working(limits[0]), working(limits[1]), levels)
-        wanted = steps.astype(np.float64) / (levels - 1) * (high - low) + low
+        level = _levels_of(working(x), working(limits[0]), working(limits[1]), levels)
+        wanted = level.astype(np.float64) / (levels - 1) * (high - low) + low
         # A scale of 0 would lose a constant channel's value, so such a channel is 1 * that value.
         flat = low == high
-        codes = np.where(flat, 1, steps + lowest)
+        codes = np.where(flat, 1, level + lowest)
         scale = np.where(flat, low, (high - low) / (levels - 1))
         zero = np.where(flat, 0, lowest - low / scale)
         tolerance = _TOLERANCE * DType.of(x.dtype).eps * np.maximum(np.abs(low), np.abs(high))
         candidates = [np.where(np.abs(zero - np.rint(zero)) <= _NEARLY_WHOLE, np.rint(zero), zero), zero]
         if zero_as_openvino:  # a symmetric range gives -0.5, and the last bits decide which way that is rounded
-            ol, oh = working(limits[2]), working(limits[3])
-            candidates.insert(0, np.where(flat, 0, (lowest * oh - (lowest + levels - 1) * ol) / (oh - ol)))
+            out_low, out_high = working(limits[2]), working(limits[3])
+            highest = lowest + levels - 1
+            candidates.insert(0, np.where(flat, 0, (lowest * out_high - highest * out_low) / (out_high - out_low)))
         for candidate in candidates:
             result = _quantized(codes, candidate, scale, DType.I4 if levels <= 16 else DType.I8, x)
             if not (np.isfinite(result.zero).all() and np.isfinite(result.scale).all()):
@@ -68,12 +70,13 @@ def fake_quantize(x: Array, limits: list[Array], levels: int, zero_as_openvino: 
     raise Decline(f"in {x.dtype}, (codes - zero point) * scale strays from its values by more than rounding")
 
 
-def _steps(x: Array, low: Array, high: Array, levels: int) -> Array:
+def _levels_of(x: Array, low: Array, high: Array, levels: int) -> Array:
+    """The level, from 0 to levels - 1, to which FakeQuantize rounds each element."""
     ramp = np.rint((x - low) / np.where(low == high, 1, high - low) * (levels - 1))
-    steps = np.where(x <= np.minimum(low, high), 0, np.where(x > np.maximum(low, high), levels - 1, ramp))
-    if not (np.isfinite(high - low).all() and np.isfinite(steps).all()):
+    level = np.where(x <= np.minimum(low, high), 0, np.where(x > np.maximum(low, high), levels - 1, ramp))
+    if not (np.isfinite(high - low).all() and np.isfinite(level).all()):
         raise Decline(f"its input range overflows {x.dtype}")
-    return steps
+    return level
 
 
 def quantize_linear(x: Array, scale: Array, zero: Array, dtype: DType) -> Array:
@@ -86,6 +89,7 @@ def quantize_linear(x: Array, scale: Array, zero: Array, dtype: DType) -> Array:
 
 
 def quant(x: Array, scale: Array, zero: Array, bits: Array, signed: bool, narrow: bool, rounding: str) -> Quantized:
+    """QONNX's Quant of x. With `narrow`, the range has one code less."""
     bits = bits.astype(np.float64)
     if not bits.size or ((bits != np.rint(bits)) | (bits < 1) | (bits > 32)).any():
         raise Decline("its number of bits is not a whole number from 1 to 32")
@@ -93,7 +97,11 @@ def quant(x: Array, scale: Array, zero: Array, bits: Array, signed: bool, narrow
         raise Decline(f"its rounding mode '{rounding}' is none of {', '.join(ROUNDINGS)}")
     if not scale.all():
         raise Decline("its scale is 0")
-    low, high = (narrow - 2 ** (bits - 1), 2 ** (bits - 1) - 1) if signed else (0 * bits, 2**bits - 1 - narrow)
+    unused = 1 if narrow else 0
+    if signed:
+        low, high = unused - 2 ** (bits - 1), 2 ** (bits - 1) - 1
+    else:
+        low, high = np.zeros_like(bits), 2**bits - 1 - unused
     with np.errstate(over="ignore"):
         shifted = (working(x) / working(scale) + working(zero)).astype(np.float64)
     codes = ROUNDINGS[rounding](np.clip(shifted, low, high))
@@ -112,7 +120,7 @@ def _quantized(codes: Array, zero: Array, scale: Array, storage: DType, like: Ar
 
 
 def _compact(array: Array, rank: int) -> Array:
-    """At that rank, and of size 1 along each axis along which it does not vary."""
+    """The array with that rank, and with size 1 on each axis along which it does not vary."""
     array = array.reshape((1,) * (rank - array.ndim) + array.shape)
     for axis in range(rank):
         if array.shape[axis] > 1 and (array == (first := array.take([0], axis))).all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -58,13 +59,13 @@ def _spread(array: Array, x: Array, node: Node) -> Array:
         length = x.shape[axis]
         if not block and array.shape == (length,):
             return array.reshape(-1, *[1] * (x.ndim - 1 - axis))
-        if block and array.shape == (*x.shape[:axis], -(-length // block), *x.shape[axis + 1 :]):
+        if block and array.shape == (*x.shape[:axis], math.ceil(length / block), *x.shape[axis + 1 :]):
             return np.asarray(array.take(np.arange(length) // block, axis))
     raise Decline(f"a scale or zero point of shape {list(array.shape)} does not fit the weight's {list(x.shape)}")
 
 
 def _broadcasting(node: Node, count: int) -> list[Array]:
-    """The weight, then operands that broadcast to its shape."""
+    """The node's operands as arrays: the weight, then the others, which must broadcast to its shape."""
     values = [value for value in node.inputs if value is not None]
     if len(values) != count or len(node.outputs) != 1:
         raise Decline(f"it does not have {count} inputs and one output")
@@ -87,6 +88,7 @@ def _constants(values: Sequence[Value]) -> list[Array]:
 
 
 def _constant(value: Value, depth: int = _MAX_DEPTH) -> Array:
+    """The array of a constant, also behind a few casts and views."""
     if (weight := value.weight) is not None:
         return weight.array
     node = value.producer

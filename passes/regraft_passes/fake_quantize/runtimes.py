@@ -21,6 +21,9 @@ def zero_point_form(quantizer: Node, weight: Quantized) -> Literal["plain", "add
 
     In a model that quantizes activations, it rounds each zero point that is subtracted from 8-bit codes, and
     convolves such codes in integers. Of the original it does that only to a filter with 255 or 256 levels.
+
+    "plain" subtracts the zero point. "added" adds its negative, which OpenVINO does not take for a zero point.
+    "rounded" subtracts it as OpenVINO itself would have computed it, so that it is rounded the same way.
     """
     readers = _readers(quantizer.output)
     ops, whole = {node.op for node in readers}, not (weight.zero % 1).any()
@@ -39,7 +42,10 @@ def zero_point_form(quantizer: Node, weight: Quantized) -> Literal["plain", "add
 
 
 def feeds_matrix_product(quantizer: Node) -> bool:
-    """ONNX Runtime would fuse a DequantizeLinear into it, and then round the other factor to 8 bits."""
+    """Whether a MatMul or Gemm reads the result.
+
+    ONNX Runtime would fuse a DequantizeLinear into that, and then round the other factor to 8 bits.
+    """
     return any(node.op in _PRODUCTS for node in _readers(quantizer.output))
 
 
@@ -52,7 +58,8 @@ def _quantizes_activations(quantizer: Node) -> bool:
 def _varies_by_filter(quantizer: Node) -> bool:
     """Whether the output limits vary along the output channels at most."""
     rank = quantizer.output.rank or 0
-    channel_axes = 1 + any(node.op == "GroupConvolution" for node in quantizer.output.consumers)
+    is_grouped = any(node.op == "GroupConvolution" for node in quantizer.output.consumers)
+    channel_axes = 2 if is_grouped else 1
     limits = [value.shape or () for value in quantizer.inputs[3:] if value]
     return all(size == 1 for shape in limits for size in ((1,) * (rank - len(shape)) + shape)[channel_axes:])
 
@@ -66,7 +73,8 @@ def _may_be_quantized(value: Value | None) -> bool:
     """Whether a quantizer lies before it, with no convolution or matrix product between, which gives floats."""
     pending, seen = [value], set()
     while pending:
-        node = value.producer if (value := pending.pop()) else None
+        value = pending.pop()
+        node = value.producer if value else None
         if node and node not in seen and node.op not in _FORWARD | _BACKWARD | _PRODUCTS:
             if node.op in _QUANTIZED:
                 return True
@@ -76,12 +84,14 @@ def _may_be_quantized(value: Value | None) -> bool:
 
 
 def _behind(value: Value | None, ops: tuple[str, ...]) -> Value | None:
+    """The value at the start of a chain of these ops."""
     while value and (node := value.producer) and (node.op in ops or node.facts.role in ops):
         value = node.inputs[0]
     return value
 
 
 def _readers(value: Value) -> list[Node]:
+    """The nodes that use the value's numbers, past any casts and views."""
     readers, pending = [], value.consumers
     while pending:
         node = pending.pop()

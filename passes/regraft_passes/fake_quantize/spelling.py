@@ -18,6 +18,7 @@ _AXIS_SINCE, _NIBBLES_SINCE = 13, 21
 
 
 def as_arithmetic(weight: Quantized) -> Any:
+    """(Cast(codes) - zero point) * scale, in either format."""
     floats = generic.Cast(Tensor.of(weight.codes, weight.storage), to=DType.of(weight.scale.dtype))
     if weight.zero.any():
         zero = _scalar_if_single(weight.zero)
@@ -26,7 +27,7 @@ def as_arithmetic(weight: Quantized) -> Any:
 
 
 def in_onnx(weight: Quantized, quantizer: Node) -> Any:
-    """DequantizeLinear where it says the same and is computed as it says; otherwise Cast, Sub and Mul."""
+    """A DequantizeLinear where that can express the weight and is computed as written; else Cast, Sub and Mul."""
     opset = quantizer.graph.opsets[""]
     if opset < _NIBBLES_SINCE:
         weight = weight._replace(storage={DType.I4: DType.I8, DType.U4: DType.U8}.get(weight.storage, weight.storage))
@@ -37,8 +38,11 @@ def in_onnx(weight: Quantized, quantizer: Node) -> Any:
     axes = [axis for axis, size in enumerate(scale.shape) if size != 1]
     lowest, highest = (0, 0) if storage is DType.I32 else storage.limits
     whole = zero.astype(np.float64)
-    needed = max(_CODES_SINCE[storage], _SCALES_SINCE.get(DType.of(scale.dtype), opset + 1), _AXIS_SINCE * len(axes))
-    if opset < needed or len(axes) > 1 or not np.array_equal(whole, np.clip(np.rint(whole), lowest, highest)):
+    scales_since = _SCALES_SINCE.get(DType.of(scale.dtype))
+    takes_types = scales_since is not None and opset >= max(scales_since, _CODES_SINCE[storage])
+    takes_axes = not axes or (len(axes) == 1 and opset >= _AXIS_SINCE)
+    takes_zero = np.array_equal(whole, np.clip(np.rint(whole), lowest, highest))
+    if not (takes_types and takes_axes and takes_zero):
         return as_arithmetic(weight)
     shape = (-1,) if axes else ()
     operands = Tensor.of(codes, storage), Tensor.of(scale.reshape(shape)), Tensor.of(whole.reshape(shape), storage)

@@ -54,7 +54,7 @@ def scaled_clip(x: Value, top: Array, first: Node, second: Node) -> Any:
 
 @rule(product(x, op.Clip(x + 3, 0, 6), approx(1 / 6)), numerics="rounding")
 def gated_clip(x: Value) -> Any:
-    """x * Clip(x + 3, 0, 6) / 6 is x * HardSigmoid(x), which any opset has."""
+    """x * Clip(x + 3, 0, 6) / 6 is x * HardSigmoid(x), which needs no opset that has HardSwish."""
     return x * op.HardSigmoid(x, alpha=1 / 6, beta=0.5)
 
 
@@ -110,6 +110,7 @@ def leaky_relu(x: Value, slope: Array) -> Any:
     return op.LeakyRelu(x, alpha=slope.item())
 
 
+# The labels `peak` and `total` are the views, if any, that put back the axis which each reduction drops.
 _scores = Var("x", dtype=(DType.F32, DType.F64))
 _restored = op.Reshape | op.Unsqueeze
 _peak = through(op.ReduceMax(_scores, Const("peak_axes", shape=[1])), _restored, name="peak", at_most=1)
@@ -132,7 +133,7 @@ _total = through(op.ReduceSum(_powers, Const("total_axes", shape=[1])), _restore
     ],
 )
 def softmax(x: Value, peak_axes: Array, total_axes: Array, peak: Path, total: Path) -> Any:
-    """exp(x - max x) over its sum is Softmax(x). Without the maximum it overflows, and Softmax does not."""
+    """exp(x - max(x)) divided by its sum is Softmax(x). A form without the maximum can overflow, so it stays."""
     if not x.shape:
         raise Decline(f"the rank of {x} is not known")
     rank = len(x.shape)

@@ -29,6 +29,12 @@ _LOWEST = np.float32(DType.F32.limits[0])
 
 # The op holds its scale in float32, and in 16 bits the written form overflows where the op does not.
 q, v = Var("q", dtype=DType.F32, rank={3, 4}), Var("v", rank={3, 4})
+# The rules read these labels from the Match. One that the matched spelling lacks is None.
+#   q, keys, v           the operands; `keys` is k^T
+#   arithmetic           the node that scales the scores
+#   bias, mask           terms that are added to the scores
+#   shown, hidden, fill  a Where that puts `fill` in the place of the scores that are not shown, or are hidden
+#   windows, softmax     the nodes named so below
 _product = op.MatMul(q, Var("keys", rank={3, 4}))
 _scores = scaled(_product) | _product
 _biased = _scores + Var("bias") | _scores
@@ -55,7 +61,10 @@ def attention(match: Match, *, nonempty: bool = False) -> Any:
 
 
 def _zeros_for_masked_rows(before: Model, after: Model, trial: Trial) -> None:
-    """The results are those of the original, once each fused Softmax gives zeros for masked rows, and hides no NaN."""
+    """The check of `any_attention`: the results must be those of an original that is edited to act like Attention.
+
+    There, each Softmax that was fused gives zeros for a wholly masked row, and no Where after it hides a NaN.
+    """
     from regraft.execute import difference
 
     feeds = trial.feeds(before, 2)
@@ -109,7 +118,8 @@ def _fused(
         raise Decline("an operand is empty")
     if softmax.attribute("axis") not in (-1, rank - 1) or softmax.output.rank != rank:
         raise Decline("the Softmax is not over the keys")
-    if key_shape[:-2] != value_shape[:-2] or key_shape[:-2] not in (query_shape[:-2], (query_shape[0], 1)[: rank - 2]):
+    with_one_head = (query_shape[0], 1) if rank == 4 else (query_shape[0],)
+    if key_shape[:-2] != value_shape[:-2] or key_shape[:-2] not in (query_shape[:-2], with_one_head):
         raise Decline("the batches or heads of q, k and v are not provably the same")
     if rank == 3 and _has_computed_shape(values):
         raise Decline("onnx's own inference would not know the width of v, and would take it for 0")
@@ -140,7 +150,8 @@ def _fused(
 def _has_computed_shape(value: Value) -> bool:
     """Whether its last size is dynamic, or it comes through layout and elementwise ops from a computed target."""
     values = [value]
-    for node in (item.producer for item in values):
+    for item in values:  # the list grows as the search goes upstream
+        node = item.producer
         if node is None or not (node.facts.elementwise or node.facts.only_moves):
             continue
         if node.op in ("Reshape", "Expand") and operand(node, 1).const is None:
@@ -181,15 +192,15 @@ def _factor(arithmetic: Node) -> float:
 
 
 def _unscaled(value: Value) -> tuple[Value, float]:
-    """What the value is a positive multiple of."""
-    arithmetic = made_by(value, "Mul", "Div")
-    if arithmetic is not None:
-        constants = [operand(arithmetic, index).weight is not None for index in (0, 1)]
-        if (constants == [False, True] or (constants == [True, False] and arithmetic.op == "Mul")) and _factor(
-            arithmetic
-        ) > 0:
-            return source_of(arithmetic), _factor(arithmetic)
-    return value, 1
+    """For x * c, c * x or x / c with one positive number c: x and the factor. For any other value: itself and 1."""
+    node = made_by(value, "Mul", "Div")
+    if node is None:
+        return value, 1
+    left_is_constant, right_is_constant = (operand(node, index).weight is not None for index in (0, 1))
+    if left_is_constant == right_is_constant or (left_is_constant and node.op == "Div"):
+        return value, 1
+    factor = _factor(node)
+    return (source_of(node), factor) if factor > 0 else (value, 1)
 
 
 def _keys(transposed: Value) -> tuple[Any, tuple[shapes.Dim, ...], float]:
@@ -200,14 +211,29 @@ def _keys(transposed: Value) -> tuple[Any, tuple[shapes.Dim, ...], float]:
     if value.producer is not None and value.producer.view == Permute(swap):
         keys, inner_scale = _unscaled(operand(value.producer))
         return keys, shape_of(keys), scale * inner_scale
-    # PyTorch's dynamo exporter transposes a stack of matrices. If none is empty, its targets hold no 0 that copies.
-    outer = made_by(value, "Reshape")
+    if unstacked := _keys_behind_stack(value):
+        return *unstacked, scale
+    return op.Transpose(value, perm=swap), tuple(shape[axis] for axis in swap), scale
+
+
+def _keys_behind_stack(transposed: Value) -> tuple[Any, tuple[shapes.Dim, ...]] | None:
+    """k and its shape, where k^T is written as PyTorch's dynamo exporter does.
+
+    That reshapes k to one stack of matrices, transposes each, and reshapes back. As long as no size is 0, neither
+    target holds a 0 that would copy a size.
+    """
+    outer = made_by(transposed, "Reshape")
     middle = outer and made_by(operand(outer), "Transpose")
     inner = middle and made_by(operand(middle), "Reshape")
-    if outer and middle and inner and middle.view == Permute((0, 2, 1)) and len(old := operand(inner).shape or ()) > 3:
-        batch, heads, length, width = old[0], shapes.product(old[1:-2]), *old[-2:]
-        targets = operand(inner, 1).sizes, operand(outer, 1).sizes
-        if targets == ((-1, length, width), (batch, heads, width, length)) and isinstance(heads * width, int):
-            stacked = operand(inner) if len(old) == 4 else op.Reshape(operand(inner), [0, heads, -1, width])
-            return stacked, (batch, heads, length, width), scale
-    return op.Transpose(value, perm=swap), tuple(shape[axis] for axis in swap), scale
+    if not outer or not middle or not inner or middle.view != Permute((0, 2, 1)):
+        return None
+    keys = operand(inner)
+    if keys.shape is None or len(keys.shape) < 4:
+        return None
+    batch, *head_axes, length, width = keys.shape
+    heads = shapes.product(head_axes)
+    targets = operand(inner, 1).sizes, operand(outer, 1).sizes
+    if targets != ((-1, length, width), (batch, heads, width, length)) or not isinstance(heads * width, int):
+        return None
+    with_four_axes = keys if keys.rank == 4 else op.Reshape(keys, [0, heads, -1, width])
+    return with_four_axes, (batch, heads, length, width)

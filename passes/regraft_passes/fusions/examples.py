@@ -20,10 +20,12 @@ _CONSTANTS = {
 
 
 def _model(inputs: str, result: str, body: str) -> str:
+    """The text of a model, which declares those of the constants above that its body names."""
     words = body.replace("(", " ").replace(")", " ").replace(",", " ").split()
     used = ", ".join(f"{key} = {{{data}}}" for key, data in _CONSTANTS.items() if key.split()[-1] in words)
     header = '<ir_version: 11, opset_import: ["": 23]>'
-    return f"{header} g ({inputs}) => (float[{result}] y) {used and f'<{used}>'} {{ {body} }}"
+    constants = f"<{used}>" if used else ""
+    return f"{header} g ({inputs}) => (float[{result}] y) {constants} {{ {body} }}"
 
 
 _QKV = "float[2, 2, 3, 4] q, float[2, 2, 3, 4] k, float[2, 2, 3, 4] v"

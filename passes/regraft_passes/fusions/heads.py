@@ -11,6 +11,7 @@ from regraft_passes.prelude.axes import is_along, shape_of
 from regraft_passes.prelude.producers import made_by, operand
 
 _HEADS_FIRST = (0, 2, 1, 3)
+# Both rules take the labels q, k, v, mask and attention from this pattern.
 _operands = (Var(name, rank=4) for name in "qkv")
 _attention = op.Attention(*_operands, Var("mask", optional=True)).named("attention")
 
@@ -22,7 +23,7 @@ def _check_one_result(attention: Node) -> None:
 
 @rule(_attention, numerics="rounding", examples=examples.GROUPED_HEADS)
 def grouped_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Any:
-    """Attention repeats each head of its keys and values for a group of query heads by itself."""
+    """An Attention needs no nodes that repeat each head of its keys and values for a group of query heads."""
     _check_one_result(attention)
     (keys, groups), (values, value_groups) = _unrepeated(k), _unrepeated(v)
     if groups != value_groups:
@@ -31,7 +32,7 @@ def grouped_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: N
 
 
 def _unrepeated(value: Value) -> tuple[Any, int]:
-    """The value whose heads this one repeats, each several times in a row, and their number."""
+    """For a value that repeats each head of another several times in a row: that other, and its number of heads."""
     batch, heads, *rest = shape_of(value)
     node = made_by(value, "Gather", "Expand", "Reshape")
     wide = made_by(operand(node), "Expand") if node and node.op == "Reshape" else node
@@ -51,11 +52,12 @@ def _unrepeated(value: Value) -> tuple[Any, int]:
 
 @rule(_attention, numerics="rounding", examples=examples.JOINED_HEADS)
 def joined_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Any:
-    """Attention splits [batch, sequence, heads * size] into heads by itself, and joins them again."""
+    """An Attention needs no nodes that split [batch, sequence, heads * size] into heads and join them again."""
     _check_one_result(attention)
     heads, groups, width = shape_of(q)[1], shape_of(k)[1], shape_of(v)[3]
     readers = attention.output.consumers
-    if len(readers) != 1 or not isinstance(readers[0].view, Permute | Regroup if heads == 1 else Permute):
+    joining_views = (Permute, Regroup) if heads == 1 else (Permute,)  # a single head can be moved by a reshape
+    if len(readers) != 1 or not isinstance(readers[0].view, joining_views):
         raise Decline("the heads of its result are not joined")
     operands = _joined(q), _joined(k), _joined(v)
     result = attention.with_inputs(*operands, mask, q_num_heads=heads, kv_num_heads=groups)
@@ -66,7 +68,7 @@ def _joined(value: Value) -> Any:
     """[batch, heads, sequence, size] as [batch, sequence, heads * size], where that saves a node."""
     _, heads, _, width = shape_of(value)
     node = value.producer
-    if not isinstance(heads, int) or not isinstance(width, int) or not heads * width:
+    if not isinstance(heads, int) or not isinstance(width, int) or heads * width == 0:
         raise Decline(f"the heads of {value} have no fixed number and size")
     if node is not None and len(value.uses) == 1:
         if node.view == Permute(_HEADS_FIRST):
@@ -83,7 +85,10 @@ def _joined(value: Value) -> Any:
 
 
 def _packed(value: Value) -> tuple[Value, int, int] | None:
-    """For one of several projections that lie side by side in [batch, sequence, count, heads, size]: where it is."""
+    """For one of several projections that lie side by side in a tensor of [batch, sequence, count, heads, size].
+
+    Returns that tensor, the count, and which of the projections the value is.
+    """
     node = made_by(value, "Gather", "Squeeze", "Reshape")
     if node is None:
         return None

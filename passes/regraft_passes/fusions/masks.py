@@ -26,7 +26,10 @@ def leaves_rows_open(terms: Sequence[Value]) -> bool:
 
 
 class _Ranges:
-    """Interval arithmetic, on all elements or on the `first` of each row, which a causal mask never hides."""
+    """Finds the lowest and the highest number that a value can hold. For a boolean these are 0 or 1.
+
+    With `first`, only the first element of each row counts, which a causal mask never hides.
+    """
 
     def __init__(self) -> None:
         self._known: dict[tuple[Value, bool], _Range] = {}
@@ -35,7 +38,7 @@ class _Ranges:
         if value is None or value.dtype is None or value.dtype is DType.STRING:
             return _ANYTHING
         if (value, first) not in self._known:
-            limits = _ANYTHING if value.dtype.is_float else (0, 1) if value.dtype is DType.BOOL else value.dtype.limits
+            limits = _range_of_type(value.dtype)
             self._known[value, first] = limits
             found = self._find(value, first) if len(self._known) < _MOST_NODES else None
             if found and limits[0] <= found[0] <= found[1] <= limits[1]:  # else it wraps around, or is NaN
@@ -54,9 +57,10 @@ class _Ranges:
             number = fill_number(node).item()
             return number, number
         if node.op == "Range":
-            start, step = shapes.numbers(node.inputs[0]), shapes.numbers(node.inputs[2])
-            rises = step is not None and step[0] > 0
-            return (start[0], start[0] if first else value.dtype.limits[1]) if start and rises and value.dtype else None
+            start, delta = shapes.numbers(node.inputs[0]), shapes.numbers(node.inputs[2])
+            if not start or not delta or delta[0] <= 0 or value.dtype is None:
+                return None
+            return start[0], (start[0] if first else value.dtype.limits[1])
         if node.facts.only_moves:
             return self.of(node.inputs[0], first and _keeps_first_column(node))
         if node.op == "Trilu":
@@ -64,11 +68,18 @@ class _Ranges:
         return _elementwise(node, [self.of(item, first) for item in node.inputs]) if node.facts.elementwise else None
 
     def _triangle(self, node: Node, first: bool) -> _Range:
+        """The range of a Trilu, which keeps one triangle of its operand and fills the rest with zeros."""
         low, high = self.of(node.inputs[0], first)
         offset = shapes.numbers(node.inputs[1]) if len(node.inputs) > 1 and node.inputs[1] else (0,)
         if first and offset and offset[0] >= node.attribute("upper"):
             return (0, 0) if node.attribute("upper") else (low, high)
         return min(low, 0), max(high, 0)
+
+
+def _range_of_type(dtype: DType) -> _Range:
+    if dtype.is_float:
+        return _ANYTHING
+    return (0, 1) if dtype is DType.BOOL else dtype.limits
 
 
 def _keeps_first_column(node: Node) -> bool:
@@ -86,9 +97,12 @@ def _keeps_first_column(node: Node) -> bool:
 
 def _elementwise(node: Node, operands: list[_Range]) -> _Range | None:
     if node.op == "Where":
-        (never_false, can_be_true), chosen, other = operands
-        taken = [chosen] * bool(can_be_true) + [other] * (not never_false)
-        return min(low for low, _ in taken), max(high for _, high in taken)
+        (always_true, can_be_true), if_true, if_false = operands
+        if not can_be_true:
+            return if_false
+        if always_true:
+            return if_true
+        return min(if_true[0], if_false[0]), max(if_true[1], if_false[1])
     if _ANYTHING in operands:
         return None  # it may be NaN
     low, high = operands[0]
@@ -110,17 +124,22 @@ def _elementwise(node: Node, operands: list[_Range]) -> _Range | None:
 
 
 def _comparison(node: Node, operands: list[_Range]) -> _Range | None:
+    """The range of a comparison: whether it is always true, and whether it can be true."""
     if len(operands) != 2 or not all(map(_is_unrounded, node.inputs, operands)):
         return None
-    (low, high), (other_low, other_high) = operands[:: -1 if node.op.startswith("Greater") else 1]
+    if node.op.startswith("Greater"):
+        operands = operands[::-1]  # a > b is b < a
+    (low, high), (other_low, other_high) = operands
     if node.op == "Equal":
         return low == high == other_low == other_high, low <= other_high and other_low <= high
     if node.op in ("Less", "Greater"):
         return high < other_low, low < other_high
-    return (high <= other_low, low <= other_high) if node.op in ("LessOrEqual", "GreaterOrEqual") else None
+    if node.op in ("LessOrEqual", "GreaterOrEqual"):
+        return high <= other_low, low <= other_high
+    return None
 
 
 def _is_unrounded(value: Value | None, ends: _Range) -> bool:
-    """The ends were computed in float64, so a comparison of floats trusts only small whole ones."""
+    """Whether a comparison can rely on these ends. They were computed in float64, so floats must be small and whole."""
     is_float = value is None or value.dtype is None or value.dtype.is_float
     return not is_float or all(abs(end) <= 256 and end == int(end) for end in ends)

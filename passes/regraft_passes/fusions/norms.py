@@ -17,7 +17,7 @@ _centered = x - _mean
 
 
 def _over_spread(source: Any, numerator: Any) -> Any:
-    """The pattern of `numerator` over sqrt(mean(source^2) + epsilon)."""
+    """The pattern of `numerator` / sqrt(mean(source^2) + epsilon). It brings the labels `axes` and `epsilon`."""
     squares = op.Pow(source, 2) | op.Mul(source, source)
     power = op.ReduceMean(squares, Const("axes", rank=1), keepdims=1) + Const("epsilon")
     root = op.Sqrt(power)
@@ -106,13 +106,12 @@ def rms_norm(x: Value, axes: Array, epsilon: Array) -> Any:
 
 _any = Var("x", dtype=FLOATS)
 _norms = op.LayerNormalization | op.RMSNormalization
-_with_constants = op.LayerNormalization(_any, Const("gamma"), Const("beta", optional=True)).named(
-    "norm"
-) | op.RMSNormalization(_any, Const("gamma")).named("norm")
+_constant_layer_norm = op.LayerNormalization(_any, Const("gamma"), Const("beta", optional=True)).named("norm")
+_constant_rms_norm = op.RMSNormalization(_any, Const("gamma")).named("norm")
 
 
 @rule(
-    scaled_or_shifted(_with_constants),
+    scaled_or_shifted(_constant_layer_norm | _constant_rms_norm),
     numerics="rounding",
     examples=[_example("normed = LayerNormalization(x, g, g) y = Mul(normed, g)")],
 )
@@ -137,9 +136,13 @@ def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, arit
     examples=[_example("normed = LayerNormalization(x, ones) y = Mul(normed, g)")],
 )
 def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -> Any:
-    """A norm without a scale or a bias takes the factor or term after it as that, constant or not."""
-    if (beta or gamma).shape != _fixed_sizes(x, norm.attribute("axis")):
-        raise Decline(f"{beta or gamma} does not have the normalized shape")
+    """A factor after a norm whose scale is 1 becomes its scale, and a term after one without a bias becomes its bias.
+
+    Neither has to be a constant.
+    """
+    taken_in = gamma if beta is None else beta
+    if taken_in.shape != _fixed_sizes(x, norm.attribute("axis")):
+        raise Decline(f"{taken_in} does not have the normalized shape")
     return norm.with_inputs(x, gamma, beta)
 
 
@@ -153,7 +156,7 @@ def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -
     ],
 )
 def casts_around_norm(x: Value, norm: Node) -> Any:
-    """A norm of float16 computes in float32 by itself, up to its scale."""
+    """A norm with a scale of 1 needs no Casts from float16 to float32 and back, since it computes in float32 anyway."""
     return norm.with_inputs(x, np.ones(_fixed_sizes(x, norm.attribute("axis")), np.float16))
 
 

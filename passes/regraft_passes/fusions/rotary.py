@@ -24,10 +24,12 @@ cos, sin = Var("cos"), Var("sin")
 
 
 def _joined(first: Any, second: Any) -> Any:
+    """The pattern of two halves side by side. The Concat gets the label `concat`."""
     return op.Concat(first, second).named("concat")
 
 
 def _stacked(first: Any, second: Any) -> Any:
+    """The pattern of two halves that are interleaved along a new axis. The Concat gets the label `concat`."""
     return _joined(op.Unsqueeze(first, ...), op.Unsqueeze(second, ...))
 
 
@@ -37,7 +39,7 @@ def _stacked(first: Any, second: Any) -> Any:
     examples=examples.ROTATED,
 )
 def rotated(x: Value, a: Value, b: Value, cos: Value, sin: Value, concat: Node, flatten: Node | None) -> Any:
-    """x * cos + (-b, a) * sin is RotaryEmbedding, if x is (a, b) and both of a pair provably get the same angle."""
+    """x * cos + (-b, a) * sin is RotaryEmbedding, if x is (a, b) and the two features of a pair get the same angle."""
     shape, interleaved = shape_of(x), flatten is not None
     _check_joins(concat, a, interleaved)
     root, features = _span(x)
@@ -86,7 +88,7 @@ _rotation = op.RotaryEmbedding(_inner, ...).named("rotation")
     examples=examples.PARTLY_ROTATED,
 )
 def partly_rotated(part: Value, rest: Value, before: Path, rotation: Node, after: Path, concat: Node) -> Any:
-    """RotaryEmbedding can turn the first features only, and pass the rest on."""
+    """A RotaryEmbedding of the first features of x, joined with the rest of them, is one RotaryEmbedding of x."""
     (whole, turned), count = _part(part), len(_features(part))
     moves = [node.view for node in (*before, *after)]
     if moves not in ([], [Permute(_SWAP)] * 2) or not is_along(concat, -1):
@@ -100,14 +102,20 @@ def partly_rotated(part: Value, rest: Value, before: Path, rotation: Node, after
 
 
 def _rotary(x: Any, sized: Value, shape: _Shape, tables: list[tuple[Any, _Shape]], interleaved: bool) -> Any:
-    """`shape` is that of one half of x, and `sized` has its leading sizes. Each table comes with its shape."""
+    """The RotaryEmbedding of x.
+
+    `shape` is the shape of one half of x, and `sized` is a value whose leading sizes are those of x. `tables` has the
+    cosines and the sines, each with its shape.
+    """
     rank, aligned = len(shape), [(1,) * (len(shape) - len(own)) + own for _, own in tables]
     if any(shapes.broadcast_shapes([shape, own]) != shape or own[-1] != shape[-1] for own in aligned):
         raise Decline("the angles do not provably fit the features")
     # The heads lie along an axis that the angles do not depend on.
-    heads = [axis for axis in (1, 2) if all(own[axis] == 1 for own in aligned)][:1] if rank == 4 else []
-    if rank == 4 and not heads:
-        raise Decline("the angles differ from head to head")
+    heads: list[int] = []
+    if rank == 4:
+        heads = [axis for axis in (1, 2) if all(own[axis] == 1 for own in aligned)][:1]
+        if not heads:
+            raise Decline("the angles differ from head to head")
     positions = 2 if heads == [1] else 1
     caches = []
     for (table, own), padded in zip(tables, aligned, strict=True):
@@ -127,11 +135,13 @@ def _check_joins(concat: Node, a: Value, interleaved: bool) -> None:
         raise Decline("RotaryEmbedding needs opset 23")
     if not _features(a) or not is_along(concat, -1):
         raise Decline("the halves are not joined along the last axis")
-    if any(part is None or part.shape != shape_of(a) + (1,) * interleaved for part in concat.inputs):
+    shape = (*shape_of(a), 1) if interleaved else shape_of(a)
+    if any(part is None or part.shape != shape for part in concat.inputs):
         raise Decline("the halves do not provably keep their shape")
 
 
 def _features(value: Value) -> range:
+    """The indices along the last axis."""
     size = shape_of(value)[-1]
     if not isinstance(size, int):
         raise Decline(f"the last axis of {value} has no fixed size")
@@ -139,12 +149,16 @@ def _features(value: Value) -> range:
 
 
 def _paired(features: range, interleaved: bool) -> tuple[range, range]:
+    """The indices of the first feature of each pair, and those of the second."""
     middle = len(features) // 2
     return (features[::2], features[1::2]) if interleaved else (features[:middle], features[middle:])
 
 
 def _part(value: Value) -> tuple[Value, range]:
-    """The value that a Slice or Split takes this one from along the last axis, and its indices there; or itself."""
+    """The value that a Slice or Split takes this one from along the last axis, and the indices that it takes.
+
+    Any other value is the whole of itself.
+    """
     node, own = made_by(value, "Slice", "Split"), _features(value)
     shape = node and operand(node).shape
     if node and shape and shape[:-1] == shape_of(value)[:-1] and isinstance(shape[-1], int):
@@ -153,7 +167,8 @@ def _part(value: Value) -> tuple[Value, range]:
             start = sum(len(_features(earlier)) for earlier in node.outputs[: value.index])
             return operand(node), range(start, start + len(own))
         if isinstance(view, Crop) and (cut := view.cuts.get(len(shape) - 1)):
-            first, step = (shapes.slice_span(shape[-1], *cut) or (None,))[0], cut[2]
+            first, _ = shapes.slice_span(shape[-1], *cut) or (None, None)
+            step = cut[2]
             reverses = any(other[2] != 1 for axis, other in view.cuts.items() if axis != len(shape) - 1)
             if isinstance(first, int) and step and step > 0 and not reverses:
                 return operand(node), range(first, first + len(own) * step, step)
@@ -161,7 +176,7 @@ def _part(value: Value) -> tuple[Value, range]:
 
 
 def _span(value: Value) -> tuple[Value, range]:
-    """As `_part`, through a chain of such nodes."""
+    """Like `_part`, but it follows a whole chain of Slices and Splits back to its start."""
     source, taken = _part(value)
     if source is value:
         return value, _features(value)
@@ -180,20 +195,25 @@ def _pairs(a: Value, b: Value) -> Value | None:
             source, taken = _part(operand(node))
             found.append((source, tuple(taken)))
     pairs = found[0][0] if found else None
-    return pairs if pairs and found == [(pairs, (0,)), (pairs, (1,))] and pairs.shape == (*shape_of(a), 2) else None
+    if pairs is None or found != [(pairs, (0,)), (pairs, (1,))]:
+        return None
+    return pairs if pairs.shape == (*shape_of(a), 2) else None
 
 
 def _repeats(value: Value, interleaved: bool, depth: int = 0) -> bool:
-    """Whether both of each pair along the last axis are provably equal."""
+    """Whether the two features of each pair along the last axis are provably equal."""
     node, shape = value.producer, value.shape
-    if shape is None or shape[-1:] in ((), (1,)):
-        return shape is not None
+    if shape is None:
+        return False
+    if shape[-1:] in ((), (1,)):
+        return True  # one number is broadcast along the axis
     if value.weight is not None:
         return _holds_pairs(value.weight.array, interleaved)
     if node is None or not made_by(value, node.op) or not node.inputs or depth > _DEEPEST:
         return False
     if node.facts.elementwise:
         operands = [item for item in dict.fromkeys(node.inputs) if item is not None]
+        # Several operands count as more depth, which bounds the work on a graph that branches.
         return all(_repeats(item, interleaved, depth + 2 * len(operands) - 1) for item in operands)
     source, view = operand(node), node.view
     if not source.shape:
@@ -215,7 +235,8 @@ def _keeps_last_axis(node: Node, source: Value) -> bool:
     if isinstance(view, Crop):
         return len(before) - 1 not in view.cuts
     if node.op == "GatherND":
-        depth = (operand(node, 1).shape or (None,))[-1]
+        indices_shape = operand(node, 1).shape
+        depth = indices_shape[-1] if indices_shape else None
         return isinstance(depth, int) and depth + node.attribute("batch_dims", 0) < len(before)
     return before[-1] == shape_of(node.output)[-1] if isinstance(view, Regroup) else node.op in ("Gather", "Expand")
 

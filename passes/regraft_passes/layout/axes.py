@@ -18,13 +18,16 @@ _KEPT = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 3] z) <int64[1] o
 
 @rule(REGROUPS(_REDUCE(x, Const("axes")).named("reduce"), ...).named("node"), numerics="exact", examples=[_KEPT])
 def reduce_keepdims(x: Value, axes: Array, reduce: Node, node: Node) -> Any:
-    """Putting back, or dropping, exactly the reduced axes is the reduction with the other `keepdims`."""
+    """A reduction needs no reshape that puts back or drops just the reduced axes, since `keepdims` can do that."""
     if not x.shape or not axes.size:
         raise Decline("the reduced axes are not known")
-    reduced, keep = {int(axis) % len(x.shape) for axis in axes.flat}, not reduce.attribute("keepdims")
-    if node.output.shape != tuple(
-        1 if i in reduced else dim for i, dim in enumerate(x.shape) if keep or i not in reduced
-    ):
+    reduced = {int(axis) % len(x.shape) for axis in axes.flat}
+    keep = not reduce.attribute("keepdims")
+    if keep:
+        shape = tuple(1 if axis in reduced else dim for axis, dim in enumerate(x.shape))
+    else:
+        shape = tuple(dim for axis, dim in enumerate(x.shape) if axis not in reduced)
+    if node.output.shape != shape:
         raise Decline(f"{node} gives another shape than keepdims={int(keep)} would")
     return reduce.with_inputs(x, axes, keepdims=int(keep))
 
@@ -100,7 +103,7 @@ def whole_gather(x: Value, indices: Array, gather: Node) -> Value:
 
 @rule(generic.Expand(generic.Expand(x, ...), Var("shape"), ...).named("outer"), numerics="exact")
 def expand_pair(x: Value, shape: Value, outer: Node) -> Any:
-    """Of two Expands, the second is enough where it gives the whole shape."""
+    """Of two Expands in a row, the second is enough if it gives the whole shape by itself."""
     if (
         shape.sizes is None
         or None in shape.sizes

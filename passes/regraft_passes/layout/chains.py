@@ -15,7 +15,7 @@ x = Var("x")
 
 @rule(generic.Transpose(generic.Transpose(x, ...).named("first"), ...).named("second"), numerics="exact")
 def transpose_pair(x: Value, first: Node, second: Node) -> Any:
-    """Two Transposes are one, or none."""
+    """Two Transposes in a row are one, or none if they undo each other."""
     inner, outer = first.view, second.view
     if not isinstance(inner, Permute) or not isinstance(outer, Permute):
         raise Decline("a permutation is not known")
@@ -24,7 +24,7 @@ def transpose_pair(x: Value, first: Node, second: Node) -> Any:
 
 @rule(through(x, REGROUPS | generic.Transpose | generic.Expand, name="path", at_least=2, at_most=6), numerics="exact")
 def reshape_chain(x: Value, path: Path) -> Any:
-    """Ops that keep the order of the elements are one Reshape, Squeeze or Unsqueeze, or none."""
+    """A chain of ops that keep the order of the elements is one Reshape, Squeeze or Unsqueeze, or no node at all."""
     if moving := next((node for node in path if not keeps_order(node)), None):
         raise Decline(f"{moving} moves or repeats elements")
     if x.shape is None or path.result.shape is None:
@@ -54,7 +54,8 @@ def layout_chain(x: Value, path: Path) -> Any:
         before, after = _arranged(blocks, old), _arranged(blocks, new)
         if before is not None and after is not None:
             shape, moved = ([_size(blocks[i]) for i in order] for order in (before, after))
-            cost = (tuple(shape) != x.shape) + (before != after) + (tuple(moved) != path.result.shape)
+            needed = [tuple(shape) != x.shape, before != after, tuple(moved) != path.result.shape]
+            cost = needed.count(True)  # of the first reshape, the Transpose and the last reshape
             candidates.append((cost, shape, [before.index(block) for block in after], moved))
     cost, shape, perm, moved = min(candidates, key=lambda candidate: candidate[0])
     if cost >= len(path):
@@ -81,7 +82,9 @@ def _trace(shape: Shape, path: Path) -> tuple[list[list[_Factor]], list[list[_Fa
         if isinstance(view, Permute):
             axes = [axes[axis] for axis in view.perm]
             continue
-        pending, axes = [factor for axis in axes for factor in axis][::-1], []
+        # A reshape deals the factors out to its axes in order, and cuts one in two where an axis ends inside it.
+        pending = [factor for axis in axes for factor in axis][::-1]
+        axes = []
         for dim in node.output.shape:
             axes.append([])
             while dim != 1:
@@ -101,6 +104,7 @@ def _trace(shape: Shape, path: Path) -> tuple[list[list[_Factor]], list[list[_Fa
 
 
 def _common_runs(old: list[_Factor], new: list[_Factor]) -> list[list[_Factor]]:
+    """The longest runs of factors that follow each other in both orders."""
     runs: list[list[_Factor]] = []
     for factor in old:
         if runs and new.index(factor) == new.index(runs[-1][-1]) + 1:

@@ -24,7 +24,7 @@ def _has_one_number(value: Value) -> bool:
 def _region(top: Value) -> tuple[list[Node], list[Value]]:
     """The elementwise nodes that work for `top` alone, in running order, and the values that they read."""
     nodes = [top.producer] if top.producer else []
-    for node in nodes:
+    for node in nodes:  # the list grows as the search goes upstream
         for value in node.inputs:
             inner = value.producer if value else None
             if value is None or inner is None or inner in nodes or len(nodes) >= _MAX_REGION:
@@ -37,12 +37,14 @@ def _region(top: Value) -> tuple[list[Node], list[Value]]:
 
 
 def _replayed(nodes: list[Node], moved: dict[Value, Any]) -> Any:
+    """The expression of these nodes once more, with each operand that is in `moved` replaced."""
     for node in nodes:
         moved[node.output] = node.with_inputs(*(moved.get(value, value) if value else None for value in node.inputs))
     return moved[nodes[-1].output]
 
 
 def _is_private(value: Value, nodes: list[Node]) -> bool:
+    """Whether only these nodes read the value."""
     return all(reader in nodes for reader, _ in value.uses)
 
 
@@ -51,9 +53,10 @@ _AROUND = """g (float[2, 3, n] x, float[2, 3, n] y) => (float[2, 3, n] z) <float
     s = Add(a, b)  r = Relu(s)  m = Mul(r, c)  z = Transpose<perm = [0, 2, 1]>(m) }"""
 
 
+# This pattern and the next hold only the last node. No pattern can say "any elementwise ops", so `_region` finds those.
 @rule(generic.Transpose(Var("y", where=_is_elementwise), ...).named("last"), numerics="exact", examples=[_AROUND])
 def transposes_around_elementwise(y: Value, last: Node) -> Any:
-    """Transpose(f(Transpose(x), c)) is f(x, c') for elementwise f, where the Transposes undo each other."""
+    """Transpose(f(Transpose(x), c)) is f(x, c transposed) for elementwise f, where the Transposes undo each other."""
     view = last.view
     if not isinstance(view, Permute) or y.rank != len(view.perm):
         raise Decline("the permutation is not known")
@@ -125,17 +128,13 @@ def _realigned(array: Any, old: tuple[shapes.Dim, ...], new: tuple[shapes.Dim, .
 
 
 _BINARY = generic.Add | generic.Sub | generic.Mul | generic.Div | generic.Min | generic.Max
+_left = generic.Transpose(Var("a"), ...).named("left")
+_right = generic.Transpose(Var("b"), ...).named("right")
 
 
-@rule(
-    _BINARY(generic.Transpose(Var("a"), ...).named("left"), generic.Transpose(Var("b"), ...).named("right")).named(
-        "node"
-    ),
-    numerics="exact",
-    examples=[_AROUND],
-)
+@rule(_BINARY(_left, _right).named("node"), numerics="exact", examples=[_AROUND])
 def transposed_operands(a: Value, b: Value, left: Node, right: Node, node: Node) -> Any:
-    """f(Transpose(a), Transpose(b)) is Transpose(f(a, b)) for one permutation."""
+    """f(Transpose(a), Transpose(b)) is Transpose(f(a, b)) for elementwise f, if the permutations are the same."""
     view = left.view
     if not isinstance(view, Permute) or view != right.view or left is right:
         raise Decline("the permutations differ")
@@ -155,7 +154,7 @@ _EXPANDED = """g (float[n, 3] x, float[3] y) => (float[n, 3] z, float[n, 3] w) {
     examples=[_EXPANDED],
 )
 def implied_broadcast(wide: Node, node: Node) -> Any:
-    """An elementwise op broadcasts by itself, so it needs no Expand or fill where its result keeps its shape."""
+    """An elementwise op needs no Expand or ConstantOfShape before it, if broadcasting gives the same shape."""
     if not node.facts.elementwise or node.op in ("Clip", "PRelu", "PReLU") or len(node.inputs) < 2:
         raise Decline(f"{node} does not broadcast")
     narrow: Any = fill_number(wide) if wide.op == "ConstantOfShape" else wide.inputs[0]

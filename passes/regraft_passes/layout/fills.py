@@ -11,7 +11,7 @@ from regraft.dialects.onnx import op
 from regraft_passes.prelude.producers import fill_number
 
 _EXACT_OPS = {generic.Add, generic.Sub, generic.Mul, generic.Neg, generic.Not, generic.Equal, generic.Cast}
-_INITIAL_STATES = slice(5, 7)
+_INITIAL_STATES = slice(5, 7)  # the inputs initial_h and initial_c
 
 
 def _is_all_zero(value: Value | None) -> bool:
@@ -58,7 +58,7 @@ _STARTED = """g (float[2, n, 1] x) => (float[2, 1, n, 1] y)
 
 @rule((op.LSTM | op.GRU | op.RNN)(...).named("layer"), numerics="exact", examples=[_STARTED])
 def zero_initial_state(layer: Node) -> Any:
-    """A recurrent layer starts from zeros by itself."""
+    """An LSTM, GRU or RNN needs no initial state that is all zeros, since that is its default."""
     inputs = list(layer.inputs)
     inputs[_INITIAL_STATES] = [None if _is_all_zero(state) else state for state in inputs[_INITIAL_STATES]]
     if inputs == layer.inputs:

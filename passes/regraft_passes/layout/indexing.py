@@ -18,6 +18,7 @@ from regraft_passes.prelude.onnxruntime import SPLIT_TYPES, check_gatherable
 x = Var("x")
 # A Gather copies block by block, and is as quick as a Slice only where the blocks are not tiny.
 _SMALLEST_BLOCK = 8
+_MOST_INDICES = 512  # they are stored in the file
 
 
 def _check_blocks(x: Value, axis: int) -> None:
@@ -37,7 +38,7 @@ def rolled(x: Value, concat: Node) -> Any:
     """A Concat of Slices of x, such as a roll, is a Gather."""
     axis, indices = joined_indices(concat, x)
     _check_blocks(x, axis)
-    if len(indices) > 512 or any(part and len(part.uses) > 1 for part in concat.inputs):
+    if len(indices) > _MOST_INDICES or any(part and len(part.uses) > 1 for part in concat.inputs):
         raise Decline("the axis is long, or a Slice has another reader")
     return op.Gather(x, np.array(indices, np.int64), axis=axis)
 
@@ -55,13 +56,10 @@ def repeated(x: Value, wide: Node, last: Node) -> Any:
     for axis, (length, added) in enumerate(itertools.pairwise(x.shape)):
         before, after = x.shape[:axis], x.shape[axis + 2 :]
         times = wide.output.shape[axis + 1] if wide.output.shape and wide.output.rank == x.rank else None
-        if added != 1 or not isinstance(length, int) or not isinstance(times, int) or length * times > 512:
+        if added != 1 or not isinstance(length, int) or not isinstance(times, int) or length * times > _MOST_INDICES:
             continue
-        if wide.output.shape == (*before, length, times, *after) and last.output.shape == (
-            *before,
-            length * times,
-            *after,
-        ):
+        expanded, joined = (*before, length, times, *after), (*before, length * times, *after)
+        if wide.output.shape == expanded and last.output.shape == joined:
             _check_blocks(x, axis + 1)
             return op.Gather(op.Squeeze(x, [axis + 1]), np.repeat(np.arange(length, dtype=np.int64), times), axis=axis)
     raise Decline("it does not repeat the indices of one axis of a fixed size")
@@ -69,7 +67,7 @@ def repeated(x: Value, wide: Node, last: Node) -> Any:
 
 @rule(siblings(op.Slice(x, ...).named("cuts"), share=x), numerics="exact", examples=[_ROLLED])
 def slices_to_split(x: Value, cuts: list[Node]) -> Any:
-    """Slices that share out one axis of x between them are a Split."""
+    """Slices that cover one axis of x without gaps or overlaps are a Split."""
     taken = [taken_range(node) for node in cuts]
     axis, order = taken[0][0], sorted(range(len(cuts)), key=lambda i: taken[i][1].start)
     end = 0

@@ -53,7 +53,7 @@ def _sliced(source: Any, cuts: dict[int, tuple[int, int, int]]) -> Any:
 
 @rule(generic.Slice(generic.Slice(x, ...).named("first"), ...).named("second"), numerics="exact")
 def slice_pair(x: Value, first: Node, second: Node) -> Any:
-    """Two Slices are one: on different axes, or forwards from the start of the same axis."""
+    """Two Slices in a row are one, if they cut different axes or both count forwards from the start of an axis."""
     cuts = constant_cuts(first)
     for axis, (start, end, step) in constant_cuts(second).items():
         if axis in cuts:
@@ -100,7 +100,7 @@ _NESTED = """g (float[n, 2] a, float[n, 0] b) => (float[n, 6] y) {
 
 @rule(generic.Concat(...).named("concat"), numerics="exact", examples=[_NESTED])
 def flat_concat(concat: Node) -> Any:
-    """A Concat needs no empty parts, and takes over the parts of a Concat on the same axis that only it reads."""
+    """A Concat drops its empty parts, and takes over the parts of a Concat on the same axis that only it reads."""
     axis = concat_axis(concat)
     parts: list[Value | None] = []
     for part in concat.inputs:

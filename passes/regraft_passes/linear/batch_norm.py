@@ -1,4 +1,8 @@
-"""Outside training, BatchNormalization is a constant scale and shift for each channel."""
+"""Outside training, BatchNormalization is a constant scale and shift for each channel.
+
+In these rules, `layers.layer(...)` brings the labels `layer`, `w` and `b`: the node, its weight and its bias.
+A scale or shift has the label `arithmetic`, unless the pattern gives it another.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,7 @@ x = Var("x", dtype=FLOATS)
 
 
 def _normalized(source: Any) -> Any:
+    """The pattern of a BatchNormalization on `source`, with the labels norm, gamma, beta, mean and variance."""
     parameters = (Const(name, rank=1) for name in ("gamma", "beta", "mean", "variance"))
     return op.BatchNormalization(source, *parameters).named("norm")
 
@@ -28,13 +33,14 @@ def _parameters(norm: Node) -> list[Array]:
     arrays = [value.weight.array.astype(np.float64) for value in norm.inputs[1:] if value and value.weight]
     if len({array.shape for array in arrays}) != 1 or not np.isfinite(arrays).all():
         raise Decline("its parameters are not one finite number for each channel")
-    if not (arrays[3] + norm.attribute("epsilon") > 0).all():
+    variance = arrays[3]
+    if not (variance + norm.attribute("epsilon") > 0).all():
         raise Decline("its variance is not positive")
     return arrays
 
 
 def _affine(norm: Node) -> Affine:
-    """What it computes, shaped to broadcast against its operand."""
+    """The scale and shift that the node amounts to, shaped to broadcast against its operand."""
     gamma, beta, mean, variance = _parameters(norm)
     rank = norm.output.rank
     if rank is None or rank < 2:
@@ -44,6 +50,7 @@ def _affine(norm: Node) -> Affine:
 
 
 def _like(numbers: Array, old: Array) -> Array:
+    """The numbers in the type of the parameter `old`, which they replace."""
     dtype = DType.of(old.dtype)
     if dtype.bits == 16:
         check_range(numbers, dtype)
@@ -55,7 +62,7 @@ _views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze
 
 @rule(_normalized(through(layers.layer(x), _views, name="path", at_most=2)), numerics="rounding")
 def batch_norm_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, norm: Node) -> Any:
-    """BatchNormalization(layer(x, w, b)) is layer(x, w * s, b * s + t), where it computes y * s + t."""
+    """BatchNormalization(layer(x, w, b)) is layer(x, w * s, b * s + t), if the norm scales by s and shifts by t."""
     if layer.op == "MatMul" and b is None and x.rank != 2:
         raise Decline("the MatMul has no bias to take the shift")
     return path.replay(Layer.of(layer, w, b).then(_affine(norm), path).on(x))
@@ -63,7 +70,7 @@ def batch_norm_after_layer(x: Value, w: Array, b: Array | None, layer: Node, pat
 
 @rule(layers.layer(_normalized(x)), numerics="rounding")
 def batch_norm_before_layer(x: Value, w: Array, b: Array | None, layer: Node, norm: Node) -> Any:
-    """layer(BatchNormalization(x), w, b) is layer(x, w * s, b + w t), if the layer pads nothing."""
+    """layer(BatchNormalization(x), w, b) is layer(x, w * s, b + w t) for a norm x * s + t, if it pads nothing."""
     check_not_quantized(x)
     if layer.op == "MatMul" and b is None and x.rank != 2:
         raise Decline("the MatMul has no bias to take the shift")

@@ -10,6 +10,7 @@ from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, rule, shape
 from regraft.dialects.onnx import op
 
 x = Var("x", dtype=FLOATS)
+# The rules take the labels x, pads, fill and axes from this pattern.
 _pad = op.Pad(x, Const("pads", rank=1), Const("fill", optional=True), Const("axes", optional=True), mode="constant")
 
 
@@ -41,7 +42,10 @@ def pad_into_conv(
     examples=[_example("0", "AveragePool<kernel_shape=[3]>(wide)")],
 )
 def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Any:
-    """AveragePool(Pad(x)) is an AveragePool that counts its padding, unless it has some that it does not count."""
+    """AveragePool(Pad(x)) is an AveragePool that counts its padding, if the Pad adds zeros.
+
+    A pool that has padding which it does not count stays.
+    """
     _check_fill(fill, 0)
     if any(pool.attribute("pads", ())) and not pool.attribute("count_include_pad"):
         raise Decline("the pool does not count its own padding")
@@ -50,7 +54,7 @@ def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array
 
 @rule(op.MaxPool(_pad).named("pool"), numerics="exact", examples=[_example("-inf", "MaxPool<kernel_shape=[3]>(wide)")])
 def pad_into_max_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Any:
-    """MaxPool(Pad(x)) is a MaxPool with more padding, if the Pad adds -inf. A zero could win a window."""
+    """MaxPool(Pad(x)) is a MaxPool with more padding, if the Pad adds -inf. Zeros could be the maximum of a window."""
     _check_fill(fill, -np.inf)
     if len(pool.outputs) > 1:
         raise Decline("its indices count the padding")
@@ -84,6 +88,7 @@ def _pool_pads(pool: Node, x: Value, pads: Array, axes: Array | None) -> list[in
     if pool.attribute("ceil_mode") or any(step != 1 for step in pool.attribute("dilations", ())):
         raise Decline("a window could lie in the padding alone")
     total = _total_pads(pool, x, pads, axes)
+    # `total` lists the start of each axis and then the end of each, so what it is compared with is listed twice.
     if any(size >= window for size, window in zip(total, pool.attribute("kernel_shape") * 2, strict=True)):
         raise Decline("a window could lie in the padding alone")
     if x.shape is None or any(

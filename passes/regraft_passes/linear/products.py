@@ -28,7 +28,7 @@ def product_plus_term(a: Value, b: Value, c: Value, product: Node) -> Any:
     numerics="rounding",
 )
 def transpose_into_gemm(a: Value, b: Value, transpose: Node, product: Node) -> Any:
-    """Gemm reads a transposed matrix by itself."""
+    """A product of float matrices, one of which is transposed, is a Gemm with transA or transB."""
     check_not_quantized(a, b)
     if transpose.view != Permute((1, 0)):
         raise Decline("the Transpose moves nothing")
@@ -55,7 +55,7 @@ _rows = (op.Reshape | op.Flatten)(Var("x", dtype=GEMM_TYPES), ...).named("flatte
     ],
 )
 def product_of_flattened(x: Value, b: Value, c: Value | None, flatten: Node, product: Node, restore: Node) -> Any:
-    """Flattening x to rows, Gemm, and restoring the leading axes is MatMul(x, b) + c."""
+    """A Gemm between a Reshape of x to rows and a Reshape that restores its leading axes is MatMul(x, b) + c."""
     check_not_quantized(x, b)
     if not x.shape or not b.shape or flatten.output.rank != 2 or x.shape[-1] != b.shape[0]:
         raise Decline(f"the rows are not provably the last axis of {x}")

@@ -1,4 +1,8 @@
-"""Constant scales and shifts go into the weight and bias of the layer next to them."""
+"""Constant scales and shifts go into the weight and bias of the layer next to them.
+
+In these rules, `layers.layer(...)` brings the labels `layer`, `w` and `b`: the node, its weight and its bias.
+A scale or shift has the label `arithmetic`, unless the pattern gives it another.
+"""
 
 from __future__ import annotations
 

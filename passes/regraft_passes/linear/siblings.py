@@ -20,6 +20,7 @@ def _is_small(value: Value) -> bool:
 
 
 x = Var("x", dtype=DType.F32)
+# Under `siblings`, the label `weights` is a list with one array for each product, and so is `biases`.
 _product = op.MatMul(x, Const("weights", rank=2, where=_is_small))
 
 
@@ -29,7 +30,7 @@ def _split(joined: Any, weights: list[Array]) -> Any:
 
 @rule(siblings(_product + Const("biases", rank=1), share=x), numerics="rounding")
 def biased_siblings(x: Value, weights: list[Array], biases: list[Array]) -> Any:
-    """Several MatMul(x, w) + b are the parts of one, with the weights and the biases side by side."""
+    """Several MatMul(x, w) + b on one x are a Split of one product, with the weights and the biases side by side."""
     check_not_quantized(x)
     if any(bias.shape != weight.shape[1:] for weight, bias in zip(weights, biases, strict=True)):
         raise Decline("a bias does not have one number for each column")
@@ -38,7 +39,7 @@ def biased_siblings(x: Value, weights: list[Array], biases: list[Array]) -> Any:
 
 @rule(siblings(_product, share=x, at_least=3), numerics="rounding")
 def plain_siblings(x: Value, weights: list[Array], match: Match) -> Any:
-    """Three or more MatMul(x, w) are the parts of one, with the weights side by side."""
+    """Three or more MatMul(x, w) on one x are a Split of one product, with the weights side by side."""
     check_not_quantized(x)
     if sum(map(_gets_bias, match.results)) > 1:
         raise Decline("their biases can be joined as well")

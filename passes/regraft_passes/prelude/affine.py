@@ -16,7 +16,10 @@ HEADROOM = 2.0**16
 
 
 def scaled(source: Any, name: str = "arithmetic") -> Any:
-    """The pattern of `source` times or over a constant, negated, or taken from a constant. `name` labels the node."""
+    """The pattern of source * c, source / c, c - source or -source, where c is a constant.
+
+    The node gets the label `name`. A rule takes that label as a parameter, and reads it with `Affine.of`.
+    """
     constant = Const(f"{name}_constant")
     return (
         (generic.Mul | generic.Div)(source, constant).named(name)
@@ -26,12 +29,12 @@ def scaled(source: Any, name: str = "arithmetic") -> Any:
 
 
 def shifted(source: Any, name: str = "arithmetic") -> Any:
-    """The pattern of `source` plus or minus a constant."""
+    """The pattern of source + c or source - c, where c is a constant. The node gets the label `name`."""
     return (generic.Add | generic.Sub)(source, Const(f"{name}_constant")).named(name)
 
 
 def scaled_or_shifted(source: Any, name: str = "arithmetic") -> Any:
-    """The pattern of any one scale or shift of `source`."""
+    """The pattern of any one scale or shift of `source`. The node gets the label `name`."""
     return scaled(source, name) | shifted(source, name)
 
 
@@ -62,8 +65,9 @@ class Affine:
         if role == "Add":
             return Affine(None, constant)
         if role == "Sub":
-            from_constant = arithmetic.inputs[1] is source_of(arithmetic)
-            return Affine(np.array(-1, wide), constant) if from_constant else Affine(None, np.asarray(-constant, wide))
+            if arithmetic.inputs[1] is source_of(arithmetic):  # constant - x
+                return Affine(np.array(-1, wide), constant)
+            return Affine(None, np.asarray(-constant, wide))
         if not dtype.is_float:
             raise Decline("integer division truncates")
         if (np.abs(constant) < np.finfo(np.float64).tiny).any():
@@ -71,7 +75,7 @@ class Affine:
         return Affine(np.asarray(1 / constant))
 
     def then(self, outer: Affine) -> Affine:
-        """This map, and `outer` on its result."""
+        """The map that applies this one first, and then `outer`."""
         scale, shift = self.scale, self.shift
         with np.errstate(all="ignore"):
             if outer.scale is not None:
@@ -83,6 +87,7 @@ class Affine:
 
     @property
     def parts(self) -> list[Array]:
+        """The scale and the shift, as far as they are present."""
         return [part for part in (self.scale, self.shift) if part is not None]
 
 
@@ -104,5 +109,6 @@ def check_range(numbers: Array, dtype: DType | None) -> None:
     sizes, largest = np.abs(numbers), dtype.limits[1]
     if not (sizes <= largest).all():
         raise Decline(f"a constant would overflow {dtype}")
-    if ((sizes != 0) & (sizes < 4 / largest)).any():
+    smallest_normal = 4 / largest
+    if ((sizes != 0) & (sizes < smallest_normal)).any():
         raise Decline(f"a constant would underflow {dtype}")

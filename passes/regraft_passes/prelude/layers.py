@@ -20,7 +20,11 @@ def fits_in_memory(value: Value) -> bool:
 
 
 def layer(source: Any) -> Any:
-    """The pattern of a layer on `source`, with the labels layer, w and b. A MatMul's bias is the Add after it."""
+    """The pattern of a Conv, ConvTranspose, Gemm or MatMul on `source`.
+
+    It brings three labels that a rule can take as parameters: `layer` is the node, `w` its constant weight, and `b` its
+    constant bias or None. The bias of a MatMul is the constant that is added right after it.
+    """
     matmul = op.MatMul(source, Const("w", dtype=FLOATS, rank=2, where=fits_in_memory)).named("layer")
     weight = Const("w", dtype=FLOATS, where=fits_in_memory)
     own_bias = (op.Conv | op.ConvTranspose | op.Gemm)(source, weight, Const("b", optional=True)).named("layer")
@@ -38,6 +42,7 @@ def check_not_quantized(*operands: Value) -> None:
 
 
 def check_matrix_gemm(node: Node) -> None:
+    """Decline for a Gemm of a version that also takes other ranks, unless its result is a matrix."""
     if node.op == "Gemm" and node.version >= 29 and node.output.rank != 2:
         raise Decline(f"{node} does not provably multiply two matrices")
 
@@ -56,7 +61,9 @@ class Layer:
         beta = node.attribute("beta", 1)
         if bias is not None and not np.isfinite(bias).all():
             raise Decline("the bias is not finite")
-        return Layer(node, weight, bias if bias is None or beta == 1 else bias.astype(np.float64) * beta)
+        if bias is not None and beta != 1:
+            bias = bias.astype(np.float64) * beta
+        return Layer(node, weight, bias)
 
     @property
     def dtype(self) -> DType:
@@ -64,10 +71,14 @@ class Layer:
 
     @property
     def input_axis(self) -> int:
-        return -1 if self.node.op == "MatMul" else 0 if self.node.attribute("transA") else 1
+        """The axis of the input that holds its channels."""
+        if self.node.op == "MatMul":
+            return -1
+        return 0 if self.node.attribute("transA") else 1
 
     @property
     def output_axis(self) -> int:
+        """The axis of the result that holds its channels."""
         return -1 if self.node.op == "MatMul" else 1
 
     @property
@@ -80,7 +91,7 @@ class Layer:
         return not pads_itself and not any(node.attribute("pads", ()))
 
     def then(self, affine: Affine, path: Path) -> Layer:
-        """The layer that has `affine` built in, which its result meets at the end of `path`."""
+        """The layer with `affine` built in, which the model applies to its result after the views of `path`."""
         weight, bias = self.weight, self.bias
         if affine.scale is not None:
             scale = self._per_output(affine.scale, path, fill=1)
@@ -92,7 +103,7 @@ class Layer:
         return Layer(self.node, weight, bias)
 
     def after(self, affine: Affine, x: Value) -> Layer:
-        """The layer that does to x what this one does to `affine` of x."""
+        """The layer with `affine` built in, which the model applies to x before this layer."""
         weight, bias = self.weight, self.bias
         if affine.shift is not None:
             if not self.takes_shift:
@@ -122,6 +133,7 @@ class Layer:
 
     @property
     def _input_position(self) -> int:
+        """Which axis of `_grouped` counts the inputs: of axes 1 and 2, the other one."""
         return 3 - self._output_position
 
     def _grouped(self) -> Array:
@@ -136,17 +148,20 @@ class Layer:
         return int(shape[0] * shape[position])
 
     def _along(self, numbers: Array, position: int) -> Array:
+        """One number for each channel, shaped to broadcast along that axis of `_grouped`."""
         if numbers.size != self._channels(position):
             raise Decline(f"{numbers.size} numbers do not fit the channels of {self.node}")
         return np.expand_dims(numbers.reshape(self._grouped().shape[0], -1), (3 - position, 3))
 
     def _per_output(self, constant: Array, path: Path, fill: float) -> Array:
+        """The constant as one number for each output channel. Channels that `path` drops get `fill`."""
         channels = self._channels(self._output_position)
         if constant.size == 1 and constant.ndim <= (path.result.rank or 0):
             return np.full(channels, constant.item())
         return path.per_channel(constant, self.output_axis, fill)
 
     def _scaled(self, scale: Array, position: int) -> Array:
+        """The weight, with each channel along that axis of `_grouped` multiplied by its number in `scale`."""
         grouped, factors = self._grouped(), self._along(scale, position)
         if (np.abs(factors) > HEADROOM).any():
             raise Decline("a factor this large overflows, or brings back what the weight would lose")

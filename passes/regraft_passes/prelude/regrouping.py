@@ -19,7 +19,12 @@ def constant_target(old: Shape | None, new: Shape, wildcard: int | None = None) 
     target = []
     for axis, dim in enumerate(new):
         copies = old is not None and axis < len(old) and old[axis] == dim
-        target.append(dim if isinstance(dim, int) and dim > 0 else 0 if copies else -1)
+        if isinstance(dim, int) and dim > 0:
+            target.append(dim)
+        elif copies:
+            target.append(0)
+        else:
+            target.append(-1)
     if target.count(-1) > 1:
         return None
     if -1 in target and target.index(-1) != wildcard:
@@ -32,7 +37,7 @@ def constant_target(old: Shape | None, new: Shape, wildcard: int | None = None) 
 def regroup(source: Any, old: Shape, new: Shape, last: Node | None = None) -> Any:
     """An expression for `source` in the shape `new`. `last` is a Reshape to that shape, whose target may serve."""
     dtype = source.dtype if isinstance(source, Value) else None
-    if dtype is not None and (dtype.bits <= 8 if dtype.is_float else dtype.is_integer and dtype.bits < 8):
+    if dtype is not None and ((dtype.is_float and dtype.bits <= 8) or (dtype.is_integer and dtype.bits < 8)):
         raise Decline(f"runtimes have few of the layout ops for {dtype}")
     old, new = tuple(old), tuple(new)
     if old == new:
@@ -61,6 +66,7 @@ def _added_axes(short: Shape, long: Shape) -> list[int] | None:
 
 
 def copies_on_zero(reshape: Node) -> bool:
+    """Whether a 0 in the Reshape's target copies the input's size. ONNX and OpenVINO each have an attribute for it."""
     return not reshape.attribute("allowzero") and reshape.attribute("special_zero", True)
 
 
@@ -86,7 +92,7 @@ def _target_is_portable(reshape: Node, other: Shape | None) -> bool:
 
 
 def reshape_directly(source: Any, shape: Shape | None, reshape: Node) -> Any:
-    """The Reshape on another source with the same elements, whatever is known about the shapes."""
+    """The same Reshape on `source`, which holds the same elements in `shape`. That shape need not be known."""
     if reshape.facts.role != "Reshape" or not _target_is_portable(reshape, shape):
         raise Decline(f"the target of {reshape} may copy a size from its input")
     return reshape.with_inputs(source, reshape.inputs[1])

@@ -9,7 +9,7 @@ _SIGN_BLIND = frozenset(
     {"Abs", "Conv", "Convolution", "Cos", "Exp", "Gemm", "LayerNormalization", "Log", "MatMul", "Sigmoid", "Softmax"}
 )
 _SIGN_READERS = frozenset({"BitCast", "Reciprocal"})
-_FARTHEST = 64
+_MOST_VALUES = 64  # how far the search downstream goes before it gives up
 
 
 def check_zero_sign_unseen(value: Value) -> None:
@@ -17,7 +17,7 @@ def check_zero_sign_unseen(value: Value) -> None:
     pending, seen = [value], {value}
     while pending:
         value = pending.pop()
-        if len(seen) > _FARTHEST or (value.is_output and value.graph is not value.graph.model.graph):
+        if len(seen) > _MOST_VALUES or (value.is_output and value.graph is not value.graph.model.graph):
             raise Decline("it cannot be ruled out that the sign of a zero matters")
         for reader in value.consumers:
             if _reads_sign(reader, value):
@@ -34,6 +34,7 @@ def has_unsigned_zeros(value: Value) -> bool:
 
 
 def _reads_sign(reader: Node, value: Value) -> bool:
+    """Whether the reader's result could differ by more than the sign of a zero, as 1 / -0.0 does from 1 / 0.0."""
     role = reader.facts.role
     if role == "Div":
         return reader.inputs[1] is value
@@ -45,6 +46,7 @@ def _reads_sign(reader: Node, value: Value) -> bool:
 
 
 def _forgets_sign(node: Node) -> bool:
+    """Whether the sign of a zero ends at this node, as it does when a constant without zeros is added."""
     if node.facts.role in ("Add", "Sub"):
         return any(value is not None and value.weight is not None and value.weight.array.all() for value in node.inputs)
     return node.op in _SIGN_BLIND and node.facts.known

@@ -11,11 +11,14 @@ import numpy as np
 from regraft import Decline, DType, Graph, Node, Value, generic, shapes
 
 Sizes = tuple[shapes.Dim, ...]
-_OPS = {"min": generic.Min, "max": generic.Max}
+_OPS = {"add": generic.Add, "mul": generic.Mul, "div": generic.Div, "min": generic.Min, "max": generic.Max}
 
 
 class Recipes:
-    """With `reuse`, values that the graph computes already serve as parts; without, only where nothing else can."""
+    """Adds the nodes that compute given sizes, and shares those nodes between all that it is asked for.
+
+    With `reuse`, it builds on the sizes that the graph computes already. Without, it uses those only as a last resort.
+    """
 
     def __init__(self, graph: Graph, reuse: bool) -> None:
         self._graph = graph
@@ -42,11 +45,13 @@ class Recipes:
             return None
 
     def _is_usable(self, value: Value | None) -> bool:
+        """Whether the value is computed early enough for the new nodes to read it."""
         if value is None or not self._graph.sees(value):
             return False
         return value.producer is None or value.producer.position < self._before.position
 
     def _value(self, sizes: Sizes, rank: int) -> Value:
+        """A scalar (rank 0) or a vector (rank 1) that holds these sizes."""
         made = self._made.get((sizes, rank))
         if made is None or not self._is_usable(made):
             try:
@@ -62,6 +67,7 @@ class Recipes:
         return np.full((1,) * rank, size, np.int64) if isinstance(size, int) else self._value((size,), rank)
 
     def _holder(self, sizes: Sizes) -> tuple[Value, int] | None:
+        """A value whose shape has these sizes in a row, and the axis at which they start."""
         found = self._holders.get(sizes)
         return found if found and self._is_usable(found[0]) else None
 
@@ -96,7 +102,7 @@ class Recipes:
             return generic.Unsqueeze(scalar, [0])
 
     def _runs(self, sizes: Sizes) -> list[Any]:
-        """Runs of plain numbers, and runs of dynamic sizes that stand together in some shape."""
+        """The parts of a Concat that gives these sizes: runs of numbers, and runs of sizes that some shape has."""
         parts: list[Any] = []
         for is_number, group in itertools.groupby(sizes, key=lambda size: isinstance(size, int)):
             run = tuple(group)
@@ -112,7 +118,7 @@ class Recipes:
         kind, operands = shapes.outermost(size)
         if kind == "div" and not all(shapes.at_least(operand, 0) for operand in operands):
             raise Decline("formats round the quotient of a negative number differently")
-        function = {"add": generic.Add, "mul": generic.Mul, "div": generic.Div, **_OPS}.get(kind)
+        function = _OPS.get(kind)
         if function is None:
             raise Decline(f"no shape has the size {size}")
         return functools.reduce(function, [self._part(operand, rank) for operand in operands])

@@ -41,10 +41,10 @@ def _share(graph: Graph, outer: ChainMap[Hashable, Value], context: Context) -> 
 
 @graph_pass(numerics="exact", examples=[_EXAMPLE])
 def recomputed_sizes(model: Model, context: Context) -> None:
-    """Compute the sizes that other ops read afresh from their expressions, where that takes fewer nodes."""
+    """Compute the sizes that other ops read straight from the shapes that have them, where that takes fewer nodes."""
     for graph in model.graphs():
         needed = _needed_sizes(graph)
-        # All at once, since they share their parts; and if that does not pay, those that pay alone.
+        # Try all at once, since they share their parts. If that saves no node, try each one alone.
         if needed and not _recompute(graph, needed, Recipes(graph, reuse=False), context) and len(needed) > 1:
             recipes = Recipes(graph, reuse=True)
             for value in needed:
@@ -79,7 +79,7 @@ def _recompute(graph: Graph, values: list[Value], recipes: Recipes, context: Con
 
 
 def _cost(nodes: list[Node]) -> tuple[int, int]:
-    """Nodes first. Then Shapes of inner values, which keep those from being fused or freed."""
-    return len(nodes), sum(
-        node.facts.reads_only_shape and not (node.inputs[0] and node.inputs[0].is_input) for node in nodes
-    )
+    """The number of nodes, and for a tie the Shapes of inner values, which keep those from being fused or freed."""
+    shape_readers = [node for node in nodes if node.facts.reads_only_shape]
+    of_inner_values = [node for node in shape_readers if not (node.inputs[0] and node.inputs[0].is_input)]
+    return len(nodes), len(of_inner_values)

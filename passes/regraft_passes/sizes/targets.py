@@ -25,7 +25,8 @@ def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
     shape, given = reshape.output.shape, target.sizes or ()
     if shape is None:
         raise Decline("the rank of the result is not known")
-    constant = constant_target(x.shape, shape, given.index(-1) if -1 in given and copies_on_zero(reshape) else None)
+    wildcard = given.index(-1) if -1 in given and copies_on_zero(reshape) else None
+    constant = constant_target(x.shape, shape, wildcard)
     if constant is not None:
         return generic.Reshape(x, constant)
     if x.shape is None:
@@ -35,13 +36,12 @@ def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
 
 @rule(generic.Expand(x, computed).named("expand"), numerics="exact", examples=[_EXAMPLE])
 def constant_expand_target(x: Value, expand: Node) -> Any:
-    """In an Expand's target, a size that x already has may be 1."""
+    """A computed Expand target is a constant, if x already has each of its dynamic sizes: a 1 can stand for those."""
     shape = expand.output.shape
     if shape is None or x.shape is None:
         raise Decline("a rank is not known")
-    target = [
-        1 if old == new else new for old, new in zip((1,) * (len(shape) - len(x.shape)) + x.shape, shape, strict=True)
-    ]
+    padded = (1,) * (len(shape) - len(x.shape)) + x.shape
+    target = [1 if old == new else new for old, new in zip(padded, shape, strict=True)]
     if not all(isinstance(size, int) for size in target):
         raise Decline("it repeats x along an axis of a dynamic size")
     return generic.Expand(x, target)
@@ -61,12 +61,13 @@ def constant_slice_limits(x: Value, node: Node) -> Any:
 
 
 def _fixed(limit: shapes.Dim | None, length: shapes.Dim) -> int:
+    """A number that means the same as the limit, on an axis of that length."""
+    if limit is None:
+        raise Decline("the limit is not known")
     if isinstance(limit, int):
         return limit
-    if limit is not None and shapes.at_least(limit, length):
+    if shapes.at_least(limit, length):
         return SLICE_END
-    if limit is not None and isinstance(distance := limit - length, int) and shapes.at_least(limit, 0):
-        return distance
-    raise Decline(
-        f"the limit {'is not known' if limit is None else f'{limit} has no fixed place in an axis of {length}'}"
-    )
+    if isinstance(from_end := limit - length, int) and shapes.at_least(limit, 0):
+        return from_end
+    raise Decline(f"the limit {limit} has no fixed place in an axis of {length}")

@@ -1,4 +1,8 @@
-"""Keeps what a streaming model computes while its windows fill out of its recurrent states."""
+"""Guards the recurrent states of a streaming model against the junk that it computes at first.
+
+A window is a state that holds the last few inputs. Until it has filled, all that is computed from it is junk. A guard
+is a Where that keeps a recurrent state at its old value for that long. In this package a step is one run of the model.
+"""
 
 from __future__ import annotations
 

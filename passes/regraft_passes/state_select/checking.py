@@ -1,4 +1,4 @@
-"""The property that takes the place of equality, since the pass changes results on purpose."""
+"""Checks the pass. It changes results on purpose, so the two models cannot simply be compared."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _STEPS_AFTER_WARM_UP, _MAX_STEPS = 3, 1000
 Arrays = Mapping[str, Any]
 
 
-class _Step(NamedTuple):
+class _FrameResult(NamedTuple):
     results: Arrays
     states: Arrays  # as stored for the next step
 
@@ -37,8 +37,8 @@ class _Machine:
             self.initial = {state.name: feed.get(state.name, _default(state.read)) for state in states}
         self.outputs, self._session = outputs, trial.open(model)
 
-    def run(self, frames: Sequence[Arrays], start: Arrays, held: Mapping[str, int]) -> list[_Step]:
-        """The `held` states are put back to their initial values after each of that many first steps."""
+    def run(self, frames: Sequence[Arrays], start: Arrays, held: Mapping[str, int]) -> list[_FrameResult]:
+        """Run one step for each frame. A state in `held` is reset after each of its first so many steps."""
         first = states = {**self.initial, **start}
         steps = []
         for number, frame in enumerate(frames):
@@ -47,11 +47,12 @@ class _Machine:
                 name: first[name] if number < held.get(name, 0) else results[written]
                 for name, (_, written) in self._ports.items()
             }
-            steps.append(_Step(results, states))
+            steps.append(_FrameResult(results, states))
         return steps
 
 
 def check(before: Model, after: Model, trial: Trial) -> None:
+    """The new model must give what the original gives when its guarded states are reset during the warm-up."""
     overrides = trial.options.get("delays") or {}
     survey = StateSurvey(before, trial.states, overrides)
     held = {state.name: steps for state, steps in survey.guards.items()}
@@ -76,9 +77,9 @@ def _check_junk(
     machine: _Machine,
     frames: Sequence[Arrays],
     start: Arrays,
-    steps: Sequence[_Step],
+    steps: Sequence[_FrameResult],
 ) -> None:
-    """What the windows start with reaches no recurrent state, and no output after its delay. This tests the delays."""
+    """Test the delays: what the windows start with must reach no recurrent state, and no output after its delay."""
     random, junk = np.random.default_rng(0), {}
     for name in survey.delays.windows:
         array = np.asarray(machine.initial[name])
@@ -94,9 +95,14 @@ def _check_junk(
 
 
 def _check_variables(
-    before: Model, after: Model, trial: Trial, original: _Machine, frames: Sequence[Arrays], oracle: Sequence[_Step]
+    before: Model,
+    after: Model,
+    trial: Trial,
+    original: _Machine,
+    frames: Sequence[Arrays],
+    oracle: Sequence[_FrameResult],
 ) -> None:
-    """The same with the runtime's own variables, and again after a reset."""
+    """Check an IR model once more with the runtime keeping the states, and again after a reset."""
     session = trial.open(before)
     for frame, step in zip(frames, original.run(frames, {}, {}), strict=True):
         results = session.run(frame)
@@ -110,6 +116,7 @@ def _check_variables(
 
 
 def _expect(kind: str, names: Sequence[str], want: Arrays, got: Arrays, step: int, than: str) -> None:
+    """Raise if a named array differs. `than` says what `want` is, for the message."""
     for name in names:
         if problem := difference(want[name], got[name]):
             raise VerificationError(f"at step {step}, the {kind} '{name}' differs from what {than}: {problem}")
@@ -142,6 +149,7 @@ def _opened(model: Model) -> tuple[Model, dict[str, tuple[str, str]]]:
 
 
 def _initial_values(model: Model, trial: Trial, feed: Arrays) -> dict[str, Array]:
+    """What each variable of an IR model holds before the first step."""
     model = model.copy()
     values, computed = {}, {}
     states = find_states(model, {})

@@ -18,8 +18,9 @@ _SPLITS = ("Split", "VariadicSplit")
 class Copy(NamedTuple):
     """A value whose elements are all elements of `sources`.
 
-    `places` holds for each the number of its source, shifted left, plus for a state its place there. An axis of
-    unknown size counts as one element. It is None if where the elements go depends on unknown sizes.
+    `places` says where each element comes from, as (number of the source << SOURCE_SHIFT) + index. The index is the
+    position in a flattened state, and 0 for any other source. An axis of unknown size counts as one element.
+    `places` is None if where the elements go depends on unknown sizes.
     """
 
     sources: tuple[Value, ...]
@@ -27,6 +28,8 @@ class Copy(NamedTuple):
 
 
 class Tracer:
+    """Records a Copy for each value that is made by moving the elements of states."""
+
     def __init__(self, reads: Sequence[Value]) -> None:
         self.copies: dict[Value, Copy] = {}
         self.numbers: dict[Value, int] = {}
@@ -37,14 +40,14 @@ class Tracer:
             self.copies[read] = copy
 
     def of(self, value: Value) -> Copy:
-        """What is not made of states is its own source."""
+        """Where the value's elements come from. A value that holds no element of a state is its own source."""
         if value in self.copies:
             return self.copies[value]
         number, shape = self.numbers.setdefault(value, len(self.numbers)), outline(value)
         return Copy((value,), None if shape is None else np.broadcast_to(np.int64(number << SOURCE_SHIFT), shape))
 
     def follow(self, node: Node, data: Sequence[Value]) -> None:
-        """`data` are the operands whose elements the node moves."""
+        """Record where the node's outputs come from. `data` are the operands whose elements it moves."""
         parts = [self.of(value) for value in data]
         sources = tuple(dict.fromkeys(source for part in parts for source in part.sources))
         arrays = [part.places for part in parts if part.places is not None]
@@ -62,6 +65,7 @@ class Tracer:
 
 
 def outline(value: Value) -> tuple[int, ...] | None:
+    """The value's shape with 1 for each unknown size. None if the rank is unknown, or it is too large to trace."""
     if value.shape is None:
         return None
     shape = tuple(size if isinstance(size, int) else 1 for size in value.shape)
@@ -76,12 +80,14 @@ def moved_operands(node: Node) -> list[Value]:
     if node.facts.role == "Concat":
         return given
     if node.facts.role == "Cast":
-        return given[:1] if given[0].dtype is node.output.dtype or {given[0].dtype, node.output.dtype} <= FLOATS else []
+        before, after = given[0].dtype, node.output.dtype
+        return given[:1] if before is after or {before, after} <= FLOATS else []
     moves = node.view is not None or node.op in ("Slice", "StridedSlice", "Gather", "Assign", *_SPLITS)
     return given[:1] if moves else []
 
 
 def _moved(node: Node, data: Sequence[Value], arrays: list[Array]) -> list[Array] | None:
+    """The places of each output, found by doing to the places of the operands what the node does to their elements."""
     view, places, shape = node.view, arrays[0], data[0].shape
     if node.facts.role == "Cast" or node.op in ("Assign", "Identity"):
         return [places]
@@ -135,8 +141,9 @@ def _cropped(places: Array, view: Crop, shape: Sequence[shapes.Dim], result: Val
         first, count = span
         if not isinstance(first, int) or not isinstance(count, int):
             return None
-        stop = first + count * step
-        cuts[axis] = slice(first, stop if stop >= 0 else None, step) if count else slice(0, 0)
+        beyond = first + count * step
+        stop = beyond if beyond >= 0 else None  # a negative stop would count from the end
+        cuts[axis] = slice(first, stop, step) if count else slice(0, 0)
     return [places[tuple(cuts)]]
 
 

@@ -78,11 +78,13 @@ def _starts_at_zero(state: State) -> bool:
 
 
 def _opens_at(gate: Node | None, count: Value) -> float:
-    """The first count for which a comparison is true; 0 if it is none."""
+    """The first count at which the gate is true, or 0 if the gate is not a comparison of the count with a number."""
     if gate is None or gate.op not in _COMPARISONS or gate.inputs[0] is not count:
         return 0
     bound = _number(gate.inputs[1])
-    return 0 if bound is None else bound + (gate.op == "Greater")
+    if bound is None:
+        return 0
+    return bound + 1 if gate.op == "Greater" else bound
 
 
 def _condition(state: State) -> Node | None:
@@ -103,7 +105,10 @@ def guarded_states(model: Model, states: Sequence[State], counter: Counter | Non
 
 
 def _shifting_gates(model: Model, states: Sequence[State]) -> dict[Node | None, int]:
-    """The conditions of Model Optimizer's guards: a state shifts ones in, until one reaches its first cell."""
+    """The conditions of the guards that OpenVINO's Model Optimizer writes, each with its number of steps.
+
+    Their counter is a state into which ones are shifted, until a one reaches its first cell.
+    """
     data, cut = {"kind": "data"}, {"op": lambda name: name in _SLICES}
     nodes = {"cells": data, "rest": cut, "ones": data, "join": {"op": generic.Concat}, "first": cut}
     edges = [("cells", "rest", {"in": 0}), ("rest", "join", {"in": 0}), ("ones", "join", {"in": 1})]
@@ -124,7 +129,10 @@ def _shifting_gates(model: Model, states: Sequence[State]) -> dict[Node | None, 
 
 
 def counter_up_to(model: Model, counter: Counter | None, limit: int, states: Sequence[State]) -> State:
-    """The model's counter, made to count at least that far, or else a new one, which the caller must return."""
+    """The model's counter, made to count at least that far, or else a new one.
+
+    In ONNX, the caller must make the next value of a new counter an output.
+    """
     graph = model.graph
     if counter is not None:
         if (_number(counter.limit) or 0) < limit:
@@ -151,6 +159,7 @@ def has_reached(count: Value, steps: int) -> Any:
 
 
 def free_name(model: Model, wanted: str) -> str:
+    """The wanted name if no value has it, and otherwise a new one like it."""
     for graph in model.graph.graphs():
         values = (*graph.inputs, *graph.constants, *(value for node in graph.nodes for value in node.outputs))
         if any(value.name == wanted for value in values):

@@ -27,7 +27,10 @@ _PLAIN_COPY = _Shift(np.ones(1), np.full(1, -1))  # one step old, whatever its s
 
 
 class Delays:
-    """`windows` has the steps that each window takes to fill, and `of` a value's delay. Either may be UNKNOWN."""
+    """A value's delay is the number of first steps in which it holds junk.
+
+    `of` gives that delay, and `windows` the number of steps that each window takes to fill. Either may be UNKNOWN.
+    """
 
     def __init__(self, graph: Graph, states: Sequence[State], overrides: Mapping[str, int]) -> None:
         self._tracer = Tracer([state.read for state in states])
@@ -54,7 +57,7 @@ class Delays:
         return self._delays.get(value, 0)
 
     def _trace(self, node: Node) -> bool:
-        """Returns whether the node depends on a state."""
+        """Record which states the outputs of the node depend on. Returns whether there are any."""
         if node.op == "ReadValue" or node.facts.reads_only_shape:
             return False
         operands = _read_by(node)
@@ -70,16 +73,21 @@ class Delays:
         return True
 
     def _needed_by(self, values: Iterable[Value]) -> int:
+        """The states that any of the values depend on, with one bit for each."""
         bits = 0
         for value in values:
             bits |= self._needs.get(value, 0)
         return bits
 
     def _taken_in(self, state: State) -> list[Value]:
+        """The values other than the state itself whose elements go into its next value."""
         return [source for source in self._tracer.of(state.written).sources if source is not state.read]
 
     def _windows(self, states: Sequence[State]) -> dict[State, _Shift | None]:
-        """Each after those that feed it; None where unknown sizes hide how it shifts."""
+        """The states that are windows, each listed after those that feed it.
+
+        Each maps to how it shifts, or to None where unknown sizes hide that.
+        """
         # What a state takes in may depend on it by way of other states, some steps later.
         upstream = [self._needed_by(self._taken_in(state)) for state in states]
         for middle, bits in enumerate(self._reads.values()):
@@ -125,7 +133,9 @@ class Delays:
 
 def _read_by(node: Node) -> list[Value]:
     """The values whose elements matter to the node."""
-    return node.dependencies()[: 1 if node.op in ("CastLike", "ConvertLike") else None]
+    if node.op in ("CastLike", "ConvertLike"):
+        return node.dependencies()[:1]  # of the second operand, only the type is read
+    return node.dependencies()
 
 
 def _fitted(places: Array | None, shape: tuple[int, ...] | None) -> Array | None:
@@ -139,7 +149,10 @@ def _fitted(places: Array | None, shape: tuple[int, ...] | None) -> Array | None
 
 
 def _shift(places: Array, own: int) -> _Shift | None:
-    """None if some element stays in the state for ever."""
+    """How a window shifts, given the places of its next value. `own` is its number as a source.
+
+    None if some element stays in the state for ever, so that it is not a window.
+    """
     fresh = places >> SOURCE_SHIFT != own
     earlier = np.where(fresh, np.arange(places.size), places & _PLACE_MASK)
     moves = (~fresh).astype(np.float64)

@@ -85,7 +85,9 @@ def guard_states(model: Model, context: Context, overrides: Mapping[str, int], r
         return
     with context.rewrite("state_select", next(iter(survey.guards)).written.producer) as rewrite:
         notes = _insert(model, survey, results)
-    for note in notes if rewrite.done else [f"{_PASS} changed nothing: {rewrite.reason}"]:
+    if not rewrite.done:
+        notes = [f"{_PASS} changed nothing: {rewrite.reason}"]
+    for note in notes:
         context.note(note)
 
 
@@ -100,10 +102,11 @@ def _explain_no_states(model: Model, context: Context) -> None:
 
 
 def _steps(count: int) -> str:
-    return f"{count} step{'s' * (count != 1)}"
+    return "1 step" if count == 1 else f"{count} steps"
 
 
 def _insert(model: Model, survey: StateSurvey, results: Sequence[str]) -> list[str]:
+    """Add the counter and the guards. Returns the notes for the user."""
     graph = model.graph
     counter = counter_up_to(model, survey.counter, max(survey.guards.values()), survey.states)
     gates = {steps: graph.add(has_reached(counter.read, steps)) for steps in sorted(set(survey.guards.values()))}
@@ -120,10 +123,13 @@ def _insert(model: Model, survey: StateSurvey, results: Sequence[str]) -> list[s
         if state.assign.outputs and state.assign.output.uses:
             graph.redirect(state.assign.output, state.written)  # an Assign passes its value on, which must not change
         graph.set_input(state.assign, 0, guard)
-    return notes + [f"the new variable '{counter.name}' counts those steps"] * (survey.counter is None)
+    if survey.counter is None:
+        notes.append(f"the new variable '{counter.name}' counts those steps")
+    return notes
 
 
 def _guard(gate: Value, state: State) -> Any:
+    """The state's new value once the gate is true, and its old value until then."""
     dtype = state.read.dtype
     if state.assign is not None or dtype not in WIDER_TYPE_FOR_WHERE:
         return generic.Where(gate, state.written, state.read)
@@ -134,6 +140,7 @@ def _guard(gate: Value, state: State) -> Any:
 def _return_guards(
     model: Model, survey: StateSurvey, guards: Mapping[State, Value], counter: State, results: Sequence[str]
 ) -> list[str]:
+    """Make the guards and the counter outputs of an ONNX model. Returns the notes for the user."""
     graph, notes = model.graph, []
     outputs, declarations = list(graph.outputs), graph.declarations
     stored = {state.name: state.written for state in (*survey.states, counter)}
@@ -143,7 +150,8 @@ def _return_guards(
     for state, guard in guards.items():
         old = state.written
         stored[state.name] = guard
-        if only_states or old.name in results or old.is_input or written.count(old) + outputs.count(old) > 2:
+        is_shared = written.count(old) + outputs.count(old) > 2  # by two states, or by two outputs
+        if only_states or old.name in results or old.is_input or is_shared:
             graph.rename(guard, free_name(model, f"{state.name}_guarded"))
             outputs.append(guard)
             notes.append(f"the output {old} stays as it was; feed the new output {guard} back to '{state.name}'")
@@ -159,6 +167,7 @@ def _return_guards(
             f" steps; start it at 0, and feed the new output {counter.written} back to it"
         )
     graph.set_outputs(outputs)
+    # Each guarded output keeps the declaration of the output that it replaces.
     graph.set_outputs(outputs, (*declarations, *graph.declarations[len(declarations) :]))
     pairs = json.dumps({name: value.name for name, value in stored.items()})
     model.update(metadata={**model.metadata, METADATA_KEY: pairs})

@@ -61,6 +61,7 @@ def _unconverted(value: Value | None) -> Value | None:
 
 
 def _recorded(model: Model) -> dict[str, str]:
+    """The pairs of an input and an output that an earlier run of the pass wrote into the model's metadata."""
     try:
         pairs = json.loads(model.metadata.get(METADATA_KEY, "{}"))
     except ValueError:
@@ -85,6 +86,7 @@ def _variables(model: Model) -> list[State]:
 
 
 def _may_feed(output: Value, read: Value, growing: bool = False) -> bool:
+    """Whether the output's type could fit the input. With `growing`, a dynamic size may change from step to step."""
     if output.dtype and read.dtype and output.dtype is not read.dtype:
         return False
     if output.shape is None or read.shape is None:
@@ -115,4 +117,5 @@ def suggested_pairs(model: Model) -> dict[str, str]:
 
 
 def _stem(name: str) -> str:
+    """The name without punctuation, and without words such as "new" or "past"."""
     return re.sub(r"[\W_]", "", _MARKS.sub("", name.lower()))
