@@ -72,7 +72,7 @@ class DType(enum.Enum):
         """The type of arrays that hold it. Types that NumPy lacks (kind "code") are held as uint8."""
         if self.kind == "code":
             return np.dtype(np.uint8)
-        if self.value == "object" or hasattr(np, self.value):
+        if self in (DType.BOOL, DType.STRING) or hasattr(np, self.value):
             return np.dtype(str(self.value))
         import ml_dtypes
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -83,16 +84,22 @@ def _wrapped(item: Any) -> Any:
         return onnxruntime.OrtValue.ortvalue_from_numpy(np.asarray(item, order="C"))
     value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(list(item.shape), item.type)
     if item.data.size:
-        ctypes.memmove(value.data_ptr(), item.data.ctypes.data, min(item.data.size, value.tensor_size_in_bytes()))
+        ctypes.memmove(value.data_ptr(), item.data.ctypes.data, min(item.data.size, _byte_count(value)))
     return value
 
 
 def _unwrapped(value: Any) -> Any:
     if not _NOT_IN_NUMPY.search(value.data_type()):
         return np.array(value.numpy())
-    length = value.tensor_size_in_bytes()
+    length = _byte_count(value)
     data = np.frombuffer(ctypes.string_at(value.data_ptr(), length) if length else b"", np.uint8)
     return Packed(value.element_type(), tuple(value.shape()), data)
+
+
+def _byte_count(value: Any) -> int:
+    """Of a tensor of a type such as `tensor(float8e5m2)`. ONNX Runtime 1.22 has no method for this."""
+    bits = int(re.findall(r"\d+", value.data_type())[0])
+    return (math.prod(value.shape()) * bits + 7) // 8
 
 
 def _refusal(error: Exception, otherwise: RefusalKind) -> RuntimeRefusal:

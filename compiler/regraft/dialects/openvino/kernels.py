@@ -181,8 +181,8 @@ def _range(node: Node, start: Array, stop: Array, step: Array) -> Array | None:
 
 
 def _matmul(node: Node, a: Array, b: Array) -> Array:
-    a = a.mT if a.ndim > 1 and node.attribute("transpose_a") else a
-    return np.asarray(a @ (b.mT if b.ndim > 1 and node.attribute("transpose_b") else b))
+    a = a.swapaxes(-1, -2) if a.ndim > 1 and node.attribute("transpose_a") else a
+    return np.asarray(a @ (b.swapaxes(-1, -2) if b.ndim > 1 and node.attribute("transpose_b") else b))
 
 
 def _fake_quantize(node: Node, *arrays: Array) -> Array | None:

@@ -159,7 +159,7 @@ def _conformed(item: Any, type: Type, what: str) -> Any:
 def _as_array(item: Any, dtype: DType | None) -> Array:
     array = np.asarray(item)
     if array.dtype.kind in "SUT":
-        return (np.strings.decode(array) if array.dtype.kind == "S" else array).astype(object)
+        return (np.char.decode(array) if array.dtype.kind == "S" else array).astype(object)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if dtype is None or array.dtype == dtype.numpy:
