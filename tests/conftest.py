@@ -1,6 +1,7 @@
 import os
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -11,6 +12,18 @@ _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(Hea
 settings.register_profile("quick", max_examples=40, derandomize=True, **_COMMON)
 settings.register_profile("long", max_examples=2000, **_COMMON)
 settings.load_profile("quick")
+
+
+def _assert_allclose(got, want, *tolerances, strict=False, compare=np.testing.assert_allclose, **settings):
+    """With the `strict` of NumPy 2, so that the tests also run under NumPy 1.26."""
+    if strict:
+        got, want = np.asarray(got), np.asarray(want)
+        assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    compare(got, want, *tolerances, **settings)
+
+
+if np.__version__.startswith("1."):
+    np.testing.assert_allclose = _assert_allclose
 
 
 @pytest.fixture

@@ -97,6 +97,10 @@ class Dialect(Protocol):
         """What the format's own checker objects to."""
         return []
 
+    def installation_notes(self, model: Model) -> list[str]:
+        """What the user should know about the installed packages, when working on this model."""
+        return []
+
     def retyped(self, source: Any, type: Type) -> Any:
         """The `source` of an input or of a Declaration, changed to state `type`."""
 

@@ -85,6 +85,7 @@ def optimize(
 
 
 def _hints(model: Model, plan: Sequence[Item], journal: Journal) -> Iterator[str]:
+    yield from model.dialect.installation_notes(model)
     fired = {rewrite.pass_name for rewrite in journal.rewrites}
     for name in dict.fromkeys(stage.pass_.name for stage in stages(plan) if not stage.by_default):
         if name not in fired and name in journal.declines and name not in journal.noted:

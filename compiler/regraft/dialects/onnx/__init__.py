@@ -16,9 +16,11 @@ __all__ = ["expand_call", "op", "raise_opset", "to_proto"]
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
     versions = schemas.versions_of(op.name)
+    known = schemas.attribute_names(op.name)
+    if known is None:
+        return  # the installed onnx lacks the op, so nothing will be matched or made
     for name in attributes:
-        if not any(name in version.attribute_kinds for version in versions):
-            known = {name for version in versions for name in version.attribute_kinds}
+        if name not in known:
             raise PatternError(f"{op.name} has no attribute '{name}'.{suggestion(name, known)}")
     spelling.move_to_operands(op.name, inputs, attributes)
     count = sum(item is not ... for item in inputs)
@@ -35,7 +37,7 @@ class _Ops:
             raise AttributeError(name)
         if name == "Constant":
             raise PatternError("constants are values, not nodes: match one with Const, and make one from an array")
-        if not schemas.versions_of(name):
+        if not schemas.is_standard(name):
             raise PatternError(schemas.missing_op(name, 0))
         found = self.__dict__[name] = Op(name, "", "onnx", _prepare)
         return found

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from regraft.dialects.onnx import installation
 from regraft.dialects.onnx.io import reader, writer
 from regraft.dialects.onnx.io.encoder import ir_version_for
 from regraft.dialects.onnx.io.protos import pb
@@ -81,8 +82,10 @@ class Onnx(Dialect):
         return info
 
     def attribute_names(self, op: str) -> Collection[str] | None:
-        versions = schemas.versions_of(op)
-        return {name for version in versions for name in version.attribute_kinds} if versions else None
+        return schemas.attribute_names(op)
+
+    def installation_notes(self, model: Model) -> list[str]:
+        return installation.notes(model)
 
     def seed(self, node: Node, seed: int) -> None:
         if "seed" not in node.attributes:

@@ -51,6 +51,7 @@ class Session:
             self._session = onnxruntime.InferenceSession(content, options, [_PROVIDER], enable_fallback=False)
         except Exception as error:  # its errors share no base class
             raise _refusal(error, "invalid") from error
+        self._session.disable_fallback()  # older releases ignore the keyword, and would try a failed run again
         self._session._model_bytes = None  # a copy that it keeps only to fall back on another provider
         self._run_options = onnxruntime.RunOptions()
         self._run_options.log_severity_level = _FATAL_ONLY

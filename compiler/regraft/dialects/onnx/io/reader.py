@@ -262,7 +262,10 @@ def _check_versions(proto: pb.ModelProto, opsets: Mapping[str, int]) -> None:
     if not proto.HasField("graph"):
         raise FileError("it is cut short, or not an ONNX model: it has no graph")
     if not 3 <= proto.ir_version <= pb.IR_VERSION:
-        raise FileError(f"its IR version is {proto.ir_version}, and the installed onnx knows 3 to {pb.IR_VERSION}")
+        advice = "; a later onnx may read it" if proto.ir_version > pb.IR_VERSION else ""
+        raise FileError(
+            f"its IR version is {proto.ir_version}, and the installed onnx knows 3 to {pb.IR_VERSION}{advice}"
+        )
     if not opsets:
         raise FileError("it names no opset; it may be cut short")
     if opsets.get("", OLDEST_OPSET) < OLDEST_OPSET and any(not domain_name(node.domain) for node in proto.graph.node):

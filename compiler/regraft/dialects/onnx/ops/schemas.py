@@ -51,6 +51,17 @@ MOVED_TO_INPUTS: Mapping[str, tuple[int, tuple[str, ...]]] = {
     "Upsample": (9, ("scales",)),
 }
 
+# Attributes that came after onnx 1.18, the oldest that is supported. A rule may name them whatever is installed.
+_RECENT_ATTRIBUTES = {
+    "Attention": ("left_window_size", "right_window_size"),
+    "Cast": ("round_mode",),
+    "CastLike": ("round_mode",),
+    "HammingWindow": ("alpha", "beta"),
+    "MeanVarianceNormalization": ("epsilon",),
+    "Range": ("stash_type",),
+    "SpaceToDepth": ("mode",),
+}
+
 
 @attrs.frozen
 class Signature:
@@ -104,7 +115,20 @@ def signature(name: str, domain: str, version: int) -> Signature | None:
 
 @functools.cache
 def op_names() -> frozenset[str]:
-    return frozenset(schema.name for schema in defs.get_all_schemas() if not schema.domain)
+    """The standard ops, with those that only a later onnx has: a rule that names one of them never fires."""
+    return frozenset(schema.name for schema in defs.get_all_schemas() if not schema.domain).union(traits.STANDARD)
+
+
+def is_standard(name: str) -> bool:
+    """Whether `op_names` has it, without the time that reading every schema takes."""
+    return name in traits.STANDARD or bool(versions_of(name))
+
+
+def attribute_names(name: str) -> frozenset[str] | None:
+    """The attributes of every version of a standard op; None if the installed onnx lacks the op."""
+    versions = versions_of(name)
+    installed = frozenset(key for version in versions for key in version.attribute_kinds)
+    return installed.union(_RECENT_ATTRIBUTES.get(name, ())) if versions else None
 
 
 @functools.cache
@@ -150,7 +174,7 @@ def _schema_facts(name: str, domain: str, version: int) -> OpFacts:
     found = signature(name, domain, version)
     if found is None or (domain not in ("", "ai.onnx.ml")) or (not domain and version > newest_opset()):
         # A standard op in an opset that is not known here may mean something else, so no pattern takes it.
-        matchable = bool(domain) or not versions_of(name)
+        matchable = bool(domain) or not is_standard(name)
         return facts_with(
             traits.FOREIGN.get(name), name, domain, version, known=False, effects=True, matchable=matchable
         )
@@ -205,8 +229,10 @@ def op_problem(node: Node) -> str | None:
 
 def missing_op(name: str, opset: int) -> str:
     versions = versions_of(name)
-    if not versions:
+    if not is_standard(name):
         return f"ONNX has no op '{name}'.{suggestion(name, op_names())}"
+    if not versions:
+        return f"{name} needs a later opset than {newest_opset()}, the newest that the installed onnx knows"
     first = versions[-1].schema.since_version
     return (
         f"{name} needs opset {first}, and the model has {opset}"
