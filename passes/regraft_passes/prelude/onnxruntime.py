@@ -16,8 +16,12 @@ GEMM_TYPES = (DType.F16, DType.F32, DType.F64)
 ROTARY_TYPES = (DType.F32, DType.F16)
 SPLIT_TYPES = (DType.F16, DType.F32, DType.F64, DType.I32, DType.I64)
 
-# It has no Where for these types. Each maps to a type that has one, and that holds all its values.
-WIDER_TYPE_FOR_WHERE = {DType.BOOL: DType.I32, DType.I16: DType.I32, DType.U16: DType.I32, DType.BF16: DType.F32}
+# Some supported release has no Where for these types. Each maps to a type that has one, and that holds all its values.
+WIDER_TYPE_FOR_WHERE = {
+    **dict.fromkeys((DType.BOOL, DType.I8, DType.I16, DType.U16), DType.I32),
+    DType.U32: DType.I64,
+    DType.BF16: DType.F32,
+}
 
 # In later opsets it has no kernel for Attention, and runs the op's definition: some sixty nodes.
 ATTENTION_OPSETS = (23, 24)

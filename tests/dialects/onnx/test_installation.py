@@ -1,5 +1,6 @@
 """regraft among the packages that a user has: older releases, and other builds of ONNX Runtime."""
 
+import random
 import shlex
 import subprocess
 import sys
@@ -16,13 +17,16 @@ from packaging.specifiers import SpecifierSet
 
 import regraft
 from regraft import Var, rule
+from regraft.dialects import load_onnx_text
 from regraft.dialects.onnx import installation, op, to_proto
 from regraft.dialects.onnx.io.protos import serialized_default
 from regraft.dialects.onnx.ops import schemas, traits
 from regraft.dialects.onnx.sessions import RUNTIME
 from regraft.errors import PatternError
 from regraft.ir.traits import Traits
-from support import cli, load, normal, ops, parse, reasons
+from regraft.testing.generate.cases import OPSETS, empty_model
+from regraft.testing.generate.choices import Choices, Tape
+from support import cli, load, normal, ops, parse, reasons, run
 
 ROOT = Path(__file__).parents[3]
 NEWEST_OPSET_OF_THE_FLOOR = 23
@@ -110,9 +114,9 @@ def test_recent_names_are_taken_under_any_onnx_and_misspelt_ones_under_none():
         return op.Swish(x)
 
     assert not regraft.optimize(load(TWO_RELUS), [recent], verify=False).rewrites
-    with pytest.raises(PatternError, match="no op 'Swihs'.*Swish"):
+    with pytest.raises(PatternError, match=r"no op 'Swihs'.*Swish"):
         op.Swihs(x)
-    with pytest.raises(PatternError, match="no attribute 'round_mod'.*round_mode"):
+    with pytest.raises(PatternError, match=r"no attribute 'round_mod'.*round_mode"):
         op.Cast(x, round_mod="up")
 
 
@@ -161,6 +165,40 @@ def test_packed_outputs_of_an_odd_length_come_back():
     assert result.astype(int).tolist() == [1, -2, 7]
 
 
+@pytest.mark.parametrize("name", ["Gelu", "HardSigmoid", "HardSwish", "Mish", "Selu", "Sigmoid", "Softsign"])
+def test_a_scalar_is_folded_in_its_own_type_like_a_vector(name):
+    """NumPy 1 computes a float32 scalar and a Python number in float64."""
+    model = load(f"g (float x) => (float y) {{ y = {name}(x) }}", opset=21)
+    numbers = normal(50)
+    (vector,) = model.dialect.evaluate(model.graph.nodes[0], [numbers])
+    scalars = [model.dialect.evaluate(model.graph.nodes[0], [np.array(number)])[0] for number in numbers]
+    np.testing.assert_array_equal(np.array(scalars), vector, strict=True)
+
+
+def test_a_scalar_uint64_is_clipped_without_a_detour_through_floats():
+    model = load("g (uint64 x, uint64 low) => (uint64 y) { y = Clip(x, low) }")
+    operands = [np.array(number, np.uint64) for number in (2**60 + 1, 3)]
+    assert model.dialect.evaluate(model.graph.nodes[0], operands)[0].item() == 2**60 + 1
+
+
+def test_generated_models_have_opsets_that_the_installed_packages_take():
+    def loads(opset):
+        try:
+            run(parse(TWO_RELUS, opset=opset), {"x": normal(3)})
+        except Exception:
+            return False
+        return opset <= onnx.defs.onnx_opset_version()
+
+    drawn = {empty_model("onnx", Choices(Tape(random.Random(seed)))).opsets[""] for seed in range(300)}
+    assert drawn == set(filter(loads, OPSETS))
+
+
+def test_brackets_in_strings_and_comments_are_no_nesting():
+    many = "{(" * 100
+    header = f'<ir_version: 10, opset_import: ["": 18], doc_string: "{many}">  # {many}\n'
+    assert ops(load_onnx_text(header + TWO_RELUS)) == ["Identity", "Relu", "Relu"]
+
+
 # These are all the private parts of onnx and onnxruntime that regraft uses.
 
 
@@ -179,6 +217,7 @@ def test_the_private_parts_of_the_runtime_are_there():
 
 def test_the_program_reads_both_forms_while_it_puts_off_importing_onnx(tmp_path):
     """The text syntax and the checker need the parts that are put off."""
-    for arguments in (("optimize", ROOT / "examples/model.onnx", "-o", "a.onnxtxt", "--verify"), ("check", "a.onnxtxt")):
+    onnx.save(parse(TWO_RELUS), tmp_path / "a.onnx")
+    for arguments in (("optimize", "a.onnx", "-o", "a.onnxtxt", "--verify"), ("check", "a.onnxtxt")):
         done = subprocess.run([sys.executable, "-m", "regraft", *arguments], cwd=tmp_path, capture_output=True)
         assert done.returncode == 0, done.stderr

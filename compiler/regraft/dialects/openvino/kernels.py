@@ -190,6 +190,7 @@ def _fake_quantize(node: Node, *arrays: Array) -> Array | None:
     steps = node.attribute("levels") - 1
     if x.dtype.kind != "f" or steps < 1:
         return None
+    steps = x.dtype.type(steps)  # NumPy 1 would widen a scalar that meets a Python number
     code = np.rint((x - in_low) / (in_high - in_low) * steps)
     inside = np.where(x > np.maximum(in_low, in_high), out_high, code / steps * (out_high - out_low) + out_low)
     return np.where(x <= np.minimum(in_low, in_high), out_low, inside).astype(arrays[0].dtype)

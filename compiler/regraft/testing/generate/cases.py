@@ -20,6 +20,7 @@ from regraft.ir.types import DType, TensorType
 from regraft.testing.generate.builder import Drawing
 from regraft.testing.generate.choices import Choices
 from regraft.testing.generate.palette import Dims, elements, generator
+from regraft.testing.generate.samplers.schemas import is_usable_opset
 from regraft.testing.generate.sites import Unfit
 
 # The feeds of a case, the most readable first.
@@ -41,8 +42,15 @@ class Case:
         return f"Case(\n{self.model}\n)"
 
 
-def empty_model(format: str, draw: Choices, opsets: Mapping[int, float] = OPSETS) -> Model:
-    return dialect_named(format).new_model(draw.weighted(opsets) if format == "onnx" else None)
+def empty_model(format: str, draw: Choices, opsets: Sequence[int] | None = None) -> Model:
+    """Without `opsets`, an ONNX model gets any of OPSETS that the installed packages can handle."""
+    if format != "onnx":
+        return dialect_named(format).new_model()
+    if opsets:
+        weights = dict.fromkeys(opsets, 1.0)
+    else:
+        weights = {opset: weight for opset, weight in OPSETS.items() if is_usable_opset(opset)}
+    return dialect_named(format).new_model(draw.weighted(weights))
 
 
 def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Sequence[str] = STYLES) -> Case:

@@ -73,7 +73,7 @@ def draw_small_model(format: str, draw: Choices) -> Case:
 
 
 def _grown(format: str, draw: Choices, steps: Sequence[Choices], opsets: Sequence[int] | None) -> Case:
-    model = empty_model(format, draw.at("opset"), dict.fromkeys(opsets, 1.0) if opsets else OPSETS)
+    model = empty_model(format, draw.at("opset"), opsets)
     growth = Growth(model.graph, draw, Palette(draw.at("palette"), gentle=True))
     for step in steps:
         growth.step(step)

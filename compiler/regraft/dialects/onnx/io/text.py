@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,16 +17,28 @@ from regraft.files.sniffing import decode_text
 from regraft.ir.types import DType
 
 _ANNOTATIONS = ("doc_string", "metadata_props", "denotation", "quantization_annotation")
+_BRACKET_OR_FREE_TEXT = re.compile(r'[{}()]|"(?:[^"\\]|\\.)*"|#.*')  # strings and comments may hold any bracket
+_MAX_BRACKETS = 64
 
 
 def from_text(data: bytes) -> pb.ModelProto:
     import onnx.parser
 
     try:
-        return onnx.parser.parse_model(decode_text(data))
+        return onnx.parser.parse_model(_shallow(decode_text(data)))
     except (onnx.parser.ParseError, ValueError, IndexError, RuntimeError) as error:
         detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise FileError(f"it is not in ONNX's text syntax: {detail[:400]}") from error
+
+
+def _shallow(text: str) -> str:
+    """The parser of onnx 1.18 has no limit of its own, and would overflow its stack."""
+    depth = 0
+    for token in _BRACKET_OR_FREE_TEXT.findall(text):
+        depth += (token in ("{", "(")) - (token in ("}", ")"))
+        if depth > _MAX_BRACKETS:
+            raise FileError(f"its brackets nest more than {_MAX_BRACKETS} deep")
+    return text
 
 
 def to_text(proto: pb.ModelProto) -> tuple[str, list[str]]:

@@ -34,14 +34,19 @@ def run_kernel(node: Node, operands: Sequence[Array | None]) -> list[Array] | No
     if kernel is None:
         return None
     require(is_well_formed(node), "the node is malformed")
+    # NumPy 1 widens a scalar that meets a Python number, but not a vector, so scalars are computed as vectors.
+    on_scalars = facts.elementwise and not any(np.ndim(item) for item in operands if item is not None)
+    as_array = np.atleast_1d if on_scalars else np.asarray
     try:
         with np.errstate(all="ignore"):
-            result = kernel(node, *(None if item is None else np.asarray(item) for item in operands))
+            result = kernel(node, *(None if item is None else as_array(item) for item in operands))
     except _REJECTIONS as error:
         raise Refusal(str(error)) from error
     if result is None:
         return None
     arrays = [np.asarray(item) for item in (result if isinstance(result, list | tuple) else [result])]
+    if on_scalars:
+        arrays = [array.reshape(()) for array in arrays]
     if len(arrays) < len(node.outputs):
         return None
     for value, array in zip(node.outputs, arrays, strict=False):

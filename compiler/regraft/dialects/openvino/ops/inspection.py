@@ -37,7 +37,9 @@ class OpenVinoInspection(Inspection):
             sizes = [lookup(value) for value in node.inputs[2:]]
             return WeightedSum(x, weights, None, functools.partial(_convolution, node, x.ndim, weights.shape, sizes))
         x = x.swapaxes(-1, -2) if node.attribute("transpose_a") and x.ndim > 1 else x
-        return WeightedSum(x, weights.swapaxes(-1, -2) if node.attribute("transpose_b") and weights.ndim > 1 else weights)
+        return WeightedSum(
+            x, weights.swapaxes(-1, -2) if node.attribute("transpose_b") and weights.ndim > 1 else weights
+        )
 
     def initial_state(self, node: Node, lookup: Lookup) -> Array:
         if node.inputs and node.inputs[0] is not None:

@@ -7,15 +7,18 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from regraft.dialects import load_onnx_text
 from regraft.dialects.onnx.io.attributes import Kind
+from regraft.dialects.onnx.io.encoder import ir_version_for
 from regraft.dialects.onnx.io.types import schema_name
 from regraft.dialects.onnx.ops import traits as onnx_traits
-from regraft.dialects.onnx.ops.schemas import ARITHMETIC, facts_for, signature
+from regraft.dialects.onnx.ops.schemas import ARITHMETIC, facts_for, newest_opset, signature
 from regraft.dialects.onnx.ops.spelling import move_to_operands
 from regraft.dialects.onnx.sessions import RUNTIME
 from regraft.dialects.openvino.ops import facts as openvino_facts
 from regraft.dialects.openvino.ops import opsets
 from regraft.dialects.openvino.ops import traits as openvino_traits
+from regraft.errors import RuntimeRefusal
 from regraft.ir.expr import Op
 from regraft.ir.ops import defined_op
 from regraft.ir.traits import Traits
@@ -59,6 +62,21 @@ def is_runnable(name: str, opset: int) -> bool:
     kernels, version = RUNTIME.kernels.get(name, ()), found.schema.since_version
     expands = found.schema.has_function or found.schema.has_context_dependent_function
     return bool(expands) or any(version in k.versions for k in kernels)
+
+
+@functools.cache
+def is_usable_opset(opset: int) -> bool:
+    """Whether the installed onnx knows the opset, and the installed ONNX Runtime loads a model of it."""
+    if opset > newest_opset():
+        return False
+    model = load_onnx_text(
+        f'<ir_version: {ir_version_for(opset)}, opset_import: ["": {opset}]> g (float x) => (float y) {{ y = Neg(x) }}'
+    )
+    try:
+        RUNTIME.load(model)()
+    except RuntimeRefusal as refusal:
+        return refusal.kind != "invalid"
+    return True
 
 
 def has_attribute(name: str, opset: int, attribute: str) -> bool:
