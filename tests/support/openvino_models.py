@@ -4,9 +4,14 @@ import xml.etree.ElementTree as ElementTree
 
 import numpy as np
 import openvino as ov
+import openvino.opset15
 import openvino.opset16 as opset
 
 import regraft
+
+# In OpenVINO 2025.4 the module of opset 16 has only the ops that are new there.
+for _name in set(dir(openvino.opset15)) - set(dir(opset)):
+    setattr(opset, _name, getattr(openvino.opset15, _name))
 
 CORE = ov.Core()
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": "1"}

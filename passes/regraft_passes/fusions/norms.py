@@ -46,6 +46,13 @@ def _normalized_shape(x: Value, *all_axes: Array) -> tuple[int, ...]:
     return _fixed_sizes(x, -count)
 
 
+def _centered_shape(x: Value, *all_axes: Array) -> tuple[int, ...]:
+    shape = _normalized_shape(x, *all_axes)
+    if max(shape) == 1:
+        raise Decline("ONNX Runtime 1.22 refuses a LayerNormalization over a single element")
+    return shape
+
+
 def _fixed_sizes(x: Value, axis: int) -> tuple[int, ...]:
     sizes = (x.shape or ())[axis:]
     fixed = tuple(size for size in sizes if isinstance(size, int) and size > 0)
@@ -76,7 +83,7 @@ def _spread_over(constant: Array, shape: tuple[int, ...], x: Value) -> Array:
 )
 def layer_norm(x: Value, mean_axes: Array, axes: Array, epsilon: Array) -> Any:
     """(x - mean) / sqrt(variance + epsilon) over the last axes is LayerNormalization(x)."""
-    shape = _normalized_shape(x, axes, mean_axes)
+    shape = _centered_shape(x, axes, mean_axes)
     return op.LayerNormalization(x, np.ones(shape, np.float32), axis=-len(shape), epsilon=_epsilon(epsilon))
 
 
@@ -92,7 +99,7 @@ def layer_norm_by_factor(
     x: Value, mean_axes: Array, axes: Array, epsilon: Array, gamma: Array, beta: Array | None
 ) -> Any:
     """With f = gamma / sqrt(variance + epsilon), (x - mean) * f and x * f + (beta - mean * f) are layer norms."""
-    shape = _normalized_shape(x, axes, mean_axes)
+    shape = _centered_shape(x, axes, mean_axes)
     bias = None if beta is None else _spread_over(beta, shape, x)
     return op.LayerNormalization(x, _spread_over(gamma, shape, x), bias, axis=-len(shape), epsilon=_epsilon(epsilon))
 

@@ -26,7 +26,7 @@ from regraft.errors import PatternError
 from regraft.ir.traits import Traits
 from regraft.testing.generate.cases import OPSETS, empty_model
 from regraft.testing.generate.choices import Choices, Tape
-from support import cli, load, normal, ops, parse, reasons, run
+from support import cli, load, normal, ops, parse, reasons, rewritten, run
 
 ROOT = Path(__file__).parents[3]
 NEWEST_OPSET_OF_THE_FLOOR = 23
@@ -179,6 +179,14 @@ def test_a_scalar_uint64_is_clipped_without_a_detour_through_floats():
     model = load("g (uint64 x, uint64 low) => (uint64 y) { y = Clip(x, low) }")
     operands = [np.array(number, np.uint64) for number in (2**60 + 1, 3)]
     assert model.dialect.evaluate(model.graph.nodes[0], operands)[0].item() == 2**60 + 1
+
+
+def test_a_norm_over_one_element_is_not_fused_into_what_the_oldest_runtime_refuses():
+    text = """g (float[2, 1] x) => (float[2, 1] y) <int64[1] axes = {-1}, float epsilon = {0.5}> {
+        mean = ReduceMean(x, axes)  d = Sub(x, mean)  squares = Mul(d, d)  power = ReduceMean(squares, axes)
+        sum = Add(power, epsilon)  root = Sqrt(sum)  y = Div(d, root) }"""
+    assert "LayerNormalization" not in ops(rewritten(parse(text), ["fuse-norms"], {"x": normal(2, 1)}))
+    assert ops(rewritten(parse(text.replace("[2, 1]", "[2, 3]")), ["fuse-norms"])) == ["LayerNormalization"]
 
 
 def test_generated_models_have_opsets_that_the_installed_packages_take():
