@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node, Value
+
+_STATES_KEY = "regraft.states"
+
+
+def states_of(model: Model, given: Mapping[str, str]) -> dict[str, str]:
+    """The state pairs that the user named or that the model's metadata records, as far as the model has them."""
+    try:
+        recorded = dict(json.loads(model.metadata.get(_STATES_KEY, "{}")))
+    except (ValueError, TypeError):
+        recorded = {}
+    inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
+    return {name: out for name, out in {**given, **recorded}.items() if name in inputs and out in outputs}
 
 
 def function_of(node: Node) -> Graph | None:

@@ -9,9 +9,9 @@ from regraft.errors import FileError, PassError, RegraftError, UsageError, Verif
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.opening import stand_ins
-from regraft.execute.sessions.state import states_of
 from regraft.execute.verification.trial import Trial
 from regraft.execute.verification.verifier import Verification, Verifier, stand_in_remark, unverified
+from regraft.ir.flow import states_of
 from regraft.ir.model import Model
 from regraft.pipeline.manager import Departure, Manager
 from regraft.pipeline.schedule import Item, stages

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -77,9 +77,9 @@ class PassRecord:
         self.node: Node | None = None
         self.spans: list[tuple[int, int, Rewrite]] = []  # where in the log each rewrite lies
 
-    def objection(self, numerics: Numerics, node: Node | None, replaced: Iterable[Value | None] = ()) -> str | None:
+    def objection(self, numerics: Numerics, node: Node | None, changes: Changes | None = None) -> str | None:
         """Why a rewrite of that class may not be made at the node."""
-        return self.guard.objection(node, replaced) if numerics == "rounding" else None
+        return self.guard.objection(node, changes) if numerics == "rounding" else None
 
     def last_to_touch(self, node: object) -> Rewrite | None:
         entries = self.model.log.entries
@@ -125,7 +125,7 @@ class RewriteScope:
         record, edits = self._record, self._edits
         if error is None and edits.changed:
             self.changes = changes = edits.changes()
-            objection = record.objection(self.numerics, self.node, (old for old, _ in changes.replaced))
+            objection = record.objection(self.numerics, self.node, changes)
             if objection := objection or _disturbs_kept(record.model, changes):
                 error = Decline(objection)
             else:

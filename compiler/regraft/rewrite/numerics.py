@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, TypeAlias
 
 from regraft.ir.edits import Changes
-from regraft.ir.flow import Flow, function_of
+from regraft.ir.flow import Flow, function_of, states_of
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.traits import ALL
 from regraft.ir.types import FLOATS, ContainerType, DType, Type
 
 # "exact" allows only exact rewrites, "guarded" does so upstream of quantizers, and "rounding" only ahead of steps.
@@ -20,12 +21,13 @@ class RoundingGuard:
     """Serves one run of one pass. The model is searched when the first rewrite that rounds is tried."""
 
     def __init__(self, model: Model, policy: str, states: Mapping[str, str]) -> None:
-        self._model, self._policy, self._states = model, policy, states
+        self._model, self._policy, self._given_states = model, policy, states
         self._flow = Flow(model)
         self._steps: dict[Value, Node] | None = None  # for each value ahead of a step, that step
+        self._read: dict[Node, list[Value]] = {}  # for each step, the floats that it reads
 
-    def objection(self, node: Node | None, replaced: Iterable[Value | None] = ()) -> str | None:
-        """Why the node's results, and the `replaced` values, must keep their last bits. None stands for anywhere."""
+    def objection(self, node: Node | None, changes: Changes | None = None) -> str | None:
+        """Why a rewrite at the node, or its `changes`, must not round differently. None stands for anywhere."""
         if self._policy == "exact":
             return "only exact rewrites were asked for"
         if self._steps is None:
@@ -33,10 +35,21 @@ class RoundingGuard:
             self._search_from(node for graph in self._model.graphs() for node in graph._nodes)
         if self._quantized and (node is None or node in self._quantized):
             return "a quantizer downstream could turn a rounding difference into a whole step (see --numerics)"
-        for value in (*(node.outputs if node else ()), *replaced):
+        for value in (*(node.outputs if node else ()), *(self._recomputed(changes) if changes else ())):
             if value in self._steps:
                 return f"{self._steps[value]} could turn a rounding difference into a whole step"
         return None
+
+    def _recomputed(self, changes: Changes) -> Iterator[Value | None]:
+        """The values whose readers may now get other last bits, even if the rewrite has built those readers anew."""
+        yield from (old for old, _ in changes.replaced)
+        for node in changes.removed:
+            if node.facts.rounds != "never":
+                yield from node.outputs
+        if read_now := {value for node in changes.added for value in _stepped_operands(node)}:
+            yield from (
+                value for node in changes.removed for value in self._read.get(node, ()) if value not in read_now
+            )
 
     def follow(self, node: Node | None, changes: Changes) -> None:
         """Keep up with a rewrite that was made at the node."""
@@ -49,10 +62,15 @@ class RoundingGuard:
                 self._mark(new, self._steps[old])
         self._search_from(inner for added in changes.added for inner in (added, *added.nested()))
         self._search_from(changes.rewired)
+        for node in changes.rewired:  # it may have read a layer before, at which the search ended
+            for result in (value for value in node.outputs if value in self._steps):
+                for source in self._sources(result):
+                    self._mark(source, self._steps[result])
 
     def _search_from(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             for value in _stepped_operands(node):
+                self._read.setdefault(node, []).append(value)
                 self._mark(value, node)
 
     def _mark(self, operand: Value, step: Node) -> None:
@@ -66,13 +84,22 @@ class RoundingGuard:
                 pending += self._sources(value)
 
     def _sources(self, value: Value) -> Iterator[Value]:
-        node, graph = value.producer, self._model.graph
+        node = value.producer
         yield from self._flow.sources(value)
         if node is None:
-            if value.graph is graph and value.name in self._states:
-                yield from (output for output in graph.outputs if output.name == self._states[value.name])
+            yield from self._fed_back(value)
         elif not node.bodies and function_of(node) is None:
             yield from (operand for _, operand in _numbers_read(node))
+
+    def _fed_back(self, value: Value) -> list[Value]:
+        """The output of the last run that this input of the model gets."""
+        graph = self._model.graph
+        name = self._states.get(value.name) if value.graph is graph else None
+        return [output for output in graph.outputs if output.name == name] if name else []
+
+    @functools.cached_property
+    def _states(self) -> Mapping[str, str]:
+        return states_of(self._model, self._given_states)
 
     @functools.cached_property
     def _quantized(self) -> set[Node]:
@@ -86,11 +113,13 @@ class RoundingGuard:
                 continue
             found.add(node)
             inner = (*node.bodies, *filter(None, [function_of(node)]))
-            for value in (*node.inputs, *(value for graph in inner for value in graph.outputs)):
+            written = self._flow.sources(node.output) if node.facts.state == "reads" else ()
+            for value in (*node.inputs, *written, *(value for graph in inner for value in graph.outputs)):
                 if value is not None and value.producer is not None:
                     pending.append(value.producer)
                 elif value is not None and value.is_input:
                     pending += [value.graph.owner] if value.graph.owner else self._flow.calls(value.graph)
+                    pending += [output.producer for output in self._fed_back(value) if output.producer]
         return found
 
 
@@ -108,11 +137,13 @@ def _numbers_read(node: Node) -> Iterator[tuple[int, Value]]:
 
 def _stepped_operands(node: Node) -> list[Value]:
     """The inputs in which a difference in the last bit can make the node's result jump."""
-    facts = node.facts
+    ports = node.facts.steps
     for result in node.outputs:
         if result.dtype not in FLOATS and result.uses and _is_whole_result(result, node):
-            return [value for _, value in _numbers_read(node)]
-    return [value for port, value in _numbers_read(node) if port in facts.steps] if facts.steps else []
+            ports = ALL
+    if not ports:
+        return []
+    return [value for port, value in _numbers_read(node) if port in ports and _may_hold_floats(value.type)]
 
 
 def _is_whole_result(result: Value, node: Node) -> bool:

@@ -12,9 +12,9 @@ import attrs
 
 from regraft.dialects import NAMES, dialect_named
 from regraft.errors import PassError, RegraftError, UsageError, VerificationError, describe_error
-from regraft.execute.sessions.state import states_of
 from regraft.execute.verification.trial import Trial
 from regraft.ir.census import estimated_bytes
+from regraft.ir.flow import states_of
 from regraft.ir.model import Model
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.optimize import optimize

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -12,6 +11,7 @@ import numpy as np
 from regraft.errors import UsageError, suggestion
 from regraft.execute.feeds.files import Feed, fits, load_feeds
 from regraft.execute.sessions.opening import open_model
+from regraft.ir.flow import states_of
 from regraft.ir.model import Model
 from regraft.ir.nodes import Value
 from regraft.ir.sizes import Dim
@@ -20,7 +20,6 @@ from regraft.ir.types import Array, TensorType
 Episode: TypeAlias = Sequence[Feed]
 Outputs: TypeAlias = Mapping[str, Any]
 FRAMES = 8
-STATES_KEY = "regraft.states"
 _MOST_FRAMES = 256
 
 
@@ -28,16 +27,6 @@ class Runnable(Protocol):
     def run(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]: ...
 
     def reset(self) -> None: ...
-
-
-def states_of(model: Model, given: Mapping[str, str]) -> dict[str, str]:
-    """The state pairs that the user named or that the model's metadata records, as far as the model has them."""
-    try:
-        recorded = dict(json.loads(model.metadata.get(STATES_KEY, "{}")))
-    except (ValueError, TypeError):
-        recorded = {}
-    inputs, outputs = ([value.name for value in side] for side in (model.graph.inputs, model.graph.outputs))
-    return {name: out for name, out in {**given, **recorded}.items() if name in inputs and out in outputs}
 
 
 def checked_states(model: Model, states: Mapping[str, str]) -> dict[str, str]:
