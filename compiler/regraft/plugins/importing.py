@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import hashlib
 import importlib.machinery
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -49,11 +50,31 @@ class _Folder:
         code = compile(source, str(path), "exec", dont_inherit=True)
         self._is_sibling.cache_clear()
         importlib.invalidate_caches()
-        sys.path.append(str(self._path))  # for `importlib.import_module`, which does not ask `__import__`
-        try:
+        with self._on_search_path():
             return self._run(module, lambda: exec(code, vars(module)))
+
+    @contextlib.contextmanager
+    def _on_search_path(self) -> Iterator[None]:
+        """For `importlib.import_module`, which does not ask `__import__`. What it finds here is hidden afterwards."""
+        if any(Path(item).resolve() == self._path for item in sys.path):
+            yield  # the program has made these files its own
+            return
+        entry, earlier = str(self._path), set(sys.modules)
+        sys.path.append(entry)
+        try:
+            yield
         finally:
-            sys.path.remove(str(self._path))
+            sys.path[:] = [item for item in sys.path if item is not entry]  # the plugin may have added an equal one
+            new = sys.modules.keys() - earlier
+            own = {name for name in new if "." not in name and self._holds(sys.modules[name])}
+            for name in new:
+                if name.partition(".")[0] in own:
+                    del sys.modules[name]
+
+    def _holds(self, module: ModuleType | None) -> bool:
+        spec = getattr(module, "__spec__", None)
+        places = (spec.submodule_search_locations or [spec.origin]) if spec else ()
+        return any(place and Path(place).parent == self._path for place in places)
 
     def _import(
         self,
