@@ -45,6 +45,7 @@ class Host:
         """The connection to the child, for one thread at a time."""
         line = self._lines.get(os.getpid()) or self._lines.setdefault(os.getpid(), _Line(self._module))
         with line.lock:
+            line.notice_idle_end()
             yield line
 
 
@@ -122,6 +123,11 @@ class _Line:
         self._module, self._is_started = module, False
         self._pending: _Creation | None = None
         self._dropped: collections.deque[int | None] = collections.deque()
+
+    def notice_idle_end(self) -> None:
+        """A child that was killed between two requests is not to count as a crash of the second."""
+        if self._is_started and self._pending is None:
+            self.process.notice_end()
 
     def running(self) -> Process:
         if not self._is_started or self.process.has_ended:

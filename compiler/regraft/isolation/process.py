@@ -57,6 +57,11 @@ class Process:
         # Kept in a variable, the error would form a cycle with this frame, and keep the callers' sessions alive.
         raise RuntimeRefusal(*answer)
 
+    def notice_end(self) -> None:
+        """Find out whether the child has died since its last answer."""
+        if not self.has_ended and self._child.poll() is not None:
+            self.end()
+
     def end(self) -> None:
         self.has_ended = True
         self._stop()

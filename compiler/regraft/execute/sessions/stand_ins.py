@@ -106,6 +106,8 @@ class _Program:
         for part in self._parts:
             if isinstance(part, Subgraph):
                 part.reset()
+        for body in self._bodies.values():
+            body.reset()
 
 
 def _holds_stand_in(node: Node) -> bool:
