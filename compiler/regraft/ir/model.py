@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -75,6 +76,24 @@ class Model:
         """`with model.transaction() as edits:` undoes the edits inside on an exception, or on `edits.undo()`."""
         return Transaction(self)
 
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undoes the edits inside, and also forgets the names that they took and the faults that they found.
+
+        Nothing is settled at its end, so a type rule may use it in the middle of inference.
+        """
+        counter, names, learned, faults = self._name_counter, self._names, self._learned, len(self._new_faults)
+        self._names = _TrialNames(names)
+        self.log.depth += 1  # only the outermost transaction settles
+        try:
+            with self.transaction() as edits:
+                yield
+                edits.undo()
+        finally:
+            self.log.depth -= 1
+            self._name_counter, self._names, self._learned = counter, names, learned
+            del self._new_faults[faults:]
+
     def copy(self) -> Model:
         """An independent model that shares the weights, which never change."""
         from regraft.ir.copying import copy_model
@@ -126,6 +145,16 @@ class Model:
 
     def __str__(self) -> str:
         return "\n\n".join(str(graph) for graph in (self.graph, *self.functions.values()))
+
+
+class _TrialNames(set[str]):
+    """The names that a trial takes, kept apart from the model's so that they are free again afterwards."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self._taken = taken
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or name in self._taken
 
 
 def _is_vague(value: Value) -> bool:

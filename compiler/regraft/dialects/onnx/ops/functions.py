@@ -60,35 +60,16 @@ def _expands_past(call: Node, limit: int) -> bool:
     return False
 
 
-class _TrialNames(set[str]):
-    """The names that a trial takes, kept apart from the model's so that they are free again afterwards."""
-
-    def __init__(self, taken: set[str]) -> None:
-        self._taken = taken
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or name in self._taken
-
-
 def call_types(call: Node) -> Sequence[Type]:
     """The types of a call's outputs, found by expanding it on trial."""
     if call.bodies or _expands_past(call, _MAX_TRIAL_NODES):
         return ()
-    model = call.graph.model
-    counter, names, learned, faults = model._name_counter, model._names, model._learned, len(model._new_faults)
-    model._names = _TrialNames(names)
     start = next(symbols(symbol())).serial
-    model.log.depth += 1  # so that the end of the trial settles nothing
     try:
-        with model.transaction() as trial:
+        with call.graph.model.trial():
             types = [value.type if value else UNKNOWN for value in expand_call(call)]
-            trial.undo()
     except Decline:
         return ()
-    finally:
-        model.log.depth -= 1
-        model._name_counter, model._names, model._learned = counter, names, learned
-        del model._new_faults[faults:]
     return [_without_symbols_after(start, type) for type in types]
 
 
