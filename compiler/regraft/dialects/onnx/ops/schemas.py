@@ -8,17 +8,15 @@ from typing import Any
 
 import attrs
 
-from regraft.dialects.onnx.io.attributes import CallerAttribute, Kind, has_kind, read_attribute
+from regraft.dialects.onnx.io.attributes import CallerAttribute, has_kind, read_attribute
 from regraft.dialects.onnx.io.protos import defs, pb, serialized_default
 from regraft.dialects.onnx.io.tensors import TensorReader
 from regraft.dialects.onnx.io.types import schema_name
 from regraft.dialects.onnx.ops import traits
 from regraft.errors import suggestion
 from regraft.ir.expr import ROLES
-from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
 from regraft.ir.ops import OpFacts, defined_op, facts_with
-from regraft.ir.tensors import Tensor
 
 OLDEST_OPSET = 7
 
@@ -212,19 +210,37 @@ def op_problem(node: Node) -> str | None:
         return None if facts.quantizes else missing_op(facts.name, opsets[""])
     if found.schema.since_version != facts.version:
         return f"opset {opsets['']} has version {found.schema.since_version} of {facts.name}, not {facts.version}"
-    if len(node.inputs) not in found.input_counts or any(node.inputs[i] is None for i in found.required_inputs):
-        return f"{facts.name} takes the inputs ({', '.join(found.input_names)}) in opset {opsets['']}"
+    return _form_problem(found, node) or _type_problem(found, node.inputs)
+
+
+def is_well_formed(node: Node) -> bool:
+    """Whether type rules and kernels can read the node: it fits its schema, and nothing in it is left open.
+
+    A model is not refused for what is left open: an attribute that comes from a caller, or a gap in a list of inputs.
+    """
+    found = signature(node.facts.name, node.facts.domain, node.facts.version)
+    if found is None or _form_problem(found, node) or CallerAttribute in map(type, node.attributes.values()):
+        return False
+    is_variadic = found.input_counts.stop > len(found.input_names) + 1
+    return not is_variadic or None not in node.inputs[len(found.input_names) - 1 :]
+
+
+def _form_problem(found: Signature, node: Node) -> str | None:
+    """Why the node's attributes, or its number of inputs or outputs, do not fit the schema."""
+    op, inputs, attributes = node.facts.name, node.inputs, node.attributes
+    if len(inputs) not in found.input_counts or any(inputs[i] is None for i in found.required_inputs):
+        return f"{op} takes the inputs ({', '.join(found.input_names)}) in opset {node.graph.opsets.get(node.domain)}"
     if len(node.outputs) not in found.output_counts:
-        return f"{facts.name} cannot have {len(node.outputs)} outputs"
-    for name, value in node.attributes.items():
+        return f"{op} cannot have {len(node.outputs)} outputs"
+    for name, value in attributes.items():
         if name not in found.attribute_kinds:
             if not str(name).startswith("__"):
-                return f"{facts.name} has no attribute '{name}' in opset {opsets['']}"
+                return f"{op} has no attribute '{name}' in opset {node.graph.opsets.get(node.domain)}"
         elif not has_kind(value, found.attribute_kinds[name]):
-            return f"the attribute '{name}' of {facts.name} cannot be {value!r}"
-    for name in sorted(found.required_attributes - node.attributes.keys()):
-        return f"{facts.name} needs the attribute '{name}'"
-    return _type_problem(found, node.inputs)
+            return f"the attribute '{name}' of {op} cannot be {value!r}"
+    if missing := found.required_attributes.difference(attributes):
+        return f"{op} needs the attribute '{min(missing)}'"
+    return None
 
 
 def missing_op(name: str, opset: int) -> str:
@@ -252,34 +268,6 @@ def _type_problem(found: Signature, inputs: Sequence[Value | None]) -> str | Non
         if bound.setdefault(variable, actual) != actual:
             return f"{found.schema.name} needs inputs of one type, not {bound[variable]} and {actual}"
     return None
-
-
-_SINGLE: dict[int, type] = {Kind.INT: int, Kind.FLOAT: float, Kind.STRING: str, Kind.TENSOR: Tensor, Kind.GRAPH: Graph}
-_LISTED: dict[int, type] = {Kind.INTS: int, Kind.FLOATS: float, Kind.STRINGS: str}
-
-
-def is_well_formed(node: Node) -> bool:
-    """It has its required inputs and attributes, and each attribute is of the right kind."""
-    facts, inputs, attributes = node.facts, node.inputs, node.attributes
-    found = signature(facts.name, facts.domain, facts.version)
-    if found is None or len(inputs) not in found.input_counts or len(node.outputs) not in found.output_counts:
-        return False
-    if None in inputs:
-        is_variadic = found.input_counts.stop > len(found.input_names) + 1
-        required = [*found.required_inputs, *(range(len(found.input_names) - 1, len(inputs)) if is_variadic else ())]
-        if any(inputs[index] is None for index in required):
-            return False
-    for name, value in attributes.items():
-        kind = found.attribute_kinds.get(name)
-        if kind in _SINGLE:
-            fits = isinstance(value, _SINGLE[kind])
-        elif kind in _LISTED:
-            fits = isinstance(value, tuple) and (not value or isinstance(value[0], _LISTED[kind]))
-        else:
-            fits = kind is not None or name.startswith("__")
-        if not fits:
-            return False
-    return found.required_attributes <= attributes.keys()
 
 
 def typed_alike(node: Node) -> list[list[Value]]:
