@@ -233,3 +233,10 @@ def test_bad_targets_are_usage_errors(tmp_path):
     onnx.save(proto, tmp_path / "in.onnx")
     assert cli("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target-opset", 13).exit_code == 2
     assert not (tmp_path / "out.onnx").exists()
+
+
+def test_an_attribute_that_its_operand_cannot_hold_is_refused():
+    """Old Clips are for floats, and their default limits fit no integer."""
+    model = regraft.load(parse("g (int32[4] x) => (int32[4] y) { y = Clip<min=0.0>(x) }", opset=10))
+    with pytest.raises(regraft.UsageError, match="does not fit the type of"):
+        raise_opset(model, 13)

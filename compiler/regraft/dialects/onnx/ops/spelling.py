@@ -18,7 +18,7 @@ from regraft.ir.nodes import Node, Value
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
 
-_OF_THE_DATA_TYPE = ("min", "max", "value")
+OF_THE_DATA_TYPE = ("min", "max", "value")  # as operands, these attributes have the type of the first input
 _FIXED_TYPES = {
     "tensor(int64)": DType.I64,
     "tensor(int32)": DType.I32,
@@ -35,11 +35,8 @@ def operands(node: Node) -> Sequence[Value | None]:
         value = node.attribute(name) if name in ("min", "max") else node.attributes.get(name)
         if value is None or not node.facts.matchable:
             result.append(None)
-            continue
-        dtype = data_type if name in _OF_THE_DATA_TYPE else DType.F32 if name in ("ratio", "scales") else DType.I64
-        with np.errstate(over="ignore"):
-            tensor = Tensor.of([value] if name == "k" else value, dtype or DType.F32)
-        result.append(Value(node.graph, "", const=tensor))
+        else:
+            result.append(Value(node.graph, "", const=as_operand(name, value, data_type)))
     while result and result[-1] is None:
         result.pop()
     return result
@@ -80,6 +77,33 @@ def move_to_operands(name: str, inputs: list[Any], attributes: dict[str, Any]) -
             inputs[index] = [given] if key == "k" and isinstance(given, int) else given
 
 
+def as_operand(name: str, value: Any, data_type: DType | None) -> Tensor:
+    """The operand that newer versions take in the place of this attribute. `data_type` is that of the first input."""
+    if name in OF_THE_DATA_TYPE:
+        with np.errstate(over="ignore"):
+            return Tensor.of(value, data_type or DType.F32)
+    if name in ("ratio", "scales"):
+        return Tensor.of(value, DType.F32)
+    return Tensor.of([value] if name == "k" else value, DType.I64)
+
+
+def _move_to_attributes(name: str, inputs: list[Any], attributes: dict[str, Any]) -> None:
+    """The reverse of `move_to_operands`, for an old version of the op. Declines what its attributes cannot say."""
+    moved_in, moved = MOVED_TO_INPUTS[name]
+    if name == "Slice" and len(inputs) == 5 and (inputs[4] is None or np.all(_data(name, inputs[4]) == 1)):
+        inputs.pop()
+    if any(item is not None for item in inputs[len(moved) + 1 :]):
+        raise Decline(f"{name} takes these operands only from opset {moved_in}")
+    for key, item in zip(moved, inputs[1:], strict=False):
+        if item is not None:
+            attributes[key] = _data(name, item).tolist()
+            if key in OF_THE_DATA_TYPE and _is_f64(inputs[0]) and np.float32(attributes[key]) != _data(name, item):
+                raise Decline(f"the attribute {key} of {name} cannot hold this float64")
+        elif name == "Clip":
+            attributes[key] = -np.inf if key == "min" else np.inf
+    del inputs[1:]
+
+
 def _respell(name: str, found: Signature, inputs: list[Any], attributes: dict[str, Any]) -> int | None:
     """Move operands between inputs and attributes as this version wants them. Returns a Split's number of outputs."""
     moved_in, moved = MOVED_TO_INPUTS.get(name, (0, ()))
@@ -91,18 +115,7 @@ def _respell(name: str, found: Signature, inputs: list[Any], attributes: dict[st
         if "num_outputs" not in found.attribute_kinds:
             attributes.pop("num_outputs", None)
     if found.schema.since_version < moved_in:
-        if name == "Slice" and len(inputs) == 5 and (inputs[4] is None or np.all(_data(name, inputs[4]) == 1)):
-            inputs.pop()
-        if any(item is not None for item in inputs[len(moved) + 1 :]):
-            raise Decline(f"{name} takes these operands only from opset {moved_in}")
-        for key, item in zip(moved, inputs[1:], strict=False):
-            if item is not None:
-                attributes[key] = _data(name, item).tolist()
-                if key in _OF_THE_DATA_TYPE and _is_f64(inputs[0]) and np.float32(attributes[key]) != _data(name, item):
-                    raise Decline(f"the attribute {key} of {name} cannot hold this float64")
-            elif name == "Clip":
-                attributes[key] = -np.inf if key == "min" else np.inf
-        del inputs[1:]
+        _move_to_attributes(name, inputs, attributes)
     return count
 
 

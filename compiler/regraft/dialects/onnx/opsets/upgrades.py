@@ -9,6 +9,7 @@ import numpy as np
 
 from regraft.dialects.onnx.io.attributes import CallerAttribute, normalized
 from regraft.dialects.onnx.ops.schemas import MOVED_TO_INPUTS
+from regraft.dialects.onnx.ops.spelling import OF_THE_DATA_TYPE, as_operand
 from regraft.errors import Decline
 from regraft.ir.expr import Call, Op
 from regraft.ir.nodes import Node, Value
@@ -78,22 +79,18 @@ def _attributes_to_inputs(draft: Draft) -> None:
             given = draft.node.attribute(name)  # left out, it was a limit of float32, and would be one of x's type
         if given is None or (name == "axes" and not given):
             draft.inputs.append(None)
-        elif name in ("min", "max", "value"):
-            draft.inputs.append(_like(x, given, draft))
+        elif name == "value" and given == 0 and not np.signbit(given):
+            draft.inputs.append(None)  # Pad's default
+        elif name in OF_THE_DATA_TYPE and x.dtype is None:
+            draft.inputs.append(_cast_like(x, given, draft))
         else:
-            draft.inputs.append(Tensor.of(np.array(given, np.float32)) if name in ("ratio", "scales") else _ints(given))
+            try:
+                draft.inputs.append(as_operand(name, given, x.dtype))
+            except OverflowError:
+                raise Decline(f"{name}={given} does not fit the type of {x}") from None
 
 
-def _ints(numbers: Any) -> Tensor:
-    return Tensor.of(np.array(numbers, np.int64).reshape(-1))
-
-
-def _like(x: Value, number: float, draft: Draft) -> Any:
-    if draft.op == "Pad" and number == 0 and not np.signbit(number):
-        return None
-    if x.dtype is not None:
-        with np.errstate(over="ignore"):
-            return Tensor.of(np.array(number).astype(x.dtype.numpy))
+def _cast_like(x: Value, number: float, draft: Draft) -> Call:
     if draft.opset < 15:
         raise Decline(f"the type of {x} is not known, and CastLike needs opset 15")
     return _call("CastLike", Tensor.of(np.array(number, np.float32)), x)
@@ -204,7 +201,7 @@ def _axis_as_input(draft: Draft) -> None:
 def _parameters_per_channel(draft: Draft) -> None:
     """Its scale and bias used to hold one number for each group."""
     x = draft.inputs[0]
-    members = _call("Div", _call("Shape", x, start=1, end=2), _ints(draft.attributes["num_groups"]))
+    members = _call("Div", _call("Shape", x, start=1, end=2), Tensor.of([draft.attributes["num_groups"]], DType.I64))
     for index in (1, 2):
         repeated = _call("Expand", _call("Unsqueeze", draft.inputs[index], [1]), members)
         draft.inputs[index] = _call("Reshape", repeated, [-1])
