@@ -58,8 +58,8 @@ def fake_quantize(x: Array, limits: list[Array], levels: int, zero_as_openvino: 
         candidates = [np.where(np.abs(zero - np.rint(zero)) <= _NEARLY_WHOLE, np.rint(zero), zero), zero]
         if zero_as_openvino:  # a symmetric range gives -0.5, and the last bits decide which way that is rounded
             out_low, out_high = working(limits[2]), working(limits[3])
-            highest = lowest + levels - 1
-            candidates.insert(0, np.where(flat, 0, (lowest * out_high - highest * out_low) / (out_high - out_low)))
+            first, last = np.array([lowest, lowest + levels - 1], out_low.dtype)  # typed, as in _levels_of
+            candidates.insert(0, np.where(flat, 0, (first * out_high - last * out_low) / (out_high - out_low)))
         for candidate in candidates:
             result = _quantized(codes, candidate, scale, DType.I4 if levels <= 16 else DType.I8, x)
             if not (np.isfinite(result.zero).all() and np.isfinite(result.scale).all()):
@@ -72,7 +72,8 @@ def fake_quantize(x: Array, limits: list[Array], levels: int, zero_as_openvino: 
 
 def _levels_of(x: Array, low: Array, high: Array, levels: int) -> Array:
     """The level, from 0 to levels - 1, to which FakeQuantize rounds each element."""
-    ramp = np.rint((x - low) / np.where(low == high, 1, high - low) * (levels - 1))
+    one, steps = np.array([1, levels - 1], x.dtype)  # NumPy 1 would widen a scalar that meets a Python number
+    ramp = np.rint((x - low) / np.where(low == high, one, high - low) * steps)
     level = np.where(x <= np.minimum(low, high), 0, np.where(x > np.maximum(low, high), levels - 1, ramp))
     if not (np.isfinite(high - low).all() and np.isfinite(level).all()):
         raise Decline(f"its input range overflows {x.dtype}")
