@@ -106,3 +106,17 @@ def test_a_refusal_has_a_kind(text, kind):
     with pytest.raises(RuntimeRefusal) as caught:
         open_model(load(text, domains='"com.example": 1'))
     assert caught.value.kind == kind
+
+
+def test_the_original_is_handed_to_the_runtime_before_the_passes_run(monkeypatch):
+    model = load("g (float[2] x) => (float[2] y) { i = Identity(x)  y = Neg(i) }")
+    events, begin = [], model.dialect.runtime.load
+
+    def watched(given, seconds):
+        events.append(len(given.graph.nodes))
+        return begin(given, seconds)
+
+    monkeypatch.setattr(model.dialect.runtime, "load", watched)
+    first = regraft.graph_pass(numerics="exact", name="first")(lambda model: events.append("pass"))
+    regraft.optimize(model, [first, "remove-identities"], verify=True)
+    assert events[:3] == [2, "pass", 1]

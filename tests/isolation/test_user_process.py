@@ -57,6 +57,19 @@ barrier = threading.Barrier(4)
 with ThreadPoolExecutor(4) as pool:
     print(list(pool.map(use_onnx, range(4))))
 """
+THREADED_PLUGIN = """
+from concurrent.futures import ThreadPoolExecutor
+import regraft
+
+def use_onnx(_):
+    import onnx
+    return isinstance(onnx.load("model.onnx"), onnx.onnx_ml_pb2.ModelProto)
+
+@regraft.graph_pass(numerics="exact")
+def threaded(model, context):
+    with ThreadPoolExecutor(4) as pool:
+        context.note(str(list(pool.map(use_onnx, range(4)))))
+"""
 
 
 @pytest.fixture
@@ -82,10 +95,10 @@ def test_the_library_changes_nothing_and_imports_no_runtime(folder):
     assert lines == ["['Add']", "passed", "passed", "[2, 2, 2, 2]"]
 
 
-def test_the_installed_command_works_with_a_plugin_that_uses_onnx(folder):
-    (folder / "plugin.py").write_text("import onnx\nonnx.checker.check_model(onnx.load('model.onnx'))\nPASSES = []")
+def test_the_installed_command_works_with_a_plugin_whose_threads_use_onnx(folder):
+    (folder / "plugin.py").write_text(THREADED_PLUGIN)
     command = Path(sysconfig.get_path("scripts"), "regraft.exe" if os.name == "nt" else "regraft")
     output = output_of(folder, command, "optimize", "model.onnx", "-o", "out.onnx", "--plugin", "plugin.py")
     assert "verified in ONNX Runtime" in output
-    assert "cannot be imported" not in output
+    assert "[True, True, True, True]" in output
     assert [node.op_type for node in onnx.load(folder / "out.onnx").graph.node] == ["Add"]

@@ -13,6 +13,7 @@ from regraft.cli import main
 # The cycle collector would walk a large graph again and again and find next to nothing, so it runs seldom.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 2_000_000
 _ONNX_PARTS = ("onnx_ml_pb2", "onnx_cpp2py_export")
+_USER_OF_PARTS = "regraft.dialects.onnx.io.protos"
 
 
 def run(prog_name: str | None = None) -> None:
@@ -25,23 +26,41 @@ def run(prog_name: str | None = None) -> None:
 
 
 class _LazyOnnx:
-    """Makes `import onnx` load only its protobuf classes and its schemas, and the rest when that is first used.
+    """Gives regraft the protobuf classes and schemas of onnx, and leaves the rest to the first `import onnx`.
 
     The whole package spends most of a second on ml_dtypes, which is more than optimizing a typical model takes.
+    No stand-in stays in `sys.modules`, where the threads of a plugin could find it half made.
     """
 
+    def __init__(self) -> None:
+        self._package: ModuleType | None = None  # it holds the parts, and its own code has not run
+
     def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
-        if name != "onnx":
-            return None
-        sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
-        if spec is not None and spec.loader is not None:
-            spec.loader = _PartsFirst(spec.loader)
-        return spec
+        if name == _USER_OF_PARTS and "onnx" not in sys.modules:
+            self._import_parts()
+        elif name == "onnx" and self._package is not None:
+            return importlib.util.spec_from_file_location(name, self._package.__file__, loader=_Finisher(self._package))
+        return None
+
+    def _import_parts(self) -> None:
+        spec = importlib.util.find_spec("onnx")
+        if spec is None or not isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            return
+        package = sys.modules["onnx"] = importlib.util.module_from_spec(spec)
+        try:
+            for part in _ONNX_PARTS:
+                importlib.import_module(f"onnx.{part}")
+        finally:
+            del sys.modules["onnx"]
+        self._package = package
 
 
-class _PartsFirst(importlib.util.LazyLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        for part in _ONNX_PARTS:
-            importlib.import_module(f"onnx.{part}")
-        super().exec_module(module)
+class _Finisher(importlib.machinery.SourceFileLoader):
+    """Runs a package's code in the module that holds its parts already."""
+
+    def __init__(self, package: ModuleType) -> None:
+        super().__init__(package.__name__, str(package.__file__))
+        self._package = package
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
+        return self._package
