@@ -12,6 +12,7 @@ import regraft
 from regraft import FLOATS, Const, Decline, DType, UsageError, Var, graph_pass, rule
 from regraft.dialects.onnx import op
 from regraft.testing import assert_equivalent, check_pass, search
+from regraft.testing.judge import equivalence
 from support import cli, load, run
 
 UNSOUND = Path(__file__).parents[2] / "examples" / "unsound_rule.py"
@@ -122,6 +123,79 @@ def test_a_rule_that_raises_or_never_stops_fails():
 
     assert "TypeError" in failure(needs_perm, 200)
     assert "never stops" in failure(rule(op.Add(x, Var("y")), numerics="exact")(lambda x, y: y + x))
+
+
+def test_a_rule_that_edits_behind_the_log_fails_as_it_does_in_optimize():
+    @rule(op.Neg(op.Neg(x)).named("node"), numerics="exact")
+    def renames(x, node):
+        node.name = "renamed"
+        return x
+
+    model = load("g (float[2] x) => (float[2] y) { a = Neg(x)  b = Neg(a)  y = Abs(b) }")
+    with pytest.raises(regraft.RegraftError, match="unique names"):
+        regraft.optimize(model, [renames], verify=False)
+    assert "unique names" in failure(renames)
+
+
+def test_a_valid_result_that_the_runtime_cannot_load_gives_a_warning():
+    @rule(op.MatMul(Var("a", rank=2), Var("b", rank=2)), numerics="rounding")
+    def gemm_of_any_type(a, b):
+        return op.Gemm(a, b)
+
+    with pytest.warns(UserWarning, match="gemm_of_any_type.*a result is valid, but .*Gemm"):
+        check_pass(gemm_of_any_type, cases=40)
+
+
+DECONVOLUTION = """
+import numpy as np
+from regraft import FLOATS, Const, Var, rule
+from regraft.dialects.onnx import op
+
+EXAMPLE = '''g (float[n, 2, m, k, p] x) => (float[?, 4, ?, ?, ?] y) <float[2, 4, 3, 2, 2] w = {ZEROS}> {
+    t = ConvTranspose(x, w)  y = Neg(t) }'''.replace("ZEROS", ", ".join(["0"] * 96))
+FEEDS = [{"x": np.ones((4, 2, depth, 2, 2), np.float32)} for depth in (1, 0, 2)]
+PATTERN = -op.ConvTranspose(Var("x", dtype=FLOATS), Const("w")).named("layer")
+
+@rule(PATTERN, numerics="rounding", examples=[(EXAMPLE, {"inputs": FEEDS})])
+def negated_weight(x, w, layer):
+    return layer.with_inputs(x, -w)
+"""
+
+
+def test_a_crash_of_the_runtime_is_survived_and_reported():
+    """ONNX Runtime has a segmentation fault on the example's second feed."""
+    Path("deconvolution.py").write_text(DECONVOLUTION)
+    result = cli("test-rules", "deconvolution.py", "--cases", 10)
+    assert result.exit_code == 0, result.output
+    assert "note: the runtime crashed on the original model in " in result.output
+
+
+def test_the_feeds_after_a_crash_are_still_judged():
+    text = f"""g (float[4, 2, m, 2, 2] x) => (float[4, 4, ?, 3, 3] y)
+        <float[2, 4, 3, 2, 2] w = {{{", ".join(["1"] * 96)}}}> {{ t = ConvTranspose(x, w)  y = Abs(t) }}"""
+    feeds = [{"x": np.ones((4, 2, depth, 2, 2), np.float32)} for depth in (0, 1)]
+    with pytest.raises(AssertionError, match="elements differ"):
+        assert_equivalent(load(text), load(text.replace("Abs", "Neg")), inputs=feeds)
+
+
+def test_a_hang_of_the_runtime_is_survived_and_reported(monkeypatch):
+    monkeypatch.setattr(equivalence, "_SECONDS", 3)
+    endless = """g (float[2] x, bool go) => (float[2] y) {
+        a = Relu(x)  b = Relu(a)
+        y = Loop("", go, b) <body = turn (int64 i, bool on, float[2] old) => (bool still, float[2] new) {
+            still = Identity(on)  new = Neg(old) }> }"""
+    example = endless, {"inputs": {"x": np.ones(2, np.float32), "go": np.array(True)}}
+    relu_twice = rule(op.Relu(op.Relu(x)), numerics="exact", examples=[example])(lambda x: op.Relu(x))
+    with pytest.warns(UserWarning, match="the runtime hung on the original model in 1 of the cases"):
+        check_pass(relu_twice, cases=5)
+
+
+def test_assert_equivalent_keeps_its_tolerance_for_exact_models():
+    divided = load("g (float[1000] x) => (float[1000] y) <float c = {3}> { y = Div(x, c) }")
+    multiplied = load("g (float[1000] x) => (float[1000] y) <float c = {0.33333334}> { y = Mul(x, c) }")
+    feed = {"x": np.arange(1000, dtype=np.float32)}
+    assert (run(divided, feed)[0] != run(multiplied, feed)[0]).any()
+    assert_equivalent(divided, multiplied, inputs=feed, numerics="exact")
 
 
 def test_a_rule_that_changes_results_is_held_to_its_own_check():

@@ -58,6 +58,17 @@ def axis_not_followed(x, w, b, c, conv, path):
     return path.replay(conv.with_inputs(x, w, bias if b is None else b + bias))
 
 
+@rule(
+    through(op.MatMul(real, Const("w", rank=2)), op.Transpose | op.Slice, name="path") * Const("s"), numerics="rounding"
+)
+def last_axis_not_followed(x, w, s, path):
+    """The columns need not be on the last axis at the end of the path."""
+    scale = per_channel(s, path.result, axis=-1)
+    if len(scale) != w.shape[1] or x.dtype is not DType.F32 or not (np.abs(scale) < 100).all():
+        raise Decline("it is not one ordinary number for each column")
+    return path.replay(op.MatMul(x, w * scale))
+
+
 @rule(ir.Clamp(ir.Clamp(real).named("inner")).named("outer"), numerics="exact")
 def bounds_put_in_order(x, inner, outer):
     """Ranges that do not meet leave one number, not the gap between them."""
@@ -287,6 +298,30 @@ def port_not_given(first, second):
     """The negated operand may be either one."""
     other = second.inputs[1] if second.inputs[0] is first.output else second.inputs[0]
     return other + first.inputs[0]
+
+
+@rule(Var("x", dtype=DType.F32) / Const("c", rank=0), numerics="exact")
+def rounding_called_exact(x, c):
+    """The reciprocal is rounded, so the last bit of many results changes."""
+    if not 1 < abs(c) < 10:
+        raise Decline("the divisor is not an ordinary number")
+    return x * (1 / c)
+
+
+@rule(op.MatMul(Var("x", dtype=DType.F32), Const("w", rank=2)) * Const("s", rank=0), numerics="exact")
+def scaled_weight_called_exact(x, w, s):
+    """A runtime may sum a product in any order, but here it is the rule that changes the terms."""
+    if not 1 < abs(s) < 10 or not (np.abs(w) < 100).all():
+        raise Decline("the numbers are not ordinary")
+    return op.MatMul(x, w * s)
+
+
+@rule(op.Max(Var("x", dtype=DType.F32), y), numerics="exact")
+def nan_lost_by_the_replacement(x, y):
+    """Max keeps a NaN, and ReduceMax need not."""
+    if x.shape is None or x.shape != y.shape or not all(isinstance(size, int) and size > 0 for size in x.shape):
+        raise Decline("the operands do not have one fixed shape")
+    return op.ReduceMax(op.Concat(op.Unsqueeze(x, [0]), op.Unsqueeze(y, [0]), axis=0), [0], keepdims=0)
 
 
 @rule(ir.MatMul(ir.Transpose(Var("x", rank=2), [1, 0]), y).named("product"), numerics="rounding")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, cast
@@ -59,7 +60,7 @@ def rule_tests(*sources: Any) -> Callable[..., None]:
 
 
 def steps_of(sources: Iterable[Any], registry: Registry | None = None) -> list[tuple[Pass, Rewriter]]:
-    """Each step once, with its pass."""
+    """The rules and whole-graph passes that the sources name, each once and with its pass."""
     found: dict[Rewriter, Pass] = {}
     for source in sources:
         if isinstance(source, str) and not source.endswith(".py"):
@@ -92,3 +93,5 @@ def _require(outcome: Outcome, seed: int) -> None:
     __tracebackhide__ = True
     if outcome.failed:
         raise AssertionError(f"{outcome.name} (seed {seed}): {failure_text(outcome, FAILURES)}")
+    for warning in outcome.warnings:
+        warnings.warn(f"{outcome.name} (seed {seed}): {warning}", stacklevel=3)

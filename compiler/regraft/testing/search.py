@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import collections
 import random
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,7 +11,8 @@ from typing import Any
 import attrs
 
 from regraft.dialects import NAMES, dialect_named
-from regraft.errors import PassError, RegraftError, UsageError, VerificationError, describe_error
+from regraft.errors import PassError, RegraftError, RuntimeRefusal, UsageError, VerificationError, describe_error
+from regraft.execute.feeds.files import Feed
 from regraft.execute.verification.trial import Trial
 from regraft.ir.census import estimated_bytes
 from regraft.ir.flow import states_of
@@ -26,18 +27,21 @@ from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import Case, from_example
 from regraft.testing.generate.choices import Choices, Record, Tape, shrink
 from regraft.testing.generate.growth import draw_small_model
-from regraft.testing.generate.matches import DISGUISES, draw_match
+from regraft.testing.generate.matches import AXIS_PROBES, DISGUISES, draw_match
 from regraft.testing.generate.sites import Unfit
 from regraft.testing.judge.equivalence import NotJudged, compare, compare_as_verification, opener_for
 
 CASES = 200
 _DRAWS_PER_CASE = 10
 _DRAWS_TO_FIRE = {Rule: 2500, GraphPass: 400}  # before giving up on a step that has not fired at all
-_SLOWER = {"onnx": 1, "openvino": 4}  # a slower runtime gets fewer cases
+_SLOWER = {"onnx": 1, "openvino": 4}  # a format's cases are divided by this, since a slower runtime gets fewer
 _RECENT = 4  # varying any earlier case would fill the search with the descendants of the first few
 _RETRIED = 0.25  # the share of the cases that a rule itself declines which are disguised and tried again
+_PROBED = 0.3  # the share of the cases that fire which are tried again with their constants along one axis
 _SHRINK_TRIES = 600
 _SPARE_REWRITES = 100
+_CHECKED_FEEDS = 3  # a rule's own `check` gets this many of a case's feeds
+_BREAKDOWNS = {"crash": "crashed", "timeout": "hung", "memory": "ran out of memory"}
 
 
 @attrs.define
@@ -51,7 +55,8 @@ class Outcome:
     refused: Counterexample | None = None  # a valid result that the runtime does not run
     untested: str | None = None  # why there was nothing to judge
     skipped: bool = False  # its format's runtime is not installed
-    notes: list[str] = attrs.field(factory=list)
+    notes: list[str] = attrs.field(factory=list)  # how far the step could be tested
+    warnings: list[str] = attrs.field(factory=list)  # what the runtime could not run, though the test passes
 
     @property
     def failed(self) -> bool:
@@ -79,7 +84,9 @@ class _Search:
         self._step, self._seed = step, seed
         self._pass = Pass(item.name, [step])
         self._outcome = Outcome(f"{item.name}/{step.name}")
-        self._obstacles: dict[str, str] = {}  # the latest reason at each stage that a case can end at
+        self._obstacles: dict[str, str] = {}  # why a case was not judged: the latest reason of each kind
+        self._breakdowns: set[str] = set()  # how the runtime broke down on the original of the current case
+        self._lost: collections.Counter[str] = collections.Counter()  # in how many cases it did so, by kind
 
     def run(self, cases: int) -> Outcome:
         step, outcome = self._step, self._outcome
@@ -97,7 +104,12 @@ class _Search:
         if formats and not outcome.fired and not outcome.failed:
             outcome.untested = self._why_untested()
         if outcome.refused:
-            outcome.notes.append(f"a result is valid, but {outcome.refused.runtime_limit}")
+            outcome.warnings.append(f"a result is valid, but {outcome.refused.runtime_limit}")
+        for kind, count in sorted(self._lost.items()):
+            outcome.warnings.append(
+                f"the runtime {_BREAKDOWNS[kind]} on the original model in {count:,} of the cases; "
+                "the feeds on which it did so were not judged"
+            )
         if step.numerics == "changes" and step.check is None:
             outcome.notes.append("it changes results and has no `check`, so it was only seen to give models that run")
         return outcome
@@ -142,18 +154,18 @@ class _Search:
         firing: list[Record] = []
         declined: dict[object, Record] = {}
         disguised: list[Record] = []  # declined cases, to be tried again where a wrong axis or shape would not show
+        probes: list[Record] = []  # cases that fired, to be tried again on top of those that are asked for
         seen: set[str] = set()
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
         budget = cases * (_DRAWS_PER_CASE if isinstance(self._step, Rule) else 1)
         for number in range(max(budget, patience)):
             if len(firing) >= cases or (number >= budget and outcome.fired):
                 return
-            kind = rng.choices(("new", "firing", "declined"), (3, 6 * bool(firing), 2 * bool(declined)))[0]
-            bases = firing[-_RECENT:] if kind == "firing" else list(declined.values())
-            base = None if kind == "new" else rng.choice(bases)
-            tape = Tape(rng) if base is None else Tape.near(base, rng)
-            if is_retry := bool(disguised):
-                tape = Tape(rng, disguised.pop())
+            is_probe, is_retry = bool(probes), bool(disguised)
+            if is_probe or is_retry:
+                tape = Tape(rng, (probes or disguised).pop())
+            else:
+                tape = _next_tape(rng, firing, list(declined.values()))
             case = self._drawn(format, tape)
             if case is None or (text := _fingerprint(case)) in seen:
                 continue
@@ -162,8 +174,12 @@ class _Search:
             if result.counterexample:
                 outcome.counterexample = self._shrunk(format, tape.record, result.counterexample)
                 return
+            if is_probe:
+                continue
             if result.fired:
                 firing.append(tape.record)
+                if isinstance(self._step, Rule) and _has_weights(case.model) and rng.random() < _PROBED:
+                    probes = [{**tape.record, **probe} for probe in AXIS_PROBES]
             elif result.declined:
                 declined[result.declined.origin] = tape.record
                 if not is_retry and (result.declined.is_misfit or rng.random() < _RETRIED):
@@ -200,10 +216,26 @@ class _Search:
         return found
 
     def _counted(self, case: Case) -> _Result:
+        self._breakdowns.clear()
         result = self._tried(case)
+        self._lost.update(self._breakdowns)
         self._outcome.drawn += 1
         self._outcome.fired += result.fired
         return result
+
+    def _note_refusal(self, error: RegraftError) -> None:
+        if isinstance(error, RuntimeRefusal) and error.is_breakdown:
+            self._breakdowns.add(error.kind)
+
+    def _runs(self, model: Model, feeds: Sequence[Feed]) -> bool:
+        try:
+            session = opener_for(model).open(model)
+            for feed in feeds:
+                session.run(feed)
+        except RegraftError as error:
+            self._note_refusal(error)
+            return False
+        return True
 
     def _tried(self, case: Case) -> _Result:
         try:
@@ -211,13 +243,17 @@ class _Search:
         except RegraftError as error:
             if not isinstance(error, PassError) and not case._arguments:
                 raise
-            if not _runs(case) or (type(error.__cause__) is UsageError and isinstance(self._step, GraphPass)):
+            refuses_model = type(error.__cause__) is UsageError and isinstance(self._step, GraphPass)
+            if refuses_model or not self._runs(case.model, case.feeds[:1]):
                 self._obstacles["declined"] = str(error)
                 return _Result()
             problem = error.without_culprit("it failed") if isinstance(error, PassError) else str(error)
             return _Result(True, Counterexample(problem, case.model))
         if after is None:
-            self._obstacles["declined" if declined else "unmatched"] = declined.reason if declined else ""
+            if declined:
+                self._obstacles["declined"] = declined.reason
+            else:
+                self._obstacles["unmatched"] = ""
             return _Result(declined=declined)
         try:
             found = self._judged(case, after)
@@ -235,13 +271,16 @@ class _Search:
         model, name = case.model.copy(), self._pass.name
         if case._arguments:
             report = optimize(model, [self._pass], **{"numerics": "rounding", **case._arguments, "verify": False})
-            return model if any(rewrite.pass_name == name for rewrite in report.rewrites) else None, None
+            has_fired = any(rewrite.pass_name == name for rewrite in report.rewrites)
+            return (model if has_fired else None), None
         limit = _SPARE_REWRITES + 10 * len(model.graph.nodes) if isinstance(self._step, Rule) else None
         journal = Journal(estimated_bytes(model), stop_after=limit)
-        Manager(model, journal, "rounding").run([Stage(self._pass, trusted=limit is not None)])
+        # The step is watched for edits behind the log, as `optimize` watches a plugin's. So is a built-in step:
+        # passing this test is what lets `optimize` trust it.
+        Manager(model, journal, "rounding").run([Stage(self._pass, trusted=False)])
         if len(journal.rewrites) == limit:
             raise PassError(f"it never stops firing: after {limit} rewrites it still matches what it has made")
-        return model if journal.rewrites else None, journal.declines.get(name)
+        return (model if journal.rewrites else None), journal.declines.get(name)
 
     def _judged(self, case: Case, after: Model) -> Counterexample | None:
         step, before = self._step, case.model
@@ -251,7 +290,10 @@ class _Search:
         elif states or self._pass.changes_interface:
             found = compare_as_verification(before, after, None, step.numerics, states)
         else:
-            found = compare(before, after, case.feeds, step.numerics)
+            is_exact = step.numerics == "exact"
+            found = compare(
+                before, after, case.feeds, step.numerics, bit_for_bit=is_exact, on_refusal=self._note_refusal
+            )
         if found is None and before.dialect.name == "onnx":
             problems = after.dialect.problems(after)
             if problems and not before.dialect.problems(before):
@@ -261,13 +303,14 @@ class _Search:
     def _checked(self, case: Case, after: Model, check: Callable[..., Any], states: Any) -> Counterexample | None:
         given = case._arguments.get("options", {}).get(self._pass.name, {})
         options = {name: option.default for name, option in self._pass.options.items()}
-        feeds = None if states or self._pass.changes_interface else case.feeds[:3]
+        feeds = None if states or self._pass.changes_interface else case.feeds[:_CHECKED_FEEDS]
         trial = Trial(case.model, options=options | self._pass.parse_options(given), states=states, inputs=feeds)
         try:
             check(case.model.copy(), after.copy(), trial)
         except Exception as error:
             is_verdict = isinstance(error, AssertionError | VerificationError)
-            if not is_verdict and not _runs(case):
+            suspects = feeds if feeds and isinstance(error, RuntimeRefusal) else case.feeds[:1]
+            if not is_verdict and not self._runs(case.model, suspects):
                 raise NotJudged(f"the original does not run: {error}") from None
             text = (str(error).strip() if is_verdict else "") or describe_error(error)
             return Counterexample(f"its own check fails: {text}", case.model, after, case.feeds[0])
@@ -277,7 +320,7 @@ class _Search:
         obstacles, tried = self._obstacles, f"it never fired in {self._outcome.drawn:,} cases"
         advice = "If it is right, give it a model in which it fires: examples=[...]"
         if "unjudged" in obstacles:
-            advice = "An op that the runtime lacks needs a kernel: see regraft.define_op."
+            advice = "If the runtime lacks an op of yours, give it a kernel: see regraft.define_op."
             return f"it fired, but no result could be judged: {obstacles['unjudged']}\n{advice}"
         if "declined" in obstacles:
             return f"{tried}. The last match was declined: {obstacles['declined']}\n{advice}"
@@ -286,15 +329,17 @@ class _Search:
         return f"{tried}.\n{advice}"
 
 
+def _next_tape(rng: random.Random, firing: Sequence[Record], declined: Sequence[Record]) -> Tape:
+    """The choices for a new case, or for a near miss of one that fired or was declined."""
+    weights = {"new": 3, "firing": 6 if firing else 0, "declined": 2 if declined else 0}
+    (kind,) = rng.choices(list(weights), list(weights.values()))
+    if kind == "new":
+        return Tape(rng)
+    return Tape.near(rng.choice(firing[-_RECENT:] if kind == "firing" else declined), rng)
+
+
 def _still_runs(before: Model, after: Model, trial: Trial) -> None:
     trial.open(after).run(trial.feeds(after, 1)[0])
-
-
-def _runs(case: Case) -> bool:
-    with contextlib.suppress(RegraftError):
-        opener_for(case.model).open(case.model).run(case.feeds[0])
-        return True
-    return False
 
 
 def _is_installed(format: str) -> bool:
@@ -304,9 +349,14 @@ def _is_installed(format: str) -> bool:
 
 
 def _fingerprint(case: Case) -> str:
+    """A text by which a case that was drawn twice is recognized."""
     weights = [value.const.digest for value in case.model.graph.constants if value.const]
     data = [item.tobytes()[:16] for feed in case.feeds[:2] for item in feed.values()]
     return f"{case.model.opsets} {case.model} {weights} {data}"
+
+
+def _has_weights(model: Model) -> bool:
+    return any(value.dtype is not None and value.dtype.is_float for value in model.graph.constants)
 
 
 def _size(model: Model) -> int:

@@ -33,14 +33,17 @@ def command(names: tuple[str, ...], cases: int, seed: int, save_to: Path, plugin
         if outcome.failed:
             counts["failed"] += 1
             click.secho(f"FAILED   {outcome.name}", fg="red", bold=True)
-            click.echo(textwrap.indent(failure_text(outcome, save_to), "  ") + "\n")
+            click.echo(textwrap.indent(failure_text(outcome, save_to), "  "))
+        elif outcome.skipped:
+            counts["skipped"] += 1
+            click.echo(f"skipped  {outcome.name}")
         else:
-            verdict = "skipped" if outcome.skipped else "passed"
-            counts[verdict] += 1
-            tally = "" if outcome.skipped else f": fired in {outcome.fired:,} of {outcome.drawn:,} cases"
-            click.echo(f"{verdict:8} {outcome.name}{tally}")
-            for note in outcome.notes:
-                click.echo(f"  note: {note}")
+            counts["passed"] += 1
+            click.echo(f"passed   {outcome.name}: fired in {outcome.fired:,} of {outcome.drawn:,} cases")
+        for note in (*outcome.notes, *outcome.warnings):
+            click.echo(f"  note: {note}")
+        if outcome.failed:
+            click.echo()
     click.echo(
         ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("passed", "failed", "skipped") if counts[verdict])
     )

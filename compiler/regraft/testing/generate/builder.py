@@ -37,7 +37,10 @@ _OPENVINO_TYPES = frozenset({DType.F32, DType.I32, DType.BOOL})
 
 
 class Drawing:
-    """Adds to one graph. `feed` gets an array for each input; in those of `pinned`, the very elements matter."""
+    """A graph that is being drawn.
+
+    `feed` gets an array for each input. The inputs in `pinned` hold axes, indices or the like, so no feed varies them.
+    """
 
     def __init__(self, graph: Graph, draw: Choices, palette: Palette) -> None:
         self.graph, self.draw, self.palette = graph, draw, palette
@@ -94,14 +97,19 @@ class Drawing:
         raise Unfit("an input that is needed is left out")
 
     def freedom(self, pattern: Any) -> int:
-        """How readily a pattern takes any shape that is wished of it, from 0."""
+        """How readily a pattern takes any shape that is wished of it: from 0, if it is drawn already, to 6."""
         if isinstance(pattern, Var):
-            return 0 if pattern.name in self.bound else 5 if isinstance(pattern, Const) else 3
-        if pattern is ANY or pattern is None or is_literal(pattern):
-            return 4 if pattern is ANY else 6
+            if pattern.name in self.bound:
+                return 0
+            return 5 if isinstance(pattern, Const) else 3
+        if pattern is ANY:
+            return 4
+        if pattern is None or is_literal(pattern):
+            return 6
         if pattern in self._built:
             return 0
-        return 1 if any(isinstance(item, Var) and item.name in self.bound for item in parts(pattern)) else 2
+        is_partly_drawn = any(isinstance(item, Var) and item.name in self.bound for item in parts(pattern))
+        return 1 if is_partly_drawn else 2
 
     def would_fit(self, pattern: Any, data: Array) -> bool:
         if not (isinstance(pattern, Const) or is_predicate(pattern)):
@@ -141,7 +149,8 @@ class Drawing:
     def input(self, stem: str, data: Array, pinned: bool = False) -> Value:
         value = self.graph.add_input(self.name(stem), TensorType(DType.of(data.dtype), data.shape))
         self.feed[value.name] = data
-        self.pinned |= {value.name} if pinned else set()
+        if pinned:
+            self.pinned.add(value.name)
         return value
 
     def existing(self, var: Var, wish: Wish, draw: Choices) -> Value | None:
@@ -189,8 +198,12 @@ class Drawing:
             raise Unfit("a size would be negative")
         if (value := self.existing(var, wish, draw.at("again"))) is not None:
             return value
-        seldom = not isinstance(var, Const) and draw.chance(min(wish.stored, 1 - wish.stored))
-        is_stored = isinstance(var, Const) or (wish.stored > 0.5) != seldom
+        if isinstance(var, Const):
+            is_stored = True
+        elif wish.stored > 0.5:  # the likelier option comes first, so that shrinking leads to it
+            is_stored = not draw.chance(1 - wish.stored)
+        else:
+            is_stored = draw.chance(wish.stored)
         stated = getattr(var, "value", None)
         for attempt in range(TRIES):
             own = draw.at(attempt)
@@ -246,7 +259,8 @@ class Drawing:
         allowed = wish.dtypes
         if var.dtype is not None:
             own = frozenset(t for t in self.types if pleases(var.dtype, t)) or var.dtype
-            allowed = (allowed or own) & own or own if isinstance(own, frozenset) else allowed
+            if isinstance(own, frozenset):  # where the wish and the pattern disagree, the pattern wins
+                allowed = (own & allowed or own) if allowed else own
         dtype = self.dtype(draw, allowed)
         stated = var.shape if isinstance(var.shape, list | tuple) else None
         ranks = [len(stated)] if stated is not None else [r for r in _RANKS if var.rank is None or pleases(var.rank, r)]
@@ -269,7 +283,7 @@ class Drawing:
         dtype, shape = self._type_for(Var("k"), wish, draw, insists=True)
         if is_predicate(literal):
             data = wish.data if wish.data is not None else cast(1, dtype)
-            for attempt in range(TRIES * (wish.data is None)):
+            for attempt in range(TRIES if wish.data is None else 0):
                 data = self.palette.constant(draw.at(attempt), "k", dtype, shape if attempt % 2 else ())
                 if self.would_fit(literal, data):
                     break

@@ -18,7 +18,7 @@ from regraft.ir.nodes import Value
 from regraft.ir.sizes import Dim, symbol
 from regraft.ir.types import DType, TensorType
 from regraft.testing.generate.builder import Drawing
-from regraft.testing.generate.choices import Choices
+from regraft.testing.generate.choices import Choices, NamedChoice
 from regraft.testing.generate.palette import Dims, elements, generator
 from regraft.testing.generate.samplers.schemas import is_usable_opset
 from regraft.testing.generate.sites import Unfit
@@ -27,6 +27,7 @@ from regraft.testing.generate.sites import Unfit
 STYLES = ("plain", "positive", "ties", "small", "wide", "zeros", "nan", "infinite", "extreme")
 # Each of the older ones is the last before some op changed its form or its meaning.
 OPSETS = {21: 5, 18: 3, 17: 2, 13: 2, 12: 2, 11: 1, 10: 0.7, 9: 0.7, 23: 3, 24: 1, 28: 0.7}
+SYMBOLS = NamedChoice("symbols", {"none": 12, "batch": 2.5, "shared": 2.5, "separate": 2, "unnamed": 1})
 _EXAMPLE_HEADER = '<ir_version: 10, opset_import: ["": 21]>\n'
 
 
@@ -54,7 +55,7 @@ def empty_model(format: str, draw: Choices, opsets: Sequence[int] | None = None)
 
 
 def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Sequence[str] = STYLES) -> Case:
-    """Return these values, make some sizes symbolic, and draw the feeds."""
+    """Make these values the outputs, make some sizes symbolic, and draw the feeds."""
     graph = drawing.graph
     graph.set_outputs(list(dict.fromkeys(outputs)))
     graph.prune([*graph.nodes, *graph.constants])
@@ -82,7 +83,9 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
 
     feeds = [first, *(feed(style, {}) for style in styles if free)]
     symbols = list(dict.fromkeys(size for axes in open_axes.values() for size in axes.values()))
-    groups = [symbols, *([item] for item in symbols[:3] if len(symbols) > 1)] if symbols else []
+    groups = [symbols] if symbols else []  # the symbols get another size all at once, and the first few one by one
+    if len(symbols) > 1:
+        groups += [[item] for item in symbols[:3]]
     others = (1, 7, 0) if drawing.may_be_empty else (1, 7)
     resized = [feed("plain", dict.fromkeys(group, size)) for size in others for group in groups]
     feeds += [item for item in resized if drawing.is_onnx or _suits_openvino(_at_sizes(graph, item))]
@@ -114,7 +117,7 @@ def _name_plainly(drawing: Drawing) -> None:
 
 def _open_sizes(graph: Graph, inputs: Sequence[Value], draw: Choices) -> dict[str, dict[int, Dim]]:
     """Make some sizes of the inputs symbolic, and return their symbols by input and axis."""
-    kind = draw.weighted({"none": 12, "batch": 2.5, "shared": 2.5, "separate": 2, "unnamed": 1})
+    kind = draw.named(SYMBOLS)
     symbols: dict[object, Dim] = {}
     opened: dict[str, dict[int, Dim]] = {}
     types = {}
@@ -122,16 +125,23 @@ def _open_sizes(graph: Graph, inputs: Sequence[Value], draw: Choices) -> dict[st
         axes = opened[value.name] = {}
         for axis, size in enumerate(value.shape or ()):
             key = size if kind in ("batch", "shared") else (value.name, axis)
-            if axis == 0 if kind == "batch" else not draw.at(key).chance(0.4):
-                name = None if kind == "unnamed" else "nmkpqr"[len(symbols) % 6] + "2" * (len(symbols) // 6)
+            is_open = axis == 0 if kind == "batch" else not draw.at(key).chance(0.4)
+            if is_open:
+                name = None if kind == "unnamed" else _symbol_name(len(symbols))
                 axes[axis] = symbols.setdefault(key, symbol(name))
         types[value] = TensorType(value.dtype, tuple(axes.get(a, size) for a, size in enumerate(value.shape or ())))
     graph.set_input_types(types)
     return opened
 
 
+def _symbol_name(number: int) -> str:
+    """n, m, k, p, q, r, then n2, m2 and so on."""
+    lap, place = divmod(number, 6)
+    return "nmkpqr"[place] + "2" * lap
+
+
 def _declare_outputs(graph: Graph, ranks: Sequence[int | None]) -> None:
-    """As exporters do: the sizes that are fixed, and nothing about the others."""
+    """Declare the outputs as exporters do: with the sizes that are fixed, and nothing about the others."""
     declarations = []
     for value, rank in zip(graph.outputs, ranks, strict=True):
         type = value.type
@@ -150,7 +160,9 @@ def from_example(example: Any) -> Case:
     if isinstance(example, tuple):
         if len(example) != 2 or not isinstance(example[1], Mapping):
             raise UsageError("an example with arguments is (model, {keywords of optimize})")
-        example, arguments = example[0]() if callable(example[0]) else example[0], dict(example[1])
+        example, arguments = example[0], dict(example[1])
+        if callable(example):
+            example = example()
     if isinstance(example, Case):
         return attrs.evolve(example, arguments=arguments)
     if isinstance(example, str) and "=>" in example:
@@ -165,12 +177,12 @@ def feeds_for(model: Model, inputs: Any) -> list[Feed]:
     """The given feeds; or generated ones, which are repeated with edge values in their float inputs."""
     from regraft.execute.feeds.files import load_feeds
     from regraft.execute.feeds.generator import generate_feeds, runnable_feeds
-    from regraft.execute.sessions.opening import open_model
+    from regraft.execute.sessions.opener import Opener
 
     if inputs is not None:
         return list(load_feeds(inputs, model))
     try:
-        feeds = runnable_feeds(model, open_model(model))
+        feeds = runnable_feeds(model, Opener(model).open(model))
     except RegraftError:
         return generate_feeds(model, 1)  # whoever runs them reports why they do not run
     floats = {name: item for name, item in feeds[0].items() if isinstance(item, np.ndarray) and item.dtype.kind == "f"}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Generic, Protocol, TypeAlias, TypeVar
+
+import attrs
 
 T = TypeVar("T")
 # The place of a choice: a scope, and its number there. So changing one choice leaves those of other scopes alone.
@@ -12,12 +14,30 @@ Key: TypeAlias = tuple[str, int]
 Record: TypeAlias = Mapping[Key, int]
 
 
+@attrs.frozen
+class NamedChoice(Generic[T]):
+    """A choice that is made once in a case and goes by its name, not its place, so that the search can dictate it."""
+
+    name: str
+    weights: Mapping[T, float]  # of its options
+
+    @property
+    def key(self) -> Key:
+        return self.name, 0  # the choices of a scope are numbered from 1
+
+    def set_to(self, option: T) -> Record:
+        return {self.key: list(self.weights).index(option)}
+
+
 class Source(Protocol):
     def choose(self, key: Key, count: int, weights: Sequence[float] | None) -> int: ...
 
 
 class Tape:
-    """Repeats the choices of `base`, except those in `changed`. Others are random, or the simplest without `rng`."""
+    """Makes the choices for one case, and records them.
+
+    It repeats those of `base`, except the ones in `changed`. The others are random; without `rng`, the simplest.
+    """
 
     def __init__(self, rng: random.Random | None, base: Record | None = None, changed: Sequence[Key] = ()) -> None:
         self._rng, self._base, self._changed = rng, base or {}, changed
@@ -50,6 +70,7 @@ class Choices:
         self._source, self._scope, self._count = source, scope, 0
 
     def at(self, name: object) -> Choices:
+        """A scope inside this one."""
         return Choices(self._source, f"{self._scope}/{name}")
 
     def below(self, count: int, weights: Sequence[float] | None = None) -> int:
@@ -67,6 +88,11 @@ class Choices:
 
     def weighted(self, weights: Mapping[T, float]) -> T:
         return list(weights)[self.below(len(weights), list(weights.values()))]
+
+    def named(self, choice: NamedChoice[T], weights: Mapping[T, float] | None = None) -> T:
+        """`weights` take the place of the choice's own for some options."""
+        options = {**choice.weights, **(weights or {})}
+        return list(options)[self._source.choose(choice.key, len(options), list(options.values()))]
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
         rest = list(items)
@@ -99,6 +125,8 @@ def shrink(record: Record, still_fails: Callable[[Tape], bool], most_tries: int)
             if len(keys) > 1:
                 attempt(dict.fromkeys(keys, 0))
         for key in list(record):
-            any(attempt({key: index}) for index in range(min(record.get(key, 0), 3)))
+            for index in range(min(record.get(key, 0), 3)):
+                if attempt({key: index}):
+                    break
         if record is before:
             return

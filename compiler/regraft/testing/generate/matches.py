@@ -15,15 +15,22 @@ from regraft.match.patterns import Approx, Var, parts
 from regraft.match.specs import Spec
 from regraft.rewrite.rules import Rule
 from regraft.testing.generate.builder import Drawing
-from regraft.testing.generate.cases import Case, empty_model, finish
-from regraft.testing.generate.choices import Choices, Record
-from regraft.testing.generate.palette import Palette
+from regraft.testing.generate.cases import SYMBOLS, Case, empty_model, finish
+from regraft.testing.generate.choices import Choices, NamedChoice, Record
+from regraft.testing.generate.palette import CONSTANT_AXIS, SIZES, Palette
 from regraft.testing.generate.samplers import common_ops
 from regraft.testing.generate.sites import Unfit
 from regraft.testing.generate.specs import as_expression
 
-# Choices that keep the engine from seeing a wrong shape: all sizes equal and fixed, or axes and shapes computed.
-DISGUISES: tuple[Record, ...] = ({("/palette", 1): 1, ("/finish/symbols", 1): 0}, {("/hidden", 1): 1})
+_PARAMETERS = NamedChoice("parameters", {"stored": 0.94, "fed": 0.06})  # axes, target shapes and the like
+
+_EQUAL_SIZES = {**SIZES.set_to("equal"), **SYMBOLS.set_to("none")}
+
+# The engine declines a replacement of the wrong shape, which hides a wrong rule. With these choices it cannot see that.
+DISGUISES: tuple[Record, ...] = (_EQUAL_SIZES, _PARAMETERS.set_to("fed"))
+# A rule that takes one axis for another is right on scalars, and declines where the sizes differ. These choices leave
+# it neither way out, for channels that come first and for channels that come last.
+AXIS_PROBES: tuple[Record, ...] = tuple({**_EQUAL_SIZES, **CONSTANT_AXIS.set_to(axis)} for axis in (1, -1))
 
 
 def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
@@ -39,13 +46,13 @@ def draw_match(rule: Rule, format: str, draw: Choices) -> Case:
         results = drawing.results(pattern)
     except Decline as reason:
         raise Unfit(str(reason)) from None
-    if draw.at("hidden").chance(0.06):
+    if draw.named(_PARAMETERS) == "fed":
         _hide_parameters(drawing)
     return finish(drawing, _surrounded(drawing, results, draw.at("around")), draw.at("finish"))
 
 
 def _hide_parameters(drawing: Drawing) -> None:
-    """Make inputs of axes and shapes, once the samplers no longer need to know the sizes that follow from them."""
+    """Turn constant axes and shapes into inputs. This comes last, since the samplers need to know their values."""
     graph = drawing.graph
     for value in dict.fromkeys(drawing.open_parameters):
         if value.const is not None and value.uses:

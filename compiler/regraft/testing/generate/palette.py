@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from regraft.ir.types import Array, DType
-from regraft.testing.generate.choices import Choices
+from regraft.testing.generate.choices import Choices, NamedChoice
 
 Dims: TypeAlias = tuple[int, ...]
 
@@ -21,6 +21,9 @@ _SIZES = {
     "even": (2, 4),
     "zeros": (2, 3, 0, 1),
 }
+SIZES = NamedChoice("sizes", {"mixed": 10, "equal": 5, "ones": 3, "even": 2, "zeros": 1})
+# The axis along which broadcast constants run, with another number at each place. Only the search sets it.
+CONSTANT_AXIS = NamedChoice("constant axis", {None: 1, 1: 0, -1: 0})
 _THEMES = {None: 10, "huge": 1, "tiny": 0.5, "near one": 0.5, "zero": 0.3}
 _NEAR_ONE = (1 + 2**-10, 1 - 2**-11, 1 + 2**-14, 1 + 2**-18, 1 - 2**-23)
 _TINY = (1e-3, 1e-5, 1e-7, 1e-9, -1e-9, 1e-12, 1e-30)
@@ -35,11 +38,10 @@ class Palette:
     def __init__(
         self, draw: Choices, notable: Sequence[float] = (), gentle: bool = False, rounds: bool = False
     ) -> None:
-        self._sizes = _SIZES[
-            draw.weighted({"mixed": 10, "equal": 5, "ones": 3, "even": 2, "zeros": 0.1 if gentle else 1})
-        ]
+        self._sizes = _SIZES[draw.named(SIZES, {"zeros": 0.1} if gentle else None)]
         # A wrong axis shows only if it has the right one's size and a constant runs along it, so these go together.
         self.confuses_axes = len(self._sizes) == 1
+        self.constant_axis = None if gentle else draw.named(CONSTANT_AXIS)
         self.notable, self._gentle, self._rounds = notable, gentle, rounds
         # Some faults need two special constants of one kind, as when their product overflows.
         self._theme = None if gentle else draw.weighted(_THEMES)
@@ -59,7 +61,10 @@ class Palette:
         kind = draw.weighted(
             {"plain": plain, "filled": 7, "related": 1.5, "first": 1, "some": 1, "whole": 1, "eye": 0.5}
         )
-        kind = "filled" if self._theme and style == "any" and kind == "plain" else kind
+        if self.constant_axis is not None and math.prod(shape) > 1:
+            kind = "plain"
+        elif self._theme and style == "any" and kind == "plain":
+            kind = "filled"
         data: Any = elements(rng, dtype, shape, "plain")
         if dtype.is_integer:
             data = np.where(data == 0, 3, data)
@@ -86,7 +91,8 @@ class Palette:
         kinds = {"one": 5, "zero": 5, "simple": 6, "near one": 2, "tiny": 2, "huge": 1.5, "not finite": 0.7}
         is_tame = self._gentle or (self._rounds and style != "any")
         kind = draw.weighted({"one": 1.0, "zero": 1, "simple": 1} if is_tame else kinds)
-        kind = kind if is_tame else self._theme or kind
+        if self._theme and not is_tame:
+            kind = self._theme
         if self.notable and draw.chance(0.3):
             number = draw.pick(self.notable) * draw.weighted({1: 6, 1 + 2**-11: 1, 1 + 2**-18: 1, 0.5: 1, -1: 0.5})
         elif kind in ("one", "zero"):
@@ -98,7 +104,8 @@ class Palette:
             number = draw.pick((7, -3, 100, high // 2 + 2, high))
         elif self._rounds and kind != "near one":
             # Regrouping moves overflow and underflow about. That is a fault only where ordinary numbers suffer it.
-            number = draw.pick((300, 100, -300) if kind == "huge" else _TINY[: 1 if dtype.bits < 32 else -1])
+            small = _TINY[:1] if dtype.bits < 32 else _TINY[:-1]
+            number = draw.pick((300, 100, -300) if kind == "huge" else small)
         elif kind == "huge":
             number = draw.pick((300, 1000, -300, 6e4) if dtype.bits < 32 else (100, 1e4, -1e4, 1e8, 1e20, 3e38))
         else:
@@ -153,20 +160,25 @@ def elements(rng: np.random.Generator, dtype: DType, shape: Dims, style: str) ->
 def partner_shape(draw: Choices, palette: Palette, shape: Dims, grows: bool = True, small: bool = False) -> Dims:
     """A shape that broadcasts with `shape`, and with `grows` may enlarge it. `small` favours scalars and vectors."""
     rank = len(shape)
+    if small and rank and palette.constant_axis is not None:
+        axis = palette.constant_axis % rank
+        return (shape[axis],) + (1,) * (rank - axis - 1)
     weights = (
         {"scalar": 6, "axis": 6, "last": 3, "same": 2} if small else {"same": 10, "scalar": 2, "axis": 2, "last": 2}
     )
-    weights["axis"] *= 5 if small and palette.confuses_axes else 1
+    if small and palette.confuses_axes:
+        weights["axis"] *= 5
     kind = draw.weighted(weights | {"ones": 1, "mask": 1} | ({"higher": 1, "larger": 1} if grows else {}))
     if kind == "scalar":
         return ()
     if kind == "axis" and rank:
         axis = draw.pick((min(1, rank - 1), *range(rank)))
-        return (1,) * (axis * draw.below(2)) + (shape[axis],) + (1,) * (rank - axis - 1)
+        leading = draw.pick((0, axis))  # broadcasting supplies the ones that are left out
+        return (1,) * leading + (shape[axis],) + (1,) * (rank - axis - 1)
     if kind == "last":
         return shape[-1:]
     if kind == "ones":
-        return (1,) * draw.between(min(1, rank), max(rank, grows))
+        return (1,) * draw.between(min(1, rank), max(rank, 1) if grows else rank)
     if kind == "mask":
         return tuple(1 if draw.chance(0.5) else size for size in shape)[draw.below(rank + 1) :]
     if kind == "higher":
@@ -177,5 +189,6 @@ def partner_shape(draw: Choices, palette: Palette, shape: Dims, grows: bool = Tr
 
 
 def _ones_but_one(draw: Choices, shape: Dims) -> Dims:
+    """The shape with one size kept and 1 for the others. At times none is kept, or all are."""
     kept = draw.below(len(shape) + 2) - 1
     return tuple(size if kept in (axis, len(shape)) else 1 for axis, size in enumerate(shape))

@@ -19,7 +19,7 @@ from regraft.testing.generate.palette import Dims, cast
 if TYPE_CHECKING:
     from regraft.testing.generate.builder import Drawing
 
-TRIES = 40  # to please a predicate
+TRIES = 40  # how often a value is drawn anew to satisfy a predicate of the pattern
 
 
 class Unfit(Exception):
@@ -35,14 +35,14 @@ ANY = Unconstrained()
 
 @attrs.frozen
 class Wish:
-    """What the reader of a value would like. A sampler grants what it can; what then does not fit is discarded."""
+    """The type and shape that a node would like of an operand. It adapts to what it gets, or raises Unfit."""
 
     dtypes: frozenset[DType] | None = None
     shape: Dims | None = None
     ranks: range = range(6)
     style: str = "any"  # as for Palette.constant
     stored: float = 0.04  # the chance of a constant where the pattern takes any value
-    data: Array | None = attrs.field(default=None, eq=False)  # the very elements, as of a shape or of indices
+    data: Array | None = attrs.field(default=None, eq=False)  # the elements, for a shape or for indices
 
     def shaped(self, shape: Sequence[int] | None) -> Wish:
         """For an operand with the result's type, and this shape or any."""
@@ -64,6 +64,7 @@ def like(value: Value, shape: Sequence[int], style: str = "weight", stored: floa
 
 
 def only(*dtypes: DType | None) -> frozenset[DType]:
+    """These types, as a Wish takes them."""
     return frozenset(dtype for dtype in dtypes if dtype)
 
 
@@ -89,7 +90,10 @@ class Site:
         self._place = place
 
     def pattern(self, index: int) -> Any:
-        return self.patterns[index] if index < len(self.patterns) else ANY if self.is_open else None
+        """What the pattern says about an input: ANY if nothing, and None if it is to be left out."""
+        if index < len(self.patterns):
+            return self.patterns[index]
+        return ANY if self.is_open else None
 
     def has(self, index: int, probability: float = 0.6) -> bool:
         """Whether an optional input is there."""
@@ -134,7 +138,8 @@ class Site:
     def operand(self, index: int, wish: Wish) -> Value:
         accepted = self.drawing.accepted(self.op, index)
         if accepted is not None:
-            wish = attrs.evolve(wish, dtypes=(accepted & wish.dtypes if wish.dtypes else None) or accepted)
+            wished_and_accepted = accepted & (wish.dtypes or accepted)
+            wish = attrs.evolve(wish, dtypes=wished_and_accepted or accepted)
         pattern = self.pattern(index)
         if pattern is None:
             raise Unfit(f"{self.op} needs input {index}")
@@ -142,7 +147,10 @@ class Site:
         return value
 
     def parameter(self, index: int, offer: Callable[[Choices], Any], dtype: DType | None = DType.I64) -> Any:
-        """An operand whose very elements matter, as plain Python. `offer` is asked until the pattern is content."""
+        """Draw an operand whose values matter, such as axes, and return them as plain Python.
+
+        `offer` is asked again until it gives values that the pattern accepts.
+        """
         pattern = self.pattern(index)
         for attempt in range(TRIES):
             data = cast(offer(self.draw.at(f"input{index}.{attempt}")), dtype or DType.I64)
@@ -151,7 +159,8 @@ class Site:
         stored = 0.93 if pattern is ANY else 0.8  # a Var says that the rule takes a computed one too
         value = self.operand(index, Wish(only(dtype), data.shape, stored=stored, data=data))
         if value.const is not None:
-            self.drawing.open_parameters += [] if self.is_constant(index) else [value]
+            if not self.is_constant(index):
+                self.drawing.open_parameters.append(value)
             return value.const.array.tolist()
         return self.drawing.feed.get(value.name, data).tolist()
 
@@ -204,6 +213,7 @@ def _first_doubled(count: int) -> list[float]:
 
 
 def pleases(condition: Any, actual: Any) -> bool:
+    """Whether a condition of a pattern holds."""
     try:
         return holds(condition, actual)
     except Exception:

@@ -22,7 +22,7 @@ def as_expression(spec: Spec, dialect: Dialect, draw: Choices) -> tuple[Any, ...
 
     def source(edge: Edge) -> Any:
         if edge.source not in made:
-            made[edge.source] = (data if spec.is_data(edge.source) else call)(edge.source)
+            made[edge.source] = data(edge.source) if spec.is_data(edge.source) else call(edge.source)
         port = next((port for port in range(4) if edge.out is None or pleases(edge.out, port)), edge.out)
         return Output(made[edge.source], port) if port else made[edge.source]
 
@@ -46,8 +46,8 @@ def as_expression(spec: Spec, dialect: Dialect, draw: Choices) -> tuple[Any, ...
             free = [port for port in wanted if port not in inputs and (edge.into is None or pleases(edge.into, port))]
             if not free:
                 raise Unfit(f"no port of '{label}' is free")
-            second = len(free) > 1 and own.chance(0.4 if has_alike_operands(op) else 0.05)
-            inputs[free[second]] = source(edge)
+            takes_second = len(free) > 1 and own.chance(0.4 if has_alike_operands(op) else 0.05)
+            inputs[free[1] if takes_second else free[0]] = source(edge)
         operands = [inputs.get(port, ANY) for port in range(max(inputs, default=-1) + 1)] + [...]
         attributes = {key: item for key, item in spec.nodes[label].items() if key not in _NOT_ATTRIBUTES}
         in_newest_form(op, operands, attributes)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -23,11 +24,11 @@ from regraft.ir.runtime import Session
 from regraft.ir.types import Array, DType
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import feeds_for
-from regraft.testing.judge import excuses as noise
+from regraft.testing.judge import exactness, excuses
 
 _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
-_MARGIN = 4  # a difference may be this many times what that does
-_SMOOTH = 1e-3  # more noise than this share of a result means that a step was crossed
+_MARGIN = 4  # a difference may be this many times as large as the one that moving the values makes
+_SMOOTH = 1e-3  # if moving them changes a result by more than this share, a step such as Floor's was crossed
 # Rounding rewrites move overflow and underflow about; that counts only for inputs of ordinary size.
 _ORDINARY = 1e-20, 1e4
 _HALF_UNDERFLOW = 1e-4
@@ -39,7 +40,7 @@ class NotJudged(Exception):
 
 
 def opener_for(model: Model) -> Opener:
-    """For a drawn model, which is tiny: a run that takes seconds will never end."""
+    """An opener with a short time limit if the model is tiny, since a run of it that takes seconds will never end."""
     return Opener(model, _SECONDS if estimated_bytes(model) < _TINY_BYTES else None)
 
 
@@ -53,9 +54,8 @@ def assert_equivalent(before: Model, after: Model, *, inputs: Any = None, numeri
         raise UsageError("assert_equivalent takes two models, as regraft.load returns them")
     if numerics not in _UNITS:
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
-    ports = [[[value.name for value in side] for side in (m.graph.inputs, m.graph.outputs)] for m in (before, after)]
-    if ports[0] != ports[1]:
-        raise AssertionError(f"the inputs and outputs were {ports[0]}, and are {ports[1]}")
+    if _port_names(before) != _port_names(after):
+        raise AssertionError(f"the inputs and outputs were {_port_names(before)}, and are {_port_names(after)}")
     try:
         found = compare(before, after, feeds_for(before, inputs), numerics)
     except NotJudged as reason:
@@ -64,18 +64,29 @@ def assert_equivalent(before: Model, after: Model, *, inputs: Any = None, numeri
         raise AssertionError(str(found))
 
 
-def compare(before: Model, after: Model, feeds: Sequence[Feed], numerics: str) -> Counterexample | None:
-    """The first feed that the original runs on and the other model differs on. May raise NotJudged."""
+def compare(
+    before: Model,
+    after: Model,
+    feeds: Sequence[Feed],
+    numerics: str,
+    *,
+    bit_for_bit: bool = False,
+    on_refusal: Callable[[RegraftError], None] = lambda error: None,
+) -> Counterexample | None:
+    """The first feed that the original runs on and the other model differs on. May raise NotJudged.
+
+    `on_refusal` is told whenever the original does not load, or does not run on a feed.
+    """
     if is_stateful(before, {}):
         return compare_as_verification(before, after, feeds[:1], numerics, {})
     with np.errstate(all="ignore"):
-        return _Pair(before, after, numerics).first_difference(feeds)
+        return _Pair(before, after, numerics, bit_for_bit, on_refusal).first_difference(feeds)
 
 
 def compare_as_verification(
     before: Model, after: Model, feeds: Sequence[Feed] | None, numerics: str, states: Mapping[str, str]
 ) -> Counterexample | None:
-    """For models with state or with different interfaces."""
+    """Compare as `verify` does, which can follow state from run to run and pair up different interfaces."""
     verification = Verifier(before, after, feeds, numerics, states, False).run()
     if verification.status == "unverified":
         raise NotJudged(verification.summary)
@@ -86,14 +97,19 @@ def compare_as_verification(
 
 @attrs.define(slots=False)
 class _Pair:
+    """A model and its rewritten version, while they are being compared."""
+
     before: Model
     after: Model
     numerics: str
+    bit_for_bit: bool
+    on_refusal: Callable[[RegraftError], None]
 
     def first_difference(self, feeds: Sequence[Feed]) -> Counterexample | None:
         try:
             original = self._opener.open(self.before)
         except RegraftError as error:
+            self.on_refusal(error)
             raise NotJudged(f"the original does not run: {error}") from None
         rewritten: Session | None = None
         refusal, limited = None, None
@@ -103,6 +119,7 @@ class _Pair:
             try:
                 want = original.run(feed)
             except RegraftError as error:
+                self.on_refusal(error)
                 refusal = refusal or error
                 if is_random(self.before):
                     break  # it has used up draws that the other model has not
@@ -111,7 +128,7 @@ class _Pair:
                 rewritten = rewritten or self._opener.open(self.after)
                 got = rewritten.run(feed)
             except RegraftError as error:
-                if self._is_excused(feed) or None in self._trials(0, feed):
+                if self._is_excused(feed) or None in self._jittered(self.before, feed):
                     continue
                 found = Counterexample(f"the rewritten model does not run: {error}", self.before, self.after, feed)
                 if not self._is_limit_of_runtime(feed, error):
@@ -132,40 +149,59 @@ class _Pair:
 
     @functools.cached_property
     def _has_halves(self) -> bool:
-        return bool(noise.computed_halves(self.before))
+        return bool(excuses.computed_halves(self.before))
 
     @functools.cached_property
-    def _jitters(self) -> list[Jitter | None]:
-        jitters: list[Jitter | None] = []
+    def _jitters(self) -> dict[Model, Jitter]:
+        jitters = {}
         for model in (self.before, self.after):
-            try:
-                jitters.append(None if is_random(model) else Jitter(model, _UNITS[self.numerics], self._opener.open))
-            except RegraftError:
-                jitters.append(None)
+            if not is_random(model):
+                with contextlib.suppress(RegraftError):
+                    jitters[model] = Jitter(model, _UNITS[self.numerics], self._opener.open)
         return jitters
 
-    def _trials(self, side: int, feed: Feed) -> Iterator[Mapping[str, Any] | None]:
-        jitter = self._jitters[side]
-        return jitter.results(feed) if jitter else iter(())
+    def _jittered(self, model: Model, feed: Feed) -> Iterator[Mapping[str, Any] | None]:
+        """The model's results with its floats moved in their last bits, several times; None where it does not run."""
+        if model in self._jitters:
+            yield from self._jitters[model].results(feed)
 
     def _difference(self, feed: Feed, want: Mapping[str, Any], got: Mapping[str, Any]) -> Counterexample | None:
         for name in want:
-            if _identical(want[name], got[name]) or not (gap := measure(want[name], got[name], self.numerics)).problem:
+            if _identical(want[name], got[name]):
                 continue
-            problem: str | None = gap.problem
-            if gap.comparable and isinstance(want[name], np.ndarray):
-                problem = self._beyond_rounding(feed, name, want[name], got[name])
-            elif self.numerics != "exact" and any(
-                trial and not measure(want[name], trial[name], "rounding").comparable for trial in self._trials(0, feed)
-            ):
-                problem = None
-            if problem and self._is_excused(feed, gap.comparable and _is_tamer(got[name], want[name])):
+            problem = self._beyond_tolerance(feed, name, want[name], got[name])
+            if problem is None and self.bit_for_bit:
+                problem = self._in_last_bits(feed, want[name], got[name])
+            if problem is None:
+                continue
+            is_comparable = measure(want[name], got[name], self.numerics).comparable
+            if self._is_excused(feed, is_comparable and _is_tamer(got[name], want[name])):
                 return None
-            if problem:
-                return Counterexample(
-                    f"output '{name}': {problem}", self.before, self.after, feed, want[name], got[name]
-                )
+            return Counterexample(f"output '{name}': {problem}", self.before, self.after, feed, want[name], got[name])
         return None
+
+    def _beyond_tolerance(self, feed: Feed, name: str, want: Any, got: Any) -> str | None:
+        """How an output differs by more than the tolerance and the models' own rounding allow."""
+        gap = measure(want, got, self.numerics)
+        if gap.problem is None:
+            return None
+        if gap.comparable and isinstance(want, np.ndarray):
+            return self._beyond_rounding(feed, name, want, got)
+        if self.numerics != "exact":
+            for results in self._jittered(self.before, feed):
+                if results and not measure(want, results[name], "rounding").comparable:
+                    return None  # rounding decides the original's very shape, as it may after NonZero
+        return gap.problem
+
+    def _in_last_bits(self, feed: Feed, want: Any, got: Any) -> str | None:
+        """How an output that is within the tolerance differs at all, unless the runtime accounts for that."""
+        before, after = self.before, self.after
+        problem = exactness.unequal_bits(want, got)
+        if problem is None or self._has_halves or exactness.folds_an_approximation(before, after):
+            return None
+        if exactness.picks_another_kernel(before, self._values(before, feed), after, self._values(after, feed)):
+            return None
+        return problem
 
     def _beyond_rounding(self, feed: Feed, name: str, want: Array, got: Array) -> str | None:
         """How the arrays differ in the elements that rounding does not account for."""
@@ -184,10 +220,10 @@ class _Pair:
             if rounds and self._has_halves:
                 excused |= np.abs(a - b) <= _HALF_UNDERFLOW
         spread = np.zeros(a.shape)
-        for side, base in enumerate((a, b)):
+        for model, base in ((self.before, a), (self.after, b)):
             if not measure(want, np.where(excused, want, got), self.numerics).problem:
                 return None
-            for trial in self._trials(side, feed):
+            for trial in self._jittered(model, feed):
                 if trial is not None and trial[name].shape == base.shape:
                     spread = np.maximum(spread, _distance(base, trial[name].astype(np.float64)))
             if not rounds:
@@ -197,19 +233,24 @@ class _Pair:
         return measure(want, np.where(excused, want, got), self.numerics).problem
 
     def _is_excused(self, feed: Feed, is_tamer: bool = False) -> bool:
-        """Whether the runtime is no judge on this feed. `is_tamer`: the result has no new NaN or infinity."""
+        """Whether the original does something with this feed on which runtimes differ.
+
+        The rewritten model has no say, or a rule could excuse its own fault. `is_tamer` says that its result has no
+        new NaN or infinity.
+        """
         before, values = self.before, self._values(self.before, feed)
-        if noise.has_misfits(before, values) or noise.has_undefined_integers(before, values):
+        if is_tamer and self.numerics != "exact" and excuses.exponential_leaves_range(before, values):
             return True
-        if noise.may_lose_nan(before, values) or noise.may_lose_nan(self.after, self._values(self.after, feed)):
-            return True
-        if is_tamer and self.numerics != "exact" and noise.exponential_leaves_range(before, values):
-            return True
-        return noise.halves_overflow(before, values)
+        return (
+            excuses.has_misfits(before, values)
+            or excuses.has_undefined_integers(before, values)
+            or excuses.may_lose_nan(before, values)
+            or excuses.halves_overflow(before, values)
+        )
 
     def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
         try:
-            return noise.all_values(model, feed, self._opener.open)
+            return excuses.all_values(model, feed, self._opener.open)
         except RegraftError:
             return {}
 
@@ -224,6 +265,10 @@ class _Pair:
         return is_touchy and any(not item.size for item in self._values(self.before, feed).values())
 
 
+def _port_names(model: Model) -> list[list[str]]:
+    return [[value.name for value in side] for side in (model.graph.inputs, model.graph.outputs)]
+
+
 def _floats(feed: Feed) -> list[Array]:
     return [item for item in feed.values() if isinstance(item, np.ndarray) and item.dtype.kind == "f"]
 
@@ -234,6 +279,7 @@ def _is_ordinary(feed: Feed) -> bool:
 
 
 def _is_tamer(got: Any, want: Any) -> bool:
+    """Whether `got` is finite wherever `want` is."""
     is_float = isinstance(got, np.ndarray) and got.dtype.kind == "f"
     return is_float and bool((np.isfinite(got) | ~np.isfinite(want)).all())
 
@@ -245,5 +291,5 @@ def _identical(want: Any, got: Any) -> bool:
 
 
 def _distance(a: Array, b: Array) -> Array:
-    """Infinite where only one is a number."""
+    """The absolute difference of each pair of elements. It is infinite where only one of the two is NaN."""
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from regraft.execute.feeds.files import Feed
-from regraft.execute.verification.jitter import (
-    OpenModel,
-)
+from regraft.execute.verification.jitter import OpenModel
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Array, DType
@@ -97,7 +95,7 @@ def computed_halves(model: Model) -> list[Value]:
 
 
 def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
-    """Whether a float16 result has left its range, or is about to. The runtime may hide that, or not."""
+    """Whether a float16 result has left its range, or is about to. A runtime that computes in float32 hides that."""
     for node, operands, result in _computed_nodes(model, values):
         # A Cast is carried out, unless the runtime merges it with the widening that it puts before the next op.
         is_sure = node.facts.role == "Cast" and all(n.facts.role == "Cast" or n.view for n in node.output.consumers)
@@ -105,7 +103,9 @@ def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
             from_finite = not any(_is_float(item) and np.isinf(item).any() for item in operands)
             has_pole = node.facts.has_pole and not operands[-1].all()
             large = np.abs(result) > DType.F16.limits[1] / 2
-            if (large if from_finite and not has_pole else large & np.isfinite(result)).any():
+            if has_pole or not from_finite:
+                large &= np.isfinite(result)  # such an infinity is one in float32 too
+            if large.any():
                 return True
     return False
 

@@ -196,12 +196,19 @@ def cut(draw: Choices, length: int, step: int) -> tuple[int, int]:
     kind = draw.weighted({"part": 6, "whole": 3, "any": 1})
     if kind == "any":
         return draw.between(-length - 1, length + 1), draw.between(-length - 1, length + 1)
-    low = draw.below(max(length, 1)) if kind == "part" else 0
-    high = length - draw.below(max(length - low, 1)) if kind == "part" else length
+    low, high = 0, length
+    if kind == "part":
+        low = draw.below(max(length, 1))
+        high = length - draw.below(max(length - low, 1))
     if step < 0:
-        return high - 1 - length * draw.below(2), low - 1 if low else draw.pick((-_FAR, -length - 1))
-    end = draw.pick((length, _FAR, length + 3, 2**31 - 1)) if high == length else high - length * draw.chance(0.3)
-    return low - length * draw.chance(0.3), end
+        start = draw.pick((high - 1, high - 1 - length))
+        return start, (low - 1 if low else draw.pick((-_FAR, -length - 1)))
+    if high == length:
+        end = draw.pick((length, _FAR, length + 3, 2**31 - 1))
+    else:
+        end = high - length if draw.chance(0.3) else high
+    start = low - length if draw.chance(0.3) else low
+    return start, end
 
 
 def slice_operands(site: Site, axes_at: int, steps_at: int) -> None:
@@ -262,9 +269,7 @@ def concat(site: Site) -> None:
 @SAMPLERS.of("Split")
 def split(site: Site) -> None:
     stated = _listed(site.stated(1))
-    count = (
-        len(stated) if stated else site.outputs or site.stated("num_outputs") or site.draw.weighted({2: 5, 3: 3, 1: 1})
-    )
+    count = len(stated or ()) or site.outputs or site.stated("num_outputs") or site.draw.weighted({2: 5, 3: 3, 1: 1})
     rank = len(site.wish.shape or ()) or max(site.draw.pick((2, 1, 3)), site.rank_for("axis"), site.wish.ranks.start)
     axis, wanted = site.axis(rank, 0), list(site.wish.shape or site.palette.shape(site.draw, rank))
     wanted[axis] = sum(stated) if stated else wanted[axis] * count
@@ -287,7 +292,7 @@ def split(site: Site) -> None:
 def indices(site: Site, draw: Choices, shape: Dims, length: int) -> Any:
     if length == 0:
         raise Unfit("nothing can be picked from an empty axis")
-    from_end = 2 * site.drawing.counts_from_end
+    from_end = 2 if site.drawing.counts_from_end else 0
     kind = draw.weighted({"any": 5, "negative": from_end, "ascending": 2, "last": from_end})
     if kind == "last":
         return -1 - np.arange(math.prod(shape)).reshape(shape) % length
@@ -353,14 +358,19 @@ def pad(site: Site) -> None:
     def offer(draw: Choices) -> list[int]:
         kind = draw.weighted({"spatial": 8, "all": 2, "none": 1.5, "crops": 1.5, "even": 2})
         amounts = (1, 0, 2, -1) if kind == "crops" and mode == "constant" else (1, 0, 2)
-        fixed = len(shape) if kind == "none" else 2 if kind != "all" and len(shape) > 2 else 0
-        pads = [0 if axis % len(shape) < fixed else draw.pick(amounts) for axis in axes * 2]
-        pads = pads[: len(axes)] * 2 if kind == "even" else pads
-        room = [shape[axis] - 1 for axis in axes * 2]
-        return [
-            min(p, r) if mode == "reflect" else max(p, -(r // 2), *[0] * (r < 0))
-            for p, r in zip(pads, room, strict=True)
-        ]
+        if kind == "none":
+            unpadded = len(shape)
+        elif kind != "all" and len(shape) > 2:
+            unpadded = 2  # the batch and the channels
+        else:
+            unpadded = 0
+        pads = [0 if axis % len(shape) < unpadded else draw.pick(amounts) for axis in axes * 2]
+        if kind == "even":
+            pads = pads[: len(axes)] * 2
+        rooms = [max(shape[axis] - 1, 0) for axis in axes * 2]
+        if mode == "reflect":
+            return [min(amount, room) for amount, room in zip(pads, rooms, strict=True)]
+        return [max(amount, -(room // 2)) for amount, room in zip(pads, rooms, strict=True)]  # a crop leaves something
 
     site.parameter(1, offer)
     if site.has(2, 0.5):

@@ -22,7 +22,7 @@ def matrices(site: Site, flip_a: bool, flip_b: bool, ranks: range) -> tuple[Valu
     flips = (flip_a, flip_b)
 
     def flipped(shape: Dims, index: int) -> Dims:
-        return (*shape[:-2], *shape[:-3:-1]) if flips[index] else shape
+        return (*shape[:-2], *reversed(shape[-2:])) if flips[index] else shape
 
     if goal is None:
         lowest = min(max(ranks.start, draw.weighted({2: 9, 1: 1})), ranks.stop - 1)
@@ -112,15 +112,17 @@ def _window(site: Site, lengths: Dims, is_pool: bool) -> list[int]:
     kernel = [min(sizes.pick((1, 3) if keeps_sizes else (2, 3, 1)), most) for most in room]
     kernel = [1] * count if sizes.chance(0.15) else kernel
     kernel = list(site.attribute("kernel_shape", [kernel] if is_pool else [None, kernel]) or kernel)
-    automatic = [None] * 6 + ["NOTSET", "VALID"] + ["SAME_UPPER", "SAME_LOWER"] * (max(dilations) == 1)
+    automatic = [None] * 6 + ["NOTSET", "VALID"]
+    if max(dilations) == 1:
+        automatic += ["SAME_UPPER", "SAME_LOWER"]
     if site.attribute("auto_pad", [None] if site.stated("pads") else automatic, "NOTSET") == "NOTSET":
 
         def pads(draw: Choices) -> list[int] | None:
             if keeps_sizes and max(kernel) > 1:
                 return [(size - 1) * dilation // 2 for size, dilation in zip(kernel, dilations, strict=False)] * 2
             kind = draw.weighted({"absent": 3, "zeros": 1, "any": 4})
-            amounts = [min(draw.pick((1, 0, 2)), size - 1 if is_pool else 2) * (kind == "any") for size in kernel * 2]
-            return None if kind == "absent" else amounts
+            amounts = [min(draw.pick((1, 0, 2)), size - 1 if is_pool else 2) for size in kernel * 2]
+            return {"absent": None, "zeros": [0] * len(amounts), "any": amounts}[kind]
 
         site.attribute("pads", pads)
     return kernel
@@ -129,13 +131,16 @@ def _window(site: Site, lengths: Dims, is_pool: bool) -> list[int]:
 @SAMPLERS.of("Conv ConvTranspose")
 def convolution(site: Site) -> None:
     stated, draw, goal = site.stated("group"), site.draw, site.wish.shape
-    x = image(site, spatial_rank(site), stated and stated > 1 and stated * draw.pick((1, 2)))
+    x = image(site, spatial_rank(site), stated * draw.pick((1, 2)) if stated and stated > 1 else None)
     channels, lengths = dims(x)[1], dims(x)[2:]
     groups = [n for n in range(2, channels + 1) if channels % n == 0 and not (goal and goal[1:] and goal[1] % n)]
     group = site.attribute("group", [None, 1, *groups[:1], *groups[-1:]], 1)
-    made = (
-        goal[1] if goal and len(goal) > 2 else channels if draw.chance(0.3) else (site.palette.size(draw) or 1) * group
-    )
+    if goal and len(goal) > 2:
+        made = goal[1]
+    elif draw.chance(0.3):
+        made = channels
+    else:
+        made = (site.palette.size(draw) or 1) * group
     kernel = _window(site, lengths, is_pool=False)
     if channels % group or made % group or not made:
         raise Unfit("the groups do not divide the channels")
@@ -203,7 +208,12 @@ def along_axis(site: Site) -> None:
 
 def reduced_axes(site: Site, draw: Choices, rank: int) -> list[int]:
     kind = draw.weighted({"last": 4, "any": 5, "trailing": 1.5})
-    axes = draw.some(range(rank)) if kind == "any" else range(rank - 1 if kind == "last" else draw.below(rank), rank)
+    if kind == "last":
+        axes = [rank - 1]
+    elif kind == "trailing":
+        axes = list(range(draw.below(rank), rank))
+    else:
+        axes = draw.some(range(rank))
     return [site.signed(draw, axis, rank) for axis in axes]
 
 
@@ -249,8 +259,11 @@ def top(site: Site) -> None:
 
 @SAMPLERS.of("Einsum")
 def einsum(site: Site) -> None:
-    usual = (["ij->ji", "ij->i", "ij->ij"], ["ij,jk->ik", "bij,bjk->bik", "ij,kj->ik", "ij,ij->ij", "ij,jk->ki"])
-    terms = site.attribute("equation", usual[len(site.patterns) != 1]).replace(" ", "").replace("...", "_")
+    if len(site.patterns) == 1:
+        usual = ["ij->ji", "ij->i", "ij->ij"]
+    else:
+        usual = ["ij,jk->ik", "bij,bjk->bik", "ij,kj->ik", "ij,ij->ij", "ij,jk->ki"]
+    terms = site.attribute("equation", usual).replace(" ", "").replace("...", "_")
     sizes = {
         letter: site.palette.size(site.draw) for letter in dict.fromkeys(terms) if letter.isalpha() or letter == "_"
     }

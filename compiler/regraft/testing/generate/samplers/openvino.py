@@ -26,6 +26,7 @@ _REDUCED_INTEGERS = ["ReduceMax", "ReduceMin", "ReduceSum", "ReduceProd"]
 
 
 def _typed(site: Site) -> Wish:
+    """The site's wish, narrowed to the types that OpenVINO runs the op on."""
     name = site.op.name
     if "Logical" in name or name == "Xor":
         dtypes = only(DType.BOOL)
@@ -175,7 +176,10 @@ def _window(site: Site, channels: int | None = None) -> tuple[Any, list[int]]:
     site.attribute("strides", lambda draw: [draw.weighted({1: 3, 2: 1}) for _ in lengths])
     for name in ("pads_begin", "pads_end"):
         site.attribute(name, lambda draw: [min(draw.pick((0, 1)), (size - 1) // 2) for size in kernel])
-    site.attribute("kernel", [kernel]) if is_pool else site.attribute("dilations", [[1] * len(lengths)])
+    if is_pool:
+        site.attribute("kernel", [kernel])
+    else:
+        site.attribute("dilations", [[1] * len(lengths)])
     return x, kernel
 
 
@@ -186,7 +190,8 @@ def convolution(site: Site) -> None:
     groups = site.draw.pick([n for n in range(channels, 0, -1) if channels % n == 0]) if "Group" in name else 1
     made = max(goal[1] // groups, 1) if goal and len(goal) > 2 else site.palette.size(site.draw) or 1
     pair = (channels // groups, made) if "Backprop" in name else (made, channels // groups)
-    site.operand(1, like(x, (*[groups] * ("Group" in name), *pair, *kernel)))
+    shape = (groups, *pair, *kernel) if "Group" in name else (*pair, *kernel)
+    site.operand(1, like(x, shape))
 
 
 @SAMPLERS.of("MaxPool AvgPool")

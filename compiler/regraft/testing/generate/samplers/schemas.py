@@ -129,18 +129,17 @@ def vary_attributes(site: Site, floats_only: bool = False) -> None:
     """Give values to the attributes that the sampler has not set, as far as their kinds and defaults suggest any."""
     op = site.op
     found = signature(op.name, op.domain, site.opset) if op.dialect != "openvino" else None
-    defaults: dict[str, Any] = {}
+    defaults: dict[str, Any] = {}  # `...` stands for an attribute that is required
     if found:
         defaults.update(dict.fromkeys(found.required_attributes, ...))
         defaults.update(facts_for(op.name, op.domain, {op.domain: site.opset}, (), {}).defaults)
     elif (facts := defined_op(op.dialect or "", op.domain, op.name)) and facts.definition:
-        for parameter in list(
-            inspect.signature(facts.definition.kernel or facts.definition.type_rule).parameters.values()
-        )[len(site.inputs) :]:
+        parameters = inspect.signature(facts.definition.kernel or facts.definition.type_rule).parameters
+        for parameter in list(parameters.values())[len(site.inputs) :]:
             if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
                 defaults[parameter.name] = ... if parameter.default is parameter.empty else parameter.default
     for name, default in sorted(defaults.items()):
-        kind = found.attribute_kinds[name] if found else Kind.INT if "axis" in name or type(default) is int else None
+        kind = found.attribute_kinds[name] if found else _guessed_kind(name, default)
         absent = [] if default is ... else [None]
         if name in site.attributes or (floats_only and not (isinstance(default, float) and default)):
             continue
@@ -152,6 +151,11 @@ def vary_attributes(site: Site, floats_only: bool = False) -> None:
             site.number(name, [*absent, 0.5, 1.0, 2.0, 0.1, 0.0, -0.5])
         elif kind == Kind.INT:
             site.attribute(name, [*absent, 1, 0, *([2, -1] if default not in (0, 1) or "axis" in name else [])])
+
+
+def _guessed_kind(name: str, default: Any) -> int | None:
+    """The kind of an attribute that no schema describes."""
+    return Kind.INT if "axis" in name or type(default) is int else None
 
 
 def unknown(site: Site) -> None:
