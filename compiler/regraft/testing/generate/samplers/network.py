@@ -101,7 +101,9 @@ def _window(site: Site, lengths: Dims, is_pool: bool) -> list[int]:
 
     def steps(draw: Choices) -> list[int] | None:
         kind = draw.weighted({"absent": 4, "ones": 2, "any": 0.01 if keeps_sizes else 2})
-        return None if kind == "absent" else [draw.pick((2, 1)) if kind == "any" else 1 for _ in lengths]
+        if kind == "any":
+            return [draw.pick((2, 1)) for _ in lengths]
+        return [1] * count if kind == "ones" else None
 
     site.attribute("strides", steps)
     dilations = site.attribute("dilations", steps) or [1] * count
