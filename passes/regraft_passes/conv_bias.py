@@ -29,6 +29,7 @@ from regraft import (
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import new_model
 from regraft.dialects.openvino import op as ov_op
+from regraft_passes.prelude.affine import merged_terms
 
 x = Var("x", dtype=FLOATS)
 _CONV = op.Conv | op.ConvTranspose
@@ -92,7 +93,7 @@ def _new_bias(old: Array | None, added: Array, path: Path) -> Array:
     if old is not None and old.shape != bias.shape:
         raise Decline(f"the bias has the shape {list(old.shape)}, and there are {bias.size} channels")
     with np.errstate(all="ignore"):
-        return bias if old is None else bias + old.astype(np.float64)
+        return bias if old is None else merged_terms(old.astype(np.float64), bias, path.result.dtype)
 
 
 def _stored_like(array: Array, weight: Value) -> Any:

@@ -101,6 +101,27 @@ def test_softmax_over_several_axes_takes_empty_tensors():
     raised(proto, 14, *({"x": normal(*shape)} for shape in ((0, 2, 3), (2, 0, 3), (2, 3, 0), (2, 3, 4))))
 
 
+@pytest.mark.parametrize("opset", [13, 14])
+@pytest.mark.parametrize("axis", [0, 1, 2, -3])
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax", "Hardmax"])
+@pytest.mark.parametrize("sizes", ["a,b,c,d", "a,3,2,2"])
+def test_flattened_axes_come_back_whichever_is_empty(sizes, op, axis, opset):
+    proto = parse(f"g (float[{sizes}] x) => (float[?,?,?,?] y) {{ y = {op}<axis = {axis}>(x) }}", opset=11)
+    choices = [(int(size),) if size.isdigit() else (0, 2) for size in sizes.split(",")]
+    feeds = [{"x": normal(*shape)} for shape in itertools.product(*choices)]
+    raised(proto, opset, *feeds)
+    rewritten(proto, None, *feeds, target_opset=opset)
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+def test_a_flattening_op_may_read_another(opset):
+    text = """g (float[n,3,4] x, bool c) => (float[n,3,4] y, float[n,3,4] p) {
+        p = Softmax(x)  q = LogSoftmax<axis = 0>(p)
+        y = If(c) <then_branch = t () => (float[n,3,4] a) { h = Softmax(q)  a = Hardmax(h) },
+            else_branch = e () => (float[n,3,4] b) { b = Softmax(p) }> }"""
+    raised(parse(text, opset=11), opset, *({"x": normal(2, 3, 4), "c": np.array(c)} for c in (True, False)))
+
+
 def test_every_change_of_a_schema_has_its_upgrade():
     """An attribute that goes or changes its default, or an op that goes, would otherwise change a model silently."""
     for name in schemas.op_names():

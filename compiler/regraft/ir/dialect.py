@@ -13,6 +13,7 @@ from regraft.ir.ops import OpFacts
 from regraft.ir.sizes import Dim
 
 if TYPE_CHECKING:
+    from regraft.ir.edits import Changes
     from regraft.ir.expr import Op
     from regraft.ir.graph import Graph
     from regraft.ir.inspection import Inspection
@@ -120,6 +121,10 @@ class Dialect(Protocol):
 
     def op_problem(self, node: Node) -> str | None:
         """Why the node's op, number of inputs, attributes or input types do not exist in the model's version."""
+
+    def objection(self, changes: Changes) -> str | None:
+        """Why the format's runtime would refuse a valid rewrite, or give other results after it."""
+        return None
 
     def operands(self, node: Node) -> Sequence[Value | None]:
         """For facts with `implied_operands`: the inputs as the newest version takes them, old attributes included."""

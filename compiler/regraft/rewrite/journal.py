@@ -126,7 +126,11 @@ class RewriteScope:
         if error is None and edits.changed:
             self.changes = changes = edits.changes()
             objection = record.objection(self.numerics, self.node, changes)
-            if objection := objection or _disturbs_kept(record.model, changes):
+            if (
+                objection := objection
+                or _disturbs_kept(record.model, changes)
+                or record.model.dialect.objection(changes)
+            ):
                 error = Decline(objection)
             else:
                 self._enter_in_journal(changes)

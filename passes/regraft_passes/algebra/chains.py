@@ -10,7 +10,15 @@ import numpy as np
 
 from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, convert, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, check_range, scaled, scaled_or_shifted
+from regraft_passes.prelude.affine import (
+    HEADROOM,
+    Affine,
+    check_cancellation,
+    check_range,
+    merged_terms,
+    scaled,
+    scaled_or_shifted,
+)
 from regraft_passes.prelude.onnxruntime import check_movable
 from regraft_passes.prelude.zeros import check_zero_sign_unseen
 
@@ -102,7 +110,7 @@ def _check_floats(maps: list[Affine], dtype: DType, result: Value) -> None:
 
 def _check_term_survives(earlier: Array, term: Array, dtype: DType) -> None:
     """In log(1 - p + 1e-9), the small term must not vanish into the 1."""
-    held = convert(earlier + term, dtype).astype(np.float64)
+    held = convert(merged_terms(earlier, term, dtype), dtype).astype(np.float64)
     if ((term != 0) & (np.abs(held - earlier - term) > _SHIFT_TOLERANCE * np.abs(term))).any():
         raise Decline("a small term would be lost in a larger one")
 

@@ -13,7 +13,14 @@ import numpy as np
 from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, Var, convert, per_channel, rule, through
 from regraft.dialects.onnx import op
 from regraft_passes.prelude import layers
-from regraft_passes.prelude.affine import Affine, check_cancellation, check_range, scaled_or_shifted
+from regraft_passes.prelude.affine import (
+    Affine,
+    check_cancellation,
+    check_range,
+    check_terms_merge,
+    merged_terms,
+    scaled_or_shifted,
+)
 from regraft_passes.prelude.layers import Layer, check_not_quantized
 from regraft_passes.prelude.onnxruntime import check_movable
 
@@ -84,7 +91,8 @@ def step_after_batch_norm(
     """BatchNormalization(x, gamma, beta) * s + t is BatchNormalization(x, gamma * s, beta * s + t)."""
     scale, shift = _per_channel(Affine.of(arithmetic), norm.output)
     wide_gamma, wide_beta, _, _ = _parameters(norm)
-    return norm.with_inputs(x, _like(wide_gamma * scale, gamma), _like(wide_beta * scale + shift, beta), mean, variance)
+    offset = merged_terms(wide_beta * scale, shift, x.dtype)
+    return norm.with_inputs(x, _like(wide_gamma * scale, gamma), _like(offset, beta), mean, variance)
 
 
 @rule(_normalized(scaled_or_shifted(x)), numerics="rounding")
@@ -94,11 +102,13 @@ def step_before_batch_norm(
     """BatchNormalization(x * s + t, gamma, mean) is BatchNormalization(x, gamma * s, (mean - t) / s)."""
     check_movable(arithmetic)
     scale, shift = _per_channel(Affine.of(arithmetic), x)
-    wide_gamma, _, wide_mean, wide_variance = _parameters(norm)
+    wide_gamma, wide_beta, wide_mean, wide_variance = _parameters(norm)
     if not scale.all():
         raise Decline("the scale is zero")
     check_cancellation(shift, x.dtype)
-    check_cancellation(shift * wide_gamma / np.sqrt(wide_variance + norm.attribute("epsilon")), x.dtype)
+    moved = shift * wide_gamma / np.sqrt(wide_variance + norm.attribute("epsilon"))
+    check_cancellation(moved, x.dtype)
+    check_terms_merge(moved, wide_beta, x.dtype)
     check_range(wide_gamma * scale, DType.of(gamma.dtype))
     return norm.with_inputs(
         x, _like(wide_gamma * scale, gamma), beta, _like((wide_mean - shift) / scale, mean), variance

@@ -13,7 +13,7 @@ import numpy as np
 from regraft import FLOATS, Array, Const, Decline, Node, Path, Value, Var, convert, per_channel, rule, through
 from regraft.dialects.onnx import op
 from regraft_passes.prelude import layers
-from regraft_passes.prelude.affine import Affine, check_range, scaled, scaled_or_shifted, shifted
+from regraft_passes.prelude.affine import Affine, check_range, merged_terms, scaled, scaled_or_shifted, shifted
 from regraft_passes.prelude.layers import Layer, check_not_quantized
 from regraft_passes.prelude.onnxruntime import check_movable
 from regraft_passes.prelude.zeros import check_zero_sign_unseen
@@ -45,7 +45,7 @@ def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, arithmet
     if b is not None:
         if not np.isfinite(b).all():
             raise Decline("the bias is not finite")
-        bias = bias + b.astype(np.float64) * layer.attribute("beta", 1)
+        bias = merged_terms(b.astype(np.float64) * layer.attribute("beta", 1), bias, x.dtype)
     return layer.with_inputs(x, w, convert(bias, x.dtype), beta=None)
 
 

@@ -10,7 +10,10 @@ import numpy as np
 from regraft import Array, Const, Decline, DType, Node, Value, generic
 
 # Numbers up to this size may cancel each other in float32 and still leave five good decimals.
-_CANCELLING = 256 * DType.F32.eps
+_HUGE_TERM = 256
+_CANCELLING = _HUGE_TERM * DType.F32.eps
+# In 16 bits, they leave about two.
+_HUGE_HALF_TERM = 16
 # A factor up to this size overflows only numbers that are within that factor of overflowing anyway.
 HEADROOM = 2.0**16
 
@@ -100,6 +103,19 @@ def source_of(arithmetic: Node) -> Value:
 def check_cancellation(offset: Array, dtype: DType | None) -> None:
     """Decline if `offset` is so large that adding it at another point of a sum would visibly change the result."""
     if dtype is None or not np.abs(offset).max(initial=0) * max(dtype.eps, DType.F32.eps) <= _CANCELLING:
+        raise Decline(f"a shift this large would cancel digits in {dtype}")
+
+
+def merged_terms(earlier: Array, later: Array, dtype: DType | None) -> Array:
+    """The sum of two terms that were added one after the other."""
+    check_terms_merge(earlier, later, dtype)
+    return np.asarray(earlier + later)
+
+
+def check_terms_merge(earlier: Array, later: Array, dtype: DType | None) -> None:
+    """Decline if one of two terms is huge, as a mask is. The other one would be rounded in a new way."""
+    limit = _HUGE_TERM if dtype is not None and dtype.bits >= 32 else _HUGE_HALF_TERM
+    if ((earlier != 0) & (later != 0) & (np.maximum(np.abs(earlier), np.abs(later)) > limit)).any():
         raise Decline(f"a shift this large would cancel digits in {dtype}")
 
 

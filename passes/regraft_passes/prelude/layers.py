@@ -9,7 +9,7 @@ import numpy as np
 
 from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, convert, per_channel
 from regraft.dialects.onnx import op
-from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, check_range
+from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, check_range, merged_terms
 
 # A changed weight stays in memory until the model is saved, which one saved node is not worth for a huge one.
 _MOST_BYTES = 32 << 20
@@ -99,7 +99,7 @@ class Layer:
             bias = None if bias is None else bias * scale
         if affine.shift is not None:
             shift = self._per_output(affine.shift, path, fill=0)
-            bias = shift if bias is None else bias + shift
+            bias = shift if bias is None else merged_terms(bias, shift, self.dtype)
         return Layer(self.node, weight, bias)
 
     def after(self, affine: Affine, x: Value) -> Layer:
@@ -113,7 +113,7 @@ class Layer:
             terms = self._grouped() * self._along(shift, self._input_position) * self.node.attribute("alpha", 1)
             check_cancellation(np.abs(terms).sum((self._input_position, 3)), self.dtype)
             moved = terms.sum((self._input_position, 3)).reshape(-1)
-            bias = moved if bias is None else bias + moved
+            bias = moved if bias is None else merged_terms(moved, bias, self.dtype)
         if affine.scale is not None:
             weight = self._scaled(per_channel(affine.scale, x, self.input_axis), self._input_position)
         return Layer(self.node, weight, bias)

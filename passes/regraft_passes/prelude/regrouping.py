@@ -74,7 +74,7 @@ def _target_is_portable(reshape: Node, other: Shape | None) -> bool:
     """Whether the Reshape would give the same shape on an input of shape `other`: a 0 in its target copies a size."""
     source, target = reshape.inputs
     if not copies_on_zero(reshape):
-        return True
+        return not _may_mix_zero_and_wildcard(reshape)
     if source is None or target is None or target.sizes is None:
         return False
     for axis, size in enumerate(target.sizes):
@@ -91,10 +91,23 @@ def _target_is_portable(reshape: Node, other: Shape | None) -> bool:
     return True
 
 
+def _may_mix_zero_and_wildcard(reshape: Node) -> bool:
+    """ONNX Runtime then finds the -1 from those sizes of the input that are not 0."""
+    source, target = reshape.inputs
+    if not reshape.attribute("allowzero") or source is None or target is None:
+        return False
+    if source.shape is not None and all(shapes.differ(dim, 0) for dim in source.shape):
+        return False
+    sizes = (None, None) if target.sizes is None else target.sizes
+    wildcards = [axis for axis, size in enumerate(sizes) if size is None or not shapes.at_least(size, 0)]
+    zeros = [axis for axis, size in enumerate(sizes) if size is None or not shapes.differ(size, 0)]
+    return any(wildcard != zero for wildcard in wildcards for zero in zeros)
+
+
 def reshape_directly(source: Any, shape: Shape | None, reshape: Node) -> Any:
     """The same Reshape on `source`, which holds the same elements in `shape`. That shape need not be known."""
     if reshape.facts.role != "Reshape" or not _target_is_portable(reshape, shape):
-        raise Decline(f"the target of {reshape} may copy a size from its input")
+        raise Decline(f"the target of {reshape} may take a size from its input")
     return reshape.with_inputs(source, reshape.inputs[1])
 
 

@@ -188,3 +188,15 @@ def constant_behind(value):
     while value.producer is not None and value.producer.op == "Identity":
         value = value.producer.inputs[0]
     return value.const and value.const.array
+
+
+def test_small_losses_stay_as_the_runtime_computes_them(cases):
+    small = [case for case in cases if "small_loss" in case.name and case.name.endswith("_expanded")]
+    if not small:
+        pytest.skip("the installed onnx has no such cases")
+    for case in small:
+        model = regraft.load(proto := with_constant_inputs(case))
+        regraft.optimize(model, verify=False)
+        if (before := in_runtime(proto, case)) is not None:
+            for got, want in zip(in_runtime(to_proto(model), case), before, strict=True):
+                np.testing.assert_allclose(got, want, rtol=1e-5 if want.itemsize > 2 else 1e-2)

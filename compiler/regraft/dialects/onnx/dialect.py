@@ -13,6 +13,7 @@ from regraft.dialects.onnx.io.encoder import ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
+from regraft.dialects.onnx.ops.objections import objection
 from regraft.dialects.onnx.ops.operands import operand_use
 from regraft.dialects.onnx.shapes import inference
 from regraft.ir.dialect import Dialect, RunBody, Written
@@ -35,6 +36,7 @@ class Onnx(Dialect):
     operands = staticmethod(spelling.operands)
     op_names = staticmethod(schemas.op_names)
     op_problem = staticmethod(schemas.op_problem)
+    objection = staticmethod(objection)
     view = staticmethod(views.view)
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)

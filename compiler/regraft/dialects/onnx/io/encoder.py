@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 from regraft.dialects.onnx.io.attributes import write_attribute
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.reader import domain_name, read_opsets
+from regraft.dialects.onnx.io.scopes import must_be_renamed
 from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, write_tensor
 from regraft.dialects.onnx.io.types import read_type, write_type
 from regraft.dialects.onnx.ops.schemas import signature
@@ -103,12 +104,12 @@ class _Encoder:
         source = graph.source if isinstance(graph.source, pb.GraphProto) else pb.GraphProto(name=graph.name or "graph")
         rebuilt = ("node", "initializer", "sparse_initializer", "input", "output", "value_info")
         _copy_except(source, proto, *rebuilt)
-        self._avoid_shadowing(graph)
         # Before IR version 4 an initializer must be an input too, which only the main graph can afford.
         has_initializers = self._ir_version >= 4 or graph.parent is None
         held = [v for v in graph.constants if v.const is not None and (_holder(v) or not has_initializers)]
         stored = [value for value in graph.inputs if value.default is not None]
         as_nodes = set(held)
+        self._avoid_shadowing(graph, as_nodes)
         stored += [value for value in graph.constants if value not in as_nodes]
         for value in _in_order_of(source.initializer, stored):
             self._initializer(value, proto)
@@ -143,12 +144,13 @@ class _Encoder:
     def _name(self, value: Value | None) -> str:
         return "" if value is None else self._renamed.get(value, value.name)
 
-    def _avoid_shadowing(self, graph: Graph) -> None:
-        """An edit outside a body may have given a value a name that the body also uses, which ONNX forbids."""
+    def _avoid_shadowing(self, graph: Graph, as_nodes: set[Value]) -> None:
+        """After an edit, a name that a body shares with a graph around it may be refused, or mean the other value."""
         outer = graph.parent if self._model.edited else None
         while outer is not None:
             for name, value in graph._values.items():
-                if name in outer._values:
+                is_initializer = value.producer is None and value not in as_nodes
+                if name in outer._values and must_be_renamed(value, outer._values[name], is_initializer):
                     while (spare := f"{name}_{self._spare}") in self._model._names:
                         self._spare += 1
                     self._renamed[value] = spare
@@ -176,12 +178,17 @@ class _Encoder:
             target.extend(source.value_info)
             return
         outputs = set(graph.outputs)
+        all_results, all_constants = _states_all_types(source)
         for value in (*graph.inputs, *graph.constants, *(value for node in graph.nodes for value in node.outputs)):
-            if value.source is not None and value not in listed and value not in outputs:
+            if value in listed or value in outputs:
+                continue
+            # Nothing else tells other tools the type of a defined op's result.
+            is_wanted = (all_results or value.producer.facts.definition) if value.producer else all_constants
+            if value.source is not None:
                 self._info(value, value.source, value.type, target.add())
                 _repair(target[-1], value)
-            elif value.producer and value.producer.facts.definition and value.dtype and value not in outputs:
-                self._info(value, None, value.type, target.add())  # nothing else tells other tools its type
+            elif is_wanted and value.name and value.dtype and not value.is_input:
+                self._info(value, None, value.type, target.add())
 
     def _nodes(self, graph: Graph, constants: list[Value], target: Any) -> None:
         """Constant nodes go back to their places in a model that is as it was read, and otherwise come first."""
@@ -215,6 +222,11 @@ class _Encoder:
             proto.op_type = "Constant"
             proto.output.append(self._name(value))
             self._write(value.const, proto.attribute.add(name="value", type=pb.AttributeProto.TENSOR).t)
+        elif isinstance(value.default, SparseTensor):  # from a body that was inlined into a function
+            proto.op_type = "Constant"
+            proto.output.append(self._name(value))
+            kind = pb.AttributeProto.SPARSE_TENSOR
+            proto.attribute.add(name="sparse_value", type=kind, sparse_tensor=value.default.source)
 
     def _node(self, node: Node, proto: pb.NodeProto) -> None:
         source = node.source
@@ -245,6 +257,17 @@ class _Encoder:
         else:
             proto.input.extend([value.name if value else "" for value in node.inputs])
             proto.output.extend([value.name for value in node.outputs])
+
+
+def _states_all_types(source: pb.GraphProto | pb.FunctionProto) -> tuple[bool, bool]:
+    """Whether the file typed every result of a node, and every constant too. Some tools rely on that."""
+    if not source.value_info or isinstance(source, pb.FunctionProto):
+        return False, False
+    typed = {"", *(info.name for infos in (source.value_info, source.input, source.output) for info in infos)}
+    results = {name for node in source.node if node.op_type != "Constant" for name in node.output}
+    constants = {name for node in source.node if node.op_type == "Constant" for name in node.output}
+    constants.update(item.name for item in source.initializer)
+    return results <= typed, results | constants <= typed
 
 
 def _holder(value: Value) -> tuple[pb.NodeProto, int] | None:

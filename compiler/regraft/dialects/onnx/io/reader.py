@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from regraft.dialects.onnx.io.attributes import Kind, read_attribute
 from regraft.dialects.onnx.io.protos import pb
+from regraft.dialects.onnx.io.scopes import override_initializers
 from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, TensorReader
 from regraft.dialects.onnx.io.text import from_text
 from regraft.dialects.onnx.io.types import read_type, without_shape
@@ -105,6 +106,8 @@ class _Reader:
         self._call_facts: dict[tuple[str, str], OpFacts | None] = {}
         self._attribute_names: set[str] = set()
         self._depth = -1
+        for carried in (*proto.training_info, *(item for f in proto.functions for item in f.attribute_proto)):
+            self._tensors.embed(carried)
         self._read_graph(proto.graph, model.graph)
         model.functions = MappingProxyType({key: self._function(key) for key in self._function_protos})
         if not all(type(name) is str for name in (*model._names, *self._attribute_names, *opsets, *model.metadata)):
@@ -134,6 +137,8 @@ class _Reader:
         graph.name, graph.source = proto.name, proto
         filler = GraphFiller(graph)
         stored: list[tuple[str, Tensor]] = [(item.name, self._tensors.read(item)) for item in proto.initializer]
+        for sparse in proto.sparse_initializer:
+            self._tensors.embed(sparse)
         stored += [(item.values.name, SparseTensor(item)) for item in proto.sparse_initializer]
         defaults, listed = dict(stored), {}
         for info in proto.input:
@@ -192,6 +197,9 @@ class _Reader:
                 filler.constant(proto.output[0], tensor)
                 self.model._names.add(proto.name)
                 continue
+            for item in proto.attribute:
+                if item.type in (Kind.SPARSE_TENSOR, Kind.SPARSE_TENSORS):
+                    self._tensors.embed(item)
             attributes = {item.name: read_attribute(item, read_tensor, body) for item in proto.attribute}
             self._attribute_names.update(attributes)
             inputs = proto.input[:]
@@ -210,6 +218,9 @@ class _Reader:
                     value._set_type(without_shape(read_type(info.type)))
         for body_proto, body_graph in bodies:
             self._read_graph(body_proto, body_graph)
+        for holder in graph._holders:
+            if len(holder.bodies) > 1:
+                override_initializers(holder)
         self._depth -= 1
 
     def _facts(

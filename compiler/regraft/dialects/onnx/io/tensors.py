@@ -6,6 +6,7 @@ import math
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
+from google.protobuf.message import Message
 
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import DTYPES, code_of
@@ -154,6 +155,18 @@ class TensorReader:
             return self._external(tensor)
         _check_length(tensor)
         return tensor
+
+    def embed(self, message: Message) -> None:
+        """Move side-file data into a message that is carried along as it is, such as a sparse tensor."""
+        if not isinstance(message, pb.TensorProto):
+            for field, content in message.ListFields():
+                if field.message_type is not None:
+                    for part in [content] if isinstance(content, Message) else content:
+                        self.embed(part)
+        elif message.data_location == pb.TensorProto.EXTERNAL:
+            message.raw_data = encode(self.read(message))
+            message.ClearField("external_data")
+            message.ClearField("data_location")
 
     def _external(self, header: ProtoTensor) -> Tensor:
         proto = header.source

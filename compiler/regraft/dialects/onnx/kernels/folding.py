@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from regraft.dialects.onnx.kernels import MAX_ELEMENTS, Refusal, run_kernel
-from regraft.dialects.onnx.kernels.base import require
+from regraft.dialects.onnx.kernels.base import require, widened
 from regraft.dialects.onnx.kernels.control_flow import fold_bodies
 from regraft.dialects.onnx.ops.schemas import is_well_formed, op_problem
 from regraft.ir.graph import Graph
@@ -17,6 +19,10 @@ from regraft.ir.types import Array, ContainerType
 MAX_BODY_NODES = 20_000
 # Inside a body, a matrix product counts this many multiplications as one element.
 _PRODUCTS_PER_ELEMENT = 128
+# Runtimes get a small result of these ops from a sum with 1, or a difference from it.
+_CANCELLING = frozenset({"Sigmoid", "Swish", "Gelu", "Elu", "Selu", "Celu"})
+_CANCELLING |= {"LogSoftmax", "ReduceLogSum", "ReduceLogSumExp"}
+_FEW_DIGITS_LEFT = 2**-7
 
 
 def fold(node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
@@ -31,6 +37,7 @@ def fold(node: Node, known: Mapping[Value, Array]) -> Sequence[Array] | None:
             from regraft.dialects.onnx.kernels.fallback import agreed_outputs
 
             return agreed_outputs(node, _arrays(node.inputs, known))
+        _check_runtime_is_as_exact(node, _arrays(node.operands, known), results)
     except Refusal:
         return None
     return results
@@ -42,6 +49,16 @@ def _is_foldable(node: Node) -> bool:
     if not is_well_formed(node) or op_problem(node):
         return False
     return not any(value and isinstance(value.type, ContainerType) for value in (*node.inputs, *node.outputs))
+
+
+def _check_runtime_is_as_exact(node: Node, operands: Sequence[Array | None], results: Sequence[Array]) -> None:
+    """A folded result that has digits which the runtime loses would change the model's outputs."""
+    if node.op == "Shrink" or (node.op == "Gelu" and node.attribute("approximate") == "tanh"):
+        require(results[0].itemsize < 8, "ONNX Runtime computes a part of it in float32")
+    if node.op in _CANCELLING and operands[0] is not None:
+        sizes = np.abs(widened(results[0]))
+        unit = np.abs(widened(operands[0])) if node.facts.rounds == "like its operand" else 1
+        require(not ((sizes > 0) & (sizes < _FEW_DIGITS_LEFT * unit)).any(), "runtimes lose a result this small")
 
 
 def _data(value: Value, known: Mapping[Value, Array]) -> Array:
@@ -74,6 +91,7 @@ class _Interpreter:
         else:
             results = run_kernel(node, operands) or []
         require(len(results) == len(node.outputs), "there is no kernel")
+        _check_runtime_is_as_exact(node, operands, results)
         touched = sum(array.size for array in (*operands, *results) if array is not None)
         if node.facts.layer == "product":
             longest = max(max(array.shape, default=1) for array in operands if array is not None)

@@ -74,7 +74,7 @@ def _raise(model: Model, opset: int) -> None:
             model.log.set(function, "own_opsets", {**function.opsets, "": opset})
     for draft in drafts:
         _apply(draft)
-    for draft in drafts:  # only now, since the drafts of its readers name a node's old result
+    for draft in reversed(drafts):  # readers first, since their drafts and finishes name a node's old result
         if draft.finish:
             _append(draft.node, draft.finish)
     inference.infer_model(model)

@@ -13,6 +13,7 @@ from regraft.dialects.onnx.ops.spelling import OF_THE_DATA_TYPE, as_operand
 from regraft.errors import Decline
 from regraft.ir.expr import Call, Op
 from regraft.ir.nodes import Node, Value
+from regraft.ir.sizes import differ
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
 
@@ -114,8 +115,19 @@ def _single_axis(draft: Draft) -> None:
         draft.attributes["axis"] = axis
         return
     draft.inputs, draft.attributes["axis"] = [_call("Flatten", x, axis=axis)], -1
-    keep_zeros = {"allowzero": 1} if draft.opset >= 14 else {}
-    draft.finish = lambda rows: _call("Reshape", rows, _call("Shape", x), **keep_zeros)
+    draft.finish = lambda rows: _unflattened(rows, x, axis, draft.opset)
+
+
+def _unflattened(rows: Value, x: Value, axis: int, opset: int) -> Call:
+    """The rows in the shape of x. Without `allowzero`, a 0 in that shape copies a size, which must then be 0 too."""
+    shape = _call("Shape", x)
+    if opset >= 14:
+        return _call("Reshape", rows, shape, allowzero=1)
+    # The number of rows is 0 if the first size is, unless that size is part of each row.
+    if x.shape and all(differ(size, 0) for size in x.shape[1 if axis % len(x.shape) else 0 :]):
+        return _call("Reshape", rows, shape)
+    ones_and_zeros = _call("Concat", _call("Sign", shape), [1, 1], axis=0)
+    return _call("Reshape", _call("Expand", rows, ones_and_zeros), shape)
 
 
 @_at(10, "Upsample")

@@ -5,6 +5,7 @@ A rule states what holds whenever the op succeeds. Where ONNX Runtime and the sp
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -173,7 +174,20 @@ def _reshape(node: Node, x: Value, shape: Value) -> Result:
     if target is None:
         return shaped(x, None)
     zero_copies = not node.attribute("allowzero")
-    return shaped(x, shapes.reshaped(x.shape, target, zero_copies, lambda dim: assume_positive(node, dim)))
+    dims = list(shapes.reshaped(x.shape, target, zero_copies, lambda dim: assume_positive(node, dim)))
+    if not zero_copies and -1 in target:
+        # Beside a size of 0, ONNX Runtime finds the -1 from the sizes that are not 0, which need not cancel.
+        wildcard = target.index(-1)
+        others = dims[:wildcard] + dims[wildcard + 1 :]
+        if not _cancel_when_empty(x.shape, others):
+            dims[wildcard] = None
+    return shaped(x, tuple(dims))
+
+
+def _cancel_when_empty(shape: Dims | None, others: Sequence[Dim | None]) -> bool:
+    """Whether none of the other sizes of a target can be 0, or those that can are just the ones of the input."""
+    asked, given = (Counter(d for d in dims if d is None or not sizes.differ(d, 0)) for dims in (others, shape or ()))
+    return not asked or (None not in asked and asked == given)
 
 
 @infers("Flatten")
