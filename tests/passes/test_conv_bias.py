@@ -253,7 +253,7 @@ def test_sum_that_overflows_is_declined():
     big = np.full((2, 1), 6e4, np.float16)
     text = "g (float16[1, 2, 3] x) => (float16[1, 2, 3] y) { a = Conv(x, w, b)  y = Add(a, c) }"
     model = load(text, w=normal(2, 2, 1, dtype=np.float16), b=big.ravel(), c=big)
-    assert "overflow" in reasons(model, conv_bias.conv_bias)
+    assert "a shift this large" in reasons(model, conv_bias.conv_bias)
 
 
 def test_views_of_onnx_constants_are_folded():
