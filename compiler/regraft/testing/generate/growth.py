@@ -26,6 +26,7 @@ from regraft.testing.generate.choices import Choices, Tape
 from regraft.testing.generate.palette import Palette
 from regraft.testing.generate.samplers import common_ops, containers, motifs
 from regraft.testing.generate.samplers.schemas import is_runnable
+from regraft.testing.generate.shadowing import with_shadowed_names
 from regraft.testing.generate.sites import Unfit, Wish, dims
 from regraft.testing.generate.specs import as_expression
 from regraft.testing.judge.equivalence import opener_for
@@ -59,7 +60,7 @@ def seeded_model(seed: int, steps: Sequence[int], opsets: Sequence[int] | None =
     """Each step has a seed of its own, so that leaving one out changes the others little. None: it came out invalid."""
     draw, *rest = (Choices(Tape(random.Random(f"{seed} {own}"))) for own in (None, *steps))
     try:
-        case = _grown("onnx", draw, rest, opsets)
+        case = with_shadowed_names(_grown("onnx", draw, rest, opsets), draw.at("shadows"))
         opener_for(case.model).open(case.model).run(case.feeds[0])
     except (Unfit, RegraftError):
         return None
@@ -146,7 +147,7 @@ class Growth(Drawing):
 
     def _add(self, draw: Choices) -> None:
         format = self.graph.model.dialect.name
-        kinds = {"op": 6, "rule": 6, "chain": 4, "again": 0.5} | ({"motif": 5, "body": 1.2} if self.is_onnx else {})
+        kinds = {"op": 6, "rule": 6, "chain": 4, "again": 0.5} | ({"motif": 7, "body": 1.2} if self.is_onnx else {})
         kind = draw.weighted(kinds)
         if kind == "op":
             self.results(Call((draw.pick(_single_ops(format, self.opset)),), (...,), {}))

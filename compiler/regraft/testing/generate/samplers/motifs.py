@@ -106,11 +106,64 @@ def computed_reshape(x: Value, palette: Palette, draw: Choices) -> Any:
         sizes[at : at + 1] = [[2], _size(x, at, draw) / 2]
     elif kind == "rest":
         sizes[at:] = [[-1]]
+        sizes = draw.shuffled(sizes) if draw.chance(0.3) else sizes
     elif kind == "one":
         sizes.insert(at, [1])
     else:
         sizes = draw.shuffled(sizes)
-    return op.Reshape(x, op.Concat(*sizes, axis=0))
+    keep_zeros = x.graph.opsets[""] >= 14 and draw.chance(0.5)
+    return op.Reshape(x, op.Concat(*sizes, axis=0), allowzero=int(keep_zeros))
+
+
+@_motif
+def reshape_of_nothing(x: Value, palette: Palette, draw: Choices) -> Any:
+    """An empty part of x, which is reshaped and at times joined to x again, as the cache of a first step is."""
+    rank = len(dims(x))
+    axis = draw.below(rank)
+    end = _size(x, axis, draw)
+    empty = op.Slice(x, *draw.pick((([0], [0]), (end, end), (end, [_FAR]))), [axis])
+    sizes = [_size(empty, other, draw) for other in range(rank)]
+    target = draw.shuffled(sizes)
+    if rank > 1 and draw.chance(0.5):
+        target[:2] = [target[0] * target[1]]
+    if draw.chance(0.6):
+        target.insert(draw.below(len(target) + 1), [-1])
+    keep_zeros = int(x.graph.opsets[""] >= 14)
+    source = draw.pick((empty, op.Flatten(empty, axis=1), op.Transpose(empty)))
+    reshaped = op.Reshape(source, op.Concat(*target, axis=0), allowzero=keep_zeros)
+    if keep_zeros and draw.chance(0.5):
+        return reshaped
+    restored = op.Reshape(reshaped, op.Concat(*sizes, axis=0), allowzero=1) if keep_zeros else empty
+    return op.Concat(*draw.shuffled([restored, x]), axis=axis)
+
+
+@_motif
+def step_after_arithmetic(x: Value, palette: Palette, draw: Choices) -> Any:
+    """Whole numbers go through arithmetic that undoes itself up to the last bit, and then through a step."""
+    whole = op.Floor(x * 4.0)
+    factor, term = draw.pick((41.0, 47.0, 0.7, 55.0)), draw.pick((0.1, 0.3, 1.7))
+    nearly = draw.pick(
+        (whole / factor * factor, whole * (1 / factor) * factor, (whole + term) * factor / factor - term)
+    )
+    nearly = draw.pick((nearly, op.Pad(nearly, [0, 1] * len(dims(x))), op.Concat(nearly, x, axis=0), op.Abs(nearly)))
+    return draw.pick(
+        (
+            op.Floor(nearly),
+            op.Ceil(nearly),
+            op.Sign(nearly - 1.0),
+            op.Cast(nearly, to=DType.I32),
+            op.Less(nearly, draw.pick((1.0, 2.0, 4.0))),
+        )
+    )
+
+
+@_motif
+def softmaxes(x: Value, palette: Palette, draw: Choices) -> Any:
+    """Before opset 13, each of these flattens its operand."""
+    result: Any = x
+    for _ in range(draw.between(1, 2)):
+        result = draw.pick((op.Softmax, op.LogSoftmax))(result, axis=draw.below(len(dims(x))))
+    return result
 
 
 @_motif
