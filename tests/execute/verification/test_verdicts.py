@@ -252,6 +252,6 @@ def test_whole_numbers_that_cancel_in_the_original_raise_no_alarm(text):
     def model(scale=1):
         return load(text, w=normal(4, 4) * np.float32(scale), b=offset, m=offset, one=one, zero=0 * one)
 
-    result = model()
-    assert regraft.optimize(result, verify=True).after.nodes == 1
+    result = load("g (float[n, 4] x) => (float[n, 4] y) { y = MatMul(x, w) }", w=normal(4, 4))
+    assert verify(model(), result).status == "passed"
     assert verify(model(1.01), result).status == "differs"

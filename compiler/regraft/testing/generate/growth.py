@@ -26,7 +26,7 @@ from regraft.testing.generate.choices import Choices, Tape
 from regraft.testing.generate.palette import Palette
 from regraft.testing.generate.samplers import common_ops, containers, motifs
 from regraft.testing.generate.samplers.schemas import is_runnable
-from regraft.testing.generate.shadowing import with_shadowed_names
+from regraft.testing.generate.samplers.shadowing import with_shadowed_names
 from regraft.testing.generate.sites import Unfit, Wish, dims
 from regraft.testing.generate.specs import as_expression
 from regraft.testing.judge.equivalence import opener_for
