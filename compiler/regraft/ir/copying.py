@@ -23,10 +23,11 @@ def _as_it_is(node: Node) -> tuple[OpFacts, Mapping[str, Any], Any]:
     return node.facts, node.attributes, node.source
 
 
-def copy_model(model: Model) -> Model:
+def copy_model(model: Model, twins: dict[Any, Any] | None = None) -> Model:
+    """`twins` is filled with the copy of each graph, node and value."""
     model.settle()
     twin = empty_like(model)
-    twins: dict[Any, Any] = {}
+    twins = {} if twins is None else twins
     _fill(twin.graph, model.graph, twins, _as_it_is)
     twin.functions = _copy_functions(twin, model.functions, twins)
     twin.kept = frozenset(twins[item] for item in model.kept if item in twins)
@@ -44,6 +45,40 @@ def empty_like(model: Model) -> Model:
     return twin
 
 
+def without_nodes(model: Model) -> Model:
+    """Like `empty_like`, with copies of the functions."""
+    twin = empty_like(model)
+    twin.functions = _copy_functions(twin, model.functions, {})
+    return twin
+
+
+def copy_apart(item: Node | Value, twins: dict[Any, Any], model: Model, suffix: str) -> Any:
+    """A copy of a node or a constant that belongs to `model` without being in its graphs, for `extract` to take.
+
+    The copy reads what `twins` gives for its operands and captures, but is not among their uses. Its names get the
+    suffix. What its bodies hold is added to `twins`.
+    """
+    graph = Graph(model)
+    graph.own_opsets = item.graph.opsets
+    if isinstance(item, Value):
+        twin = _copy_constant(GraphFiller(graph), item)
+        twin.name, twin.source = item.name + suffix, None
+        return twin
+    outside = set(twins.values())
+    _copy_nodes(GraphFiller(graph), [item], twins, _as_it_is)
+    node = twins[item]
+    readers = [node, *node.nested()]
+    readers += [body._results for holder in readers for body in holder.bodies]
+    for reader in readers:
+        for port, value in enumerate(reader.inputs):
+            if value in outside:
+                del value.uses[reader, port]
+    node.name = node.name and node.name + suffix
+    for value in node.outputs:
+        value.name, value.source = value.name and value.name + suffix, None
+    return node
+
+
 def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], inputs: Sequence[Value] = ()) -> Model:
     """A new model of these nodes of one graph, returning `outputs` under their names.
 
@@ -54,6 +89,9 @@ def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], input
     graph = part.graph
     members = sorted(dict.fromkeys(nodes), key=lambda node: (node.position, node.serial))
     inside = set(members)
+    for home in dict.fromkeys(node.graph for node in members):
+        if home.opsets is not model.opsets:  # a function has its own
+            part.opsets = MappingProxyType({**part.opsets, **home.opsets})
     filler = GraphFiller(graph)
     twins: dict[Any, Any] = {}
     renewed: dict[Size, Size] = {}
@@ -148,6 +186,7 @@ def _copy_functions(
 
 def _fill(twin: Graph, graph: Graph, twins: dict[Any, Any], respell: Respell) -> None:
     twin.name, twin.source, twin.own_opsets = graph.name, graph.source, graph.own_opsets
+    twins[graph] = twin
     filler = GraphFiller(twin)
     for value in graph.inputs:
         twins[value] = filler.input(value.name, value.type, value.default)

@@ -172,6 +172,15 @@ class Dialect(Protocol):
     def may_run(self, body: Graph) -> bool:
         """False for a branch that is known not to be taken."""
 
+    def body_arguments(
+        self, body: Graph, operands: Sequence[Any], trip: int, results: Sequence[Any], is_forced: bool
+    ) -> list[Any] | None:
+        """What the body's inputs get on that trip, given its node's operands and its results on the trip before.
+
+        None if it does not make that trip, or if that is not known. `is_forced` overrules the node's condition.
+        """
+        return None
+
     def run_bodies(self, node: Node, operands: Sequence[Any], run_body: RunBody) -> list[Any]:
         """The outputs of a node with bodies, given a way to run those. Raises RegraftError if that cannot be done."""
         raise RegraftError(f"the bodies of {node} cannot be run one by one")

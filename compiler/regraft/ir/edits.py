@@ -259,3 +259,15 @@ def _drop_value(value: Value, graph: Graph, constant: bool) -> None:
     graph._values.pop(value.name, None)
     if constant:
         del graph._constants[value]
+
+
+def ports_before(log: Log, mark: int) -> dict[tuple[Node, int], Value | None]:
+    """For each input port that has been edited since the mark, what it read then."""
+    found: dict[tuple[Node, int], Value | None] = {}
+    for undo, node, a, b in log.entries[mark:]:
+        if undo is _set_input:
+            found.setdefault((node, a), b)
+        elif undo is _set_inputs:
+            for port in range(max(len(a), len(node.inputs))):
+                found.setdefault((node, port), a[port] if port < len(a) else None)
+    return found

@@ -19,7 +19,7 @@ class Context:
         self, model: Model, journal: Journal, pass_name: str, policy: str = "rounding", trusted: bool = False
     ) -> None:
         """`policy` is one of numerics.Policy. The rules of a `trusted` pass are known not to edit what they get."""
-        self.record = PassRecord(model, journal, pass_name, policy)
+        self.record = PassRecord(model, journal, pass_name, policy, trusted)
         self.trusted = trusted
         self.frugal = False  # whether its rules may add no large constants to the file
         self._numerics: Numerics = "exact"  # of the whole-graph pass that is running

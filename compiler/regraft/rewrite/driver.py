@@ -44,6 +44,7 @@ def try_rule(
         with context.rewrite(rule.name, node, rule.numerics) as scope:
             if objection := record.objection(rule.numerics, node):
                 raise Decline(objection)
+            record.matched = match.nodes
             _rewrite(rule, match, options, context)
         if scope.done:
             done.append(scope)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from regraft.errors import Decline, Misfit
-from regraft.ir.edits import Changes
+from regraft.ir.edits import Changes, ports_before
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.rewrite.numerics import RoundingGuard
@@ -27,6 +27,18 @@ class Rewrite:
     removed: tuple[tuple[str, str], ...]
     made: tuple[tuple[str, str], ...]
     renames: Mapping[str, str]  # a value that is gone, to the equal value that its readers read now
+
+
+@attrs.frozen
+class Edits:
+    """All that one rewrite did, for checking it. Its nodes and values are the model's own, and go on changing."""
+
+    rewrite: Rewrite
+    changes: Changes
+    ports: Mapping[tuple[Node, int], Value | None]  # what each edited input port read before
+    successors: Mapping[Value, Value]  # the values that it declared equal to new ones
+    matched: Sequence[Node]  # by a rule's pattern; a whole-graph pass has none
+    is_trusted: bool
 
 
 class Halt(Exception):
@@ -60,6 +72,9 @@ class Journal:
     notes: list[str] = attrs.field(factory=list)
     noted: set[str] = attrs.field(factory=set)  # the passes that have said in a note why they changed nothing
     declines: dict[str, Declined] = attrs.field(factory=dict)  # for each pass, the first
+    recorder: Callable[[Edits], None] | None = None
+    # The number of the first rewrite that may follow edits which a plugin has made outside its numbered rewrites.
+    unrecorded_from: int | None = None
     attempts: list[RewriteScope] | None = None  # collects every rewrite that is tried, if it is a list
 
     def note(self, text: str) -> None:
@@ -70,11 +85,13 @@ class Journal:
 class PassRecord:
     """The engine's state during one run of one pass. `rule` and `node` say where it is, for error messages."""
 
-    def __init__(self, model: Model, journal: Journal, pass_name: str, policy: str) -> None:
-        self.model, self.journal, self.pass_name = model, journal, pass_name
+    def __init__(self, model: Model, journal: Journal, pass_name: str, policy: str, is_trusted: bool) -> None:
+        self.model, self.journal, self.pass_name, self.is_trusted = model, journal, pass_name, is_trusted
+        self.numbered_edits = 0
         self.guard = RoundingGuard(model, policy, journal.states)
         self.rule = ""
         self.node: Node | None = None
+        self.matched: Sequence[Node] = ()
         self.spans: list[tuple[int, int, Rewrite]] = []  # where in the log each rewrite lies
 
     def objection(self, numerics: Numerics, node: Node | None, changes: Changes | None = None) -> str | None:
@@ -115,7 +132,7 @@ class RewriteScope:
         journal = record.journal
         if journal.stop_after is not None and len(journal.rewrites) >= journal.stop_after:
             raise Halt
-        record.rule, record.node = self.rule, self.node
+        record.rule, record.node, record.matched = self.rule, self.node, ()
         record.objection(self.numerics, self.node)  # the guard must see the model before it is edited
         self._successors = len(record.model._successors)
         self._edits = record.model.transaction().__enter__()
@@ -169,6 +186,11 @@ class RewriteScope:
         record.spans.append((self._edits._mark, len(model.log.entries), rewrite))
         record.guard.follow(self.node, changes)
         self.done, self.reason = True, ""
+        record.numbered_edits += model.log.version - self._edits._version
+        if journal.recorder is not None:
+            successors = dict(model._successors[self._successors :])
+            ports = ports_before(model.log, self._edits._mark)
+            journal.recorder(Edits(rewrite, changes, ports, successors, record.matched, record.is_trusted))
         for listener in journal.listeners:
             listener(rewrite, changes)
 
@@ -176,15 +198,18 @@ class RewriteScope:
 class WholePassScope(RewriteScope):
     """Around a whole-graph pass. It counts as one rewrite, unless the pass numbers rewrites of its own."""
 
-    __slots__ = ("_count",)
+    __slots__ = ("_count", "_numbered_edits")
 
     def __enter__(self) -> RewriteScope:
-        self._count = len(self._record.journal.rewrites)
+        self._count, self._numbered_edits = len(self._record.journal.rewrites), self._record.numbered_edits
         return super().__enter__()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: Any) -> bool:
         record = self._record
         if len(record.journal.rewrites) > self._count:
+            edits = record.model.log.version - self._edits._version
+            if edits > record.numbered_edits - self._numbered_edits and not record.is_trusted:
+                record.journal.unrecorded_from = record.journal.unrecorded_from or self._count + 1
             self._edits.__exit__(None, None, None)  # on an error, the manager undoes the whole pass
             return isinstance(error, Decline)
         place = record.rule, record.node

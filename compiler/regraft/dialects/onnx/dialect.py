@@ -44,6 +44,7 @@ class Onnx(Dialect):
     operand_use = staticmethod(operand_use)
     typed_alike = staticmethod(schemas.typed_alike)
     handovers = staticmethod(bodies.handovers)
+    body_arguments = staticmethod(bodies.body_arguments)
     may_run = staticmethod(bodies.may_run)
     expand_call = staticmethod(functions.expand_call)
 

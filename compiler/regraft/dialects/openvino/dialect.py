@@ -52,6 +52,7 @@ class OpenVino(Dialect):
     body_input_types = staticmethod(inference.body_input_types)
     operand_use = staticmethod(operand_use)
     handovers = staticmethod(bodies.handovers)
+    body_arguments = staticmethod(bodies.body_arguments)
     may_run = staticmethod(bodies.may_run)
     variable = staticmethod(state.variable)
     bound_to_write = staticmethod(state.bound_to_write)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from regraft.errors import RegraftError, ShapeError
+from regraft.errors import RegraftError
+from regraft.execute.feeds.footprint import bytes_of, learn_sizes
 from regraft.ir import sizes
 from regraft.ir.copying import extract
 from regraft.ir.graph import Graph
@@ -110,17 +110,13 @@ def cut(
     graph: Graph, feeds: Mapping[Value, Any], limit: int, stands_alone: Callable[[Node], bool], stops: Container[Node]
 ) -> Iterator[tuple[int, int]]:
     """Spans of `graph.nodes` whose outputs should take about `limit` bytes at most. Each of `stops` ends one."""
-    symbols = {
-        dim.atom: size
-        for value, data in feeds.items()
-        for dim, size in zip(value.shape or (), getattr(data, "shape", ()), strict=False)
-        if isinstance(dim, sizes.Size) and dim.atom
-    }
+    symbols: dict[sizes.Atom, int] = {}
+    learn_sizes(symbols, feeds)
     guesses = {value: getattr(data, "nbytes", 0) for value, data in feeds.items()}
     start, total, closed = 0, 0, False
     for index, node in enumerate(graph.nodes):
         for value in node.outputs:
-            size = _bytes_of(value, symbols)
+            size = bytes_of(value, symbols)
             if size is None:
                 size = max([_LEAST_GUESS, *(guesses.get(read, 0) for read in node.dependencies())])
             guesses[value] = size
@@ -131,12 +127,3 @@ def cut(
         total, closed = total + size, alone or node in stops
     if graph.nodes:
         yield start, len(graph.nodes)
-
-
-def _bytes_of(value: Value, symbols: Mapping[sizes.Atom, int]) -> int | None:
-    if value.shape is None or value.dtype is None:
-        return None
-    try:
-        return math.prod(sizes.evaluate(dim, symbols) for dim in value.shape) * max(value.dtype.bits // 8, 1)
-    except (KeyError, ZeroDivisionError, ShapeError):
-        return None

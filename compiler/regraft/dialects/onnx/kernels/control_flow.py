@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.onnx.kernels.base import Refusal, afford, axis_of, require
+from regraft.dialects.onnx.ops.bodies import declared_scalar_shape
 from regraft.errors import RegraftError
 from regraft.ir.dialect import RunBody
 from regraft.ir.nodes import Node, Value
@@ -55,8 +56,7 @@ class _Interpreter:
         going = condition is None or _scalar(condition)
         never_stops_early = body.outputs[0] is body.inputs[1] or body.outputs[0].sizes == (1,)
         self._require_to_fold(not (going and never_stops_early and trips > MAX_TRIPS), "there are too many trips")
-        # ONNX Runtime gives the counter and the condition the rank that the body declares.
-        counter_shape, flag_shape = (_declared_scalar_shape(value) for value in body.inputs[:2])
+        counter_shape, flag_shape = (declared_scalar_shape(value) for value in body.inputs[:2])
         flag = np.full(flag_shape, True)
         rows: list[list[Array]] = []
         while going and len(rows) < trips:
@@ -113,7 +113,3 @@ def _walks(node: Node, side: str, count: int) -> list[tuple[int, int]]:
     axes, backward = (node.attribute(f"scan_{side}_{name}", (0,) * count) for name in ("axes", "directions"))
     require(len(axes) == len(backward) == count, "the attributes do not fit the scanned values")
     return [(axis, -1 if back else 1) for axis, back in zip(axes, backward, strict=True)]
-
-
-def _declared_scalar_shape(value: Value) -> tuple[int, ...]:
-    return (1,) if value.source is not None and value.source.type.tensor_type.shape.dim else ()

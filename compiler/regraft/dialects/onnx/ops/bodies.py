@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
@@ -28,3 +31,44 @@ def may_run(body: Graph) -> bool:
     if owner is None or not condition:
         return True
     return body is not owner.attribute("else_branch" if condition[0] else "then_branch")
+
+
+def body_arguments(
+    body: Graph, operands: Sequence[Any], trip: int, results: Sequence[Any], is_forced: bool
+) -> list[Any] | None:
+    node = body.owner
+    assert node is not None
+    match node.domain or node.op:
+        case "If":
+            is_taken = body is node.attribute("then_branch" if np.all(operands[0]) else "else_branch")
+            return [] if trip == 0 and (is_taken or is_forced) else None
+        case "Loop":
+            limit, going = (*operands, None, None)[:2]
+            going = results[0] if trip and going is not None else going
+            if not is_forced and not ((limit is None or np.all(trip < limit)) and (going is None or np.all(going))):
+                return None
+            counter_shape, flag_shape = (declared_scalar_shape(value) for value in body.inputs[:2])
+            carried = results[1 : len(body.inputs) - 1] if trip else operands[2:]
+            return [np.full(counter_shape, trip, np.int64), np.full(flag_shape, True), *carried]
+        case "Scan" if node.version >= 9:
+            count = len(operands) - node.attribute("num_scan_inputs")
+            pieces = []
+            for index, array in enumerate(operands[count:]):
+                axis, is_backward = (_scan_setting(node, name, index) for name in ("axes", "directions"))
+                if trip >= array.shape[axis]:
+                    return None
+                pieces.append(np.asarray(np.take(array, -1 - trip if is_backward else trip, axis)))
+            return [*(results if trip else operands)[:count], *pieces]
+        case "SequenceMap" if trip < len(operands[0]):
+            return [item[trip] if isinstance(item, list) else item for item in operands]
+    return None
+
+
+def _scan_setting(node: Node, name: str, index: int) -> int:
+    settings = node.attribute(f"scan_input_{name}")
+    return int(settings[index]) if settings else 0
+
+
+def declared_scalar_shape(value: Value) -> tuple[int, ...]:
+    """ONNX Runtime gives a Loop's counter and condition the rank that the body declares."""
+    return (1,) if value.source is not None and value.source.type.tensor_type.shape.dim else ()
