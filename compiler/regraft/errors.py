@@ -83,6 +83,11 @@ class RuntimeRefusal(RegraftError):
         self.kind, self.op = kind, op
 
     @property
+    def is_at_loading(self) -> bool:
+        """Whether it is the model that the runtime refuses, so that no other feed would help."""
+        return self.kind in ("missing", "unknown op", "no kernel", "invalid")
+
+    @property
     def is_breakdown(self) -> bool:
         """Whether the runtime broke down, as opposed to giving a reason."""
         return self.kind in BREAKDOWNS
@@ -103,6 +108,13 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def byte_size(count: int) -> str:
+    for unit, size in (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count} B"
 
 
 def describe_error(error: BaseException) -> str:

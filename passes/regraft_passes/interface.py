@@ -45,6 +45,7 @@ def _fixed_types(inputs: Mapping[str, Value], wanted: Mapping[str, Sequence[Any]
         dim.name: dim for v in inputs.values() for dim in v.shape or () if isinstance(dim, shapes.Size) and dim.name
     }
     fixed: dict[shapes.Dim, shapes.Dim] = {}
+    apart: dict[tuple[str, shapes.Dim], shapes.Dim] = {}  # an input's own name for a size that it has shared
     given: dict[str, tuple[shapes.Dim, ...]] = {}
     for name, sizes in wanted.items():
         value = inputs[name]
@@ -59,11 +60,13 @@ def _fixed_types(inputs: Mapping[str, Value], wanted: Mapping[str, Sequence[Any]
             new = int(size) if size.isdecimal() else named.setdefault(size, shapes.symbol(size))
             if (isinstance(old, int) and old != new) or (isinstance(new, int) and new != 0 and shapes.differ(old, new)):
                 raise UsageError(f"input {value} is {value.type}, so it cannot have the shape {list(sizes)}")
-            if fixed.setdefault(old, new) != new:
+            if fixed.setdefault(old, new) != new and not isinstance(new, int) and not isinstance(fixed[old], int):
+                apart[name, old] = new
+            elif fixed[old] != new:
                 raise UsageError(f"the size '{old}' cannot be both {fixed[old]} and {new}")
     dims = {name: given.get(name, value.shape) for name, value in inputs.items()}
     return {
-        n: TensorType(inputs[n].dtype, tuple(fixed.get(d, d) for d in shape))
+        n: TensorType(inputs[n].dtype, tuple(apart.get((n, d), fixed.get(d, d)) for d in shape))
         for n, shape in dims.items()
         if shape is not None
     }

@@ -74,6 +74,8 @@ def _report(error: Exception, debug: bool) -> None:
         traceback.print_exception(error)
     if isinstance(error, RegraftError):
         text = str(error)
+    elif isinstance(error, MemoryError):
+        text = "there is not enough memory"
     elif isinstance(error, OSError):
         text = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     else:

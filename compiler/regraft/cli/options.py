@@ -29,6 +29,23 @@ state_option = click.option(
 input_shape_option = click.option(
     "--input-shape", "input_shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input's sizes."
 )
+time_limit_option = click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="For the runtime to load a model, and for each run."
+)
+
+
+def _parse_bytes(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT])(?:I?B)?", text.strip().upper())
+    if found is None:
+        raise UsageError(f"--memory-limit takes a size such as 500M or 16G, not '{text}'")
+    return int(float(found[1]) * 1024 ** (1 + "KMGT".index(found[2])))
+
+
+memory_limit_option = click.option(
+    "--memory-limit", callback=_parse_bytes, metavar="SIZE", help="The most that verification may plan for: 8G."
+)
 
 
 def define_ops_of(plugins: Iterable[Path]) -> None:

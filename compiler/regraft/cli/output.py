@@ -67,13 +67,6 @@ def warn(text: str) -> None:
     click.echo(f"warning: {printable(text)}", err=True)
 
 
-def byte_size(count: int) -> str:
-    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return f"{count} B"
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
     """Aligned columns, never cut or wrapped; those in `right` are aligned to the right. Cells stay plain text."""
     cells = [[printable(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in [header, *rows]]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from regraft.cli.output import byte_size, print_table
+from regraft.cli.output import print_table
+from regraft.errors import byte_size
 from regraft.ir.printer import printable
 from regraft.pipeline.report import Report
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -139,6 +139,10 @@ class Dialect(Protocol):
 
     def operand_use(self, node: Node, port: int) -> OperandUse | None:
         """What the node takes that input for, if not every value of its type will do."""
+
+    def equal_sizes(self, node: Node) -> Iterable[tuple[Dim, Dim]]:
+        """Pairs of sizes of a layer's operands that must be equal for it to run, such as the two that MatMul sums."""
+        return ()
 
     def seed(self, node: Node, seed: int) -> None:
         """Give a random node a seed unless it has one. This is not logged, so the model must be a private copy."""

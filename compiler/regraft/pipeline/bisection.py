@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from regraft.errors import FileError, RegraftError, VerificationError
 from regraft.execute.feeds.files import Feed, save_feeds
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.subgraph import read_outside
+from regraft.execute.verification.rewrites import Difference
 from regraft.execute.verification.verifier import Verification, Verifier
 from regraft.ir.census import estimated_bytes
 from regraft.ir.copying import extract
@@ -53,13 +55,13 @@ class Replay:
     """Repeats the start of a run on copies of its input."""
 
     def __init__(self, original: Model, plan: Sequence[Item], manager: Manager) -> None:
-        self._original, self.plan = original, plan
+        self.original, self.plan = original, plan
         self.journal, self._numerics = manager.journal, manager.numerics
         self.touched: set[str] = set()  # the outer nodes that the last replayed rewrite removed or rewired
 
     def after(self, count: int) -> Model:
         """The model after that many rewrites."""
-        model = self._original.copy()
+        model = self.original.copy()
         journal = Journal(self.journal.start_bytes, self.journal.states, stop_after=count)
 
         def remember(rewrite: Rewrite, changes: Changes) -> None:
@@ -98,22 +100,46 @@ def blame(replay: Replay, numbers: range, found: Verification, all_outputs: bool
     if problem is None or not numbers:
         message = f"{found.summary}\nNo rewrite can be named, because the passes do not do the same when run again."
         return WrongRewrite(message, None, reference.model, found.feeds)
-    rewrite = replay.journal.rewrites[bad - 1]
-    stage = next(stage for stage in stages(replay.plan) if stage.pass_.name == rewrite.pass_name)
-    small = _small_reproducer(replay, stage, before, found.feeds[0], reference.numerics)
+    small = _small_reproducer(replay, _stage_of(replay, bad), before, found.feeds[0], reference.numerics)
+    return _naming(replay, bad, found.summary, *(small or (before, found.feeds)))
+
+
+def accuse(replay: Replay, wrong: Difference, whole: Verification, numerics: str) -> WrongRewrite:
+    """The error for a rewrite whose own result is wrong. `whole` is what comparing the outputs has shown."""
+    number, summary = wrong.claim.number, whole.summary
+    if whole.status != "differs":
+        summary = f"an inner result differs on {wrong.label}: value '{wrong.claim.name}': {wrong.problem}"
+    stage, before = _stage_of(replay, number), None
+    with contextlib.suppress(RegraftError):
+        before = replay.after(number - 1)
+        replay.after(number)
+        if small := _small_reproducer(replay, stage, before, wrong.episode[0], numerics):
+            return _naming(replay, number, summary, *small)
+    if wrong.part is not None:
+        with contextlib.suppress(RegraftError):
+            if before is None or _goes_wrong(replay, stage, wrong.part, wrong.feed, numerics):
+                return _naming(replay, number, summary, wrong.part, [wrong.feed])
+    return _naming(replay, number, summary, before or replay.original, wrong.episode)
+
+
+def _stage_of(replay: Replay, number: int) -> Stage:
+    name = replay.journal.rewrites[number - 1].pass_name
+    return next(stage for stage in stages(replay.plan) if stage.pass_.name == name)
+
+
+def _naming(replay: Replay, number: int, summary: str, reproducer: Model, feeds: Sequence[Feed]) -> WrongRewrite:
+    rewrite = replay.journal.rewrites[number - 1]
     lines = [
-        found.summary,
-        f"The first wrong rewrite is number {bad} of {len(replay.journal.rewrites)}:"
+        summary,
+        f"The first wrong rewrite is number {number} of {len(replay.journal.rewrites)}:"
         f" pass '{rewrite.pass_name}', rule '{rewrite.rule}'.",
-        *(
-            f"  it {verb} {_listed(nodes)}"
-            for verb, nodes in (("removed", rewrite.removed), ("made", rewrite.made))
-            if nodes
-        ),
     ]
-    if stage.by_default:
+    for verb, nodes in (("removed", rewrite.removed), ("made", rewrite.made)):
+        if nodes:
+            lines.append(f"  it {verb} {_listed(nodes)}")
+    if _stage_of(replay, number).by_default:
         lines.append(f"To go on without that pass, add --skip {rewrite.pass_name}.")
-    return WrongRewrite("\n".join(lines), rewrite, *(small or (before, found.feeds)))
+    return WrongRewrite("\n".join(lines), rewrite, reproducer, feeds)
 
 
 def _listed(nodes: Sequence[tuple[str, str]]) -> str:
@@ -130,11 +156,15 @@ def _small_reproducer(
         try:
             part = extract(model, nodes, read_outside(nodes))
             feeds = [_values_at(model, part, feed)]
-            if Verifier(part, replay.alone(stage, part), feeds, numerics, {}).run().status == "differs":
+            if _goes_wrong(replay, stage, part, feeds[0], numerics):
                 return part, feeds
         except RegraftError:
             continue
     return None
+
+
+def _goes_wrong(replay: Replay, stage: Stage, part: Model, feed: Feed, numerics: str) -> bool:
+    return Verifier(part, replay.alone(stage, part), [feed], numerics, {}).run().status == "differs"
 
 
 def _neighbourhoods(nodes: set[Node]) -> Iterator[set[Node]]:

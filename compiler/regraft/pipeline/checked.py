@@ -2,67 +2,120 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
+
 from regraft.errors import FileError, PassError, RegraftError, UsageError, VerificationError, describe_error
 from regraft.execute.feeds.files import Feed, load_feeds
+from regraft.execute.feeds.generator import Generator
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.opening import stand_ins
+from regraft.execute.sessions.probe import PartialSession
+from regraft.execute.sessions.state import Episode, fitted
+from regraft.execute.verification.branches import Branches, describe_body, possible_bodies
+from regraft.execute.verification.coverage import Coverage, Obstacle
+from regraft.execute.verification.episodes import shared_name
+from regraft.execute.verification.limits import Limits
+from regraft.execute.verification.rewrites import RewriteChecker, first_wrong
 from regraft.execute.verification.trial import Trial
-from regraft.execute.verification.verifier import Verification, Verifier, stand_in_remark, unverified
+from regraft.execute.verification.verifier import OUT_OF_MEMORY, Verification, Verifier, stand_in_remark, unverified
+from regraft.execute.verification.witness import Witness
 from regraft.ir.flow import states_of
 from regraft.ir.model import Model
 from regraft.pipeline.manager import Departure, Manager
+from regraft.pipeline.observers import Observer, PassRun
 from regraft.pipeline.schedule import Item, stages
 
+_UNRUN_FEEDS = 3
 
-def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, inputs: Any, demanded: bool) -> Verification:
-    """Raises VerificationError, with the model as it was, on a difference or if a `demanded` check cannot be made."""
-    feeds = None if inputs is None else load_feeds(inputs, model, states_of(model, manager.journal.states))
+
+@attrs.frozen
+class Demands:
+    """What the user asks of verification."""
+
+    inputs: Any
+    must_pass: bool
+    must_check_all: bool
+    limits: Limits
+
+
+def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, demands: Demands) -> Verification:
+    """Raises VerificationError, with the model as it was, on a difference or if a demanded check cannot be made."""
+    feeds = None
+    if demands.inputs is not None:
+        feeds = load_feeds(demands.inputs, model, states_of(model, manager.journal.states))
     for _ in feeds or ():
         pass  # a bad sample is to be refused before any work is done
-    opener = Opener(model.copy())
-    opener.preload()
+    run = _Run(model, plan, manager, feeds, demands.limits)
     with model.transaction() as edits:
         try:
             manager.run(plan)
         except PassError as error:
             failure = error  # the pass has been undone; raised in here, it would undo the earlier ones too
         else:
-            run = _Run(opener, plan, manager, feeds)
-            verification = run.verify(model) if edits.changed else run.verify_unchanged()
-            if demanded and verification.status != "passed":
+            verification = run.verify(model, edits.changed)
+            if demands.must_pass and verification.status != "passed":
                 raise VerificationError(f"the result cannot be verified: {verification._obstacle}")
+            if demands.must_check_all and verification.unchecked:
+                raise VerificationError(f"every rewrite was to be checked, but there are {run.coverage}")
             return verification
     raise failure
 
 
-class _Run:
-    """A finished run: stretches that must keep the results, and between them passes with a property of their own."""
+class _Run(Observer):
+    """One run: stretches of rewrites that must keep the results, and between them passes with a check of their own."""
 
-    def __init__(self, opener: Opener, plan: Sequence[Item], manager: Manager, feeds: Sequence[Feed] | None) -> None:
-        self._original, self._plan, self._manager, self._feeds = opener.original, plan, manager, feeds
-        self._opener, self._journal = opener, manager.journal
+    def __init__(
+        self, model: Model, plan: Sequence[Item], manager: Manager, feeds: Sequence[Feed] | None, limits: Limits
+    ) -> None:
+        self._plan, self._manager, self._feeds, self._limits = plan, manager, feeds, limits
+        self._journal, self._witnesses = manager.journal, [Witness(model)]  # one more for each departure
+        self._original = self._witnesses[0].original
+        self._opener = Opener(self._original, limits.seconds)
+        self._opener.preload()
+        self._journal.recorder = self._witnesses[0].record
+        manager.observers = [*manager.observers, self]
+        self.coverage = Coverage()
 
-    def verify_unchanged(self) -> Verification:
-        states = states_of(self._original, self._journal.states)
-        return Verifier(self._original, None, self._feeds, "exact", states, opener=self._opener).run()
+    def after_pass(self, run: PassRun, model: Model) -> None:
+        if len(self._manager.departures) == len(self._witnesses):
+            self._witnesses.append(Witness(model))
+            self._journal.recorder = self._witnesses[-1].record
 
-    def verify(self, result: Model) -> Verification:
+    def verify(self, result: Model, is_changed: bool) -> Verification:
+        numbers = range(1, len(self._journal.rewrites) + 1)
+        try:
+            verification = self._verify(result) if is_changed else self._verifier(self._original, None, "exact").run()
+        except MemoryError:
+            verification = unverified(OUT_OF_MEMORY)
+        if self.coverage.total != len(numbers):
+            self.coverage = Coverage.none(numbers, Obstacle(verification._obstacle))
+        unchecked = {number: str(obstacle) for number, obstacle in self.coverage.unchecked.items()}
+        summary = verification.summary
+        if numbers and not all(reason == verification._obstacle for reason in map(unchecked.get, numbers)):
+            summary += f"; {self.coverage}"
+        return attrs.evolve(verification, summary=summary, unchecked=unchecked)
+
+    def _verify(self, result: Model) -> Verification:
         stretches: list[Verification] = []
         properties: list[Verification] = []
-        start, first = self._original, 1
-        for departure in self._manager.departures:
-            if departure.before.log.version != start.log.version:
-                stretches.append(self._stretch(start, departure.before, range(first, departure.rewrites.start)))
+        first = 1
+        for witness, departure in zip(self._witnesses, self._manager.departures, strict=False):
+            if departure.before.log.version != witness.original.log.version:
+                numbers = range(first, departure.rewrites.start)
+                stretches.append(self._stretch(witness, witness.original, departure.before, numbers))
             if (own := self._departure(departure)) is not None:
                 properties.append(own)
+                self.coverage += _covered_by_own_check(witness, departure, own)
             else:
-                stretches.append(self._stretch(departure.before, departure.after, departure.rewrites))
-            start, first = departure.after, departure.rewrites.stop
-        if result.log.version != start.log.version or not (stretches or properties):
-            stretches.append(self._stretch(start, result, range(first, len(self._journal.rewrites) + 1)))
+                stretches.append(self._stretch(witness, departure.before, departure.after, departure.rewrites))
+            first = departure.rewrites.stop
+        last = self._witnesses[-1]
+        if result.log.version != last.original.log.version or not (stretches or properties):
+            stretches.append(self._stretch(last, last.original, result, range(first, len(self._journal.rewrites) + 1)))
         if failed := next((part for part in (*stretches, *properties) if part.status != "passed"), None):
             return failed
         runtime = result.dialect.runtime.name
@@ -72,19 +125,56 @@ class _Run:
             summaries[stand_in_remark(sorted(set(ops)))] = None
         return Verification("passed", "; ".join(summaries), largest=worst.largest)
 
-    def _stretch(self, before: Model, after: Model, numbers: range) -> Verification:
+    def _verifier(self, before: Model, after: Model | None, numerics: str, all_outputs: bool = True) -> Verifier:
+        opener = self._opener if before is self._original else Opener(before, self._limits.seconds)
+        states = states_of(before, self._journal.states)
+        return Verifier(before, after, self._feeds, numerics, states, all_outputs, opener, self._limits.memory)
+
+    def _stretch(self, witness: Witness, before: Model, after: Model, numbers: range) -> Verification:
+        """Compare the two models as wholes, and then each rewrite by itself."""
         rewrites = [self._journal.rewrites[number - 1] for number in numbers]
         numerics = "exact" if all(rewrite.numerics == "exact" for rewrite in rewrites) else "rounding"
         fired = {rewrite.pass_name for rewrite in rewrites}
         same_interface = not any(s.pass_.changes_interface and s.pass_.name in fired for s in stages(self._plan))
-        states = states_of(before, self._journal.states)
-        opener = self._opener if before is self._original else Opener(before)
-        verification = Verifier(before, after, self._feeds, numerics, states, same_interface, opener).run()
-        if verification.status == "differs":
-            from regraft.pipeline.bisection import Replay, blame
+        verifier = self._verifier(before, after, numerics, same_interface)
+        verifier.is_thorough, seconds = True, verifier.opener.seconds
+        if self._feeds is None and before is witness.original:
+            needed = witness.graphs_to_run(claim for claim in witness.claims if claim.number in numbers)
+            bodies = [body for body in possible_bodies(before) if body in needed]
+            verifier.branches = [Branches(before, bodies, seconds, verifier.states)]
+        verification = verifier.run()
+        samples = verifier.samples or self._samples_without_a_run(verifier)
+        if not samples:
+            self.coverage += Coverage.none(numbers, Obstacle(verification._obstacle))
+            return verification
+        checker = RewriteChecker(
+            witness, numbers, numerics, verifier.states, seconds, runs_whole=bool(verifier.samples)
+        )
+        checker.check(samples)
+        wrong = first_wrong(checker.differences.values(), self._journal.unrecorded_from)
+        if wrong is not None or verification.status == "differs":
+            from regraft.pipeline.bisection import Replay, accuse, blame
 
-            raise blame(Replay(self._original, self._plan, self._manager), numbers, verification, same_interface)
+            replay = Replay(self._original, self._plan, self._manager)
+            if wrong is not None:
+                raise accuse(replay, wrong, verification, numerics)
+            raise blame(replay, numbers, verification, same_interface)
+        coverage = checker.coverage()
+        self.coverage += coverage
+        if verifier.is_too_sensitive and len(coverage.unchecked) < coverage.total:
+            return verifier.verified_in_stretches()
         return verification
+
+    def _samples_without_a_run(self, verifier: Verifier) -> dict[str, Episode]:
+        """Feeds for a model that does not run as a whole, since its parts still may."""
+        if verifier.refusal in ("missing", "memory", "timeout") or not isinstance(verifier.after, Model):
+            return {}
+        if self._feeds is not None and verifier.refusal is not None:
+            feeds = itertools.islice(fitted(self._feeds, verifier.before, verifier.after), _UNRUN_FEEDS)
+            return {f"given feed {n}": [feed] for n, feed in enumerate(feeds) if not shared_name(verifier.before, feed)}
+        generator = Generator(verifier.before, verifier.after, memory=self._limits.memory)
+        session = None if verifier.refusal == "failed" else PartialSession(verifier.before, verifier.opener.seconds)
+        return {f"generated feed {n}": [feed] for n, feed in enumerate(generator.best_effort(session, _UNRUN_FEEDS))}
 
     def _departure(self, departure: Departure) -> Verification | None:
         """None if only rules that keep the results have fired."""
@@ -133,6 +223,16 @@ class _Run:
         except RegraftError as error:
             return error
         return None
+
+
+def _covered_by_own_check(witness: Witness, departure: Departure, outcome: Verification) -> Coverage:
+    """Such a check runs the whole model, so nothing says that it has reached a body."""
+    if outcome.status != "passed":
+        return Coverage.none(departure.rewrites, Obstacle(outcome._obstacle))
+    name = departure.stage.pass_.name
+    claims = (claim for claim in witness.claims if claim.number in departure.rewrites and claim.graph.owner)
+    reasons = {c.number: f"the check of the pass '{name}' may not reach {describe_body(c.graph)}" for c in claims}
+    return Coverage(len(departure.rewrites), {number: Obstacle(reason) for number, reason in reasons.items()})
 
 
 def _described(error: Exception) -> str:

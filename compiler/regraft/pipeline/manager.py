@@ -41,7 +41,7 @@ class Manager:
         observers: Sequence[Observer] = (),
         keep_departures: bool = False,
     ) -> None:
-        self._model, self.journal, self.numerics, self._observers = model, journal, numerics, observers
+        self._model, self.journal, self.numerics, self.observers = model, journal, numerics, observers
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
         journal.listeners += [o.after_rewrite for o in observers if type(o).after_rewrite is not Observer.after_rewrite]
@@ -84,7 +84,7 @@ class Manager:
         key = (stage.pass_, repr(stage.options), stage.by_default)
         if not steps or self._settled.get(key) == model.log.version:
             return
-        for observer in self._observers:
+        for observer in self.observers:
             observer.before_pass(name, model)
         departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
         before = model.copy() if departs else None
@@ -98,7 +98,7 @@ class Manager:
         if before is not None and model.log.version != version:
             self.departures.append(Departure(stage, before, model.copy(), range(count + 1, len(journal.rewrites) + 1)))
         self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
-        for observer in self._observers:
+        for observer in self.observers:
             observer.after_pass(self.runs[-1], model)
         if halted:
             raise Halt

@@ -29,7 +29,7 @@ def optimize(
     pipeline: str | os.PathLike[str] | None = None,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     plugins: Sequence[Any] = (),
-    verify: bool | None = None,
+    verify: bool | Literal["all"] | None = None,
     inputs: Any = None,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
     states: Mapping[str, str] | None = None,
@@ -38,17 +38,21 @@ def optimize(
     freeze_initializers: bool = False,
     keep: Sequence[str] = (),
     observers: Sequence[Observer] = (),
+    memory_limit: int | None = None,
+    time_limit: float | None = None,
 ) -> Report:
     """Rewrite the model in place. The arguments are the options of `regraft optimize`.
 
     `passes` holds names, passes or rules, "default", and lists of those to be repeated until they change nothing.
-    `verify=None` verifies if the original can be run; True demands that. If verification fails, it raises
-    VerificationError and the model is as it was.
+    `verify=None` verifies if the original can be run; True demands that, and "all" also that every rewrite is checked.
+    If verification fails, it raises VerificationError and the model is as it was.
     """
     if not isinstance(model, Model):
         raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
     if numerics not in (None, "exact", "rounding"):
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    if isinstance(verify, str) and verify != "all":
+        raise UsageError(f"verify is True, False, None or 'all', not {verify!r}")
     if verify is not False:
         model.dialect.runtime.start()
     registry = Registry([plugins] if isinstance(plugins, str) else _listed(plugins))
@@ -75,9 +79,11 @@ def optimize(
         if verify is False:
             manager.run(plan)
         else:
-            from regraft.pipeline.checked import run_and_verify
+            from regraft.execute.verification.limits import Limits
+            from regraft.pipeline.checked import Demands, run_and_verify
 
-            verification = run_and_verify(model, plan, manager, inputs, demanded=verify is True)
+            demands = Demands(inputs, bool(verify), verify == "all", Limits.of(memory_limit, time_limit))
+            verification = run_and_verify(model, plan, manager, demands)
     journal.notes += _hints(model, plan, journal)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification

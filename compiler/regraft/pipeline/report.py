@@ -77,11 +77,16 @@ class Report:
                     "numerics": rewrite.numerics,
                     "removed": [{"op": op, "name": name} for op, name in rewrite.removed],
                     "made": [{"op": op, "name": name} for op, name in rewrite.made],
+                    "checked": self._why_unchecked(rewrite) is None,
+                    "why_unchecked": self._why_unchecked(rewrite),
                 }
                 for rewrite in self.rewrites
             ],
             "renames": self.renames,
         }
+
+    def _why_unchecked(self, rewrite: Rewrite) -> str | None:
+        return self.verification.unchecked.get(rewrite.number) if self.verification else "verification was switched off"
 
     def __repr__(self) -> str:
         checked = self.verification.summary if self.verification else "not verified"

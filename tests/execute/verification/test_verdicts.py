@@ -162,7 +162,7 @@ def test_state_that_survives_a_reset_is_caught():
             return {"y": total, "t": total}
 
     verification = verify(counter("t = Add(x, s)"), Forgetful(), inputs={"x": normal(3, 2)}, states={"s": "t"})
-    assert "feed 1: output 'y' in frame 0" in verification.summary
+    assert "feed 0, after a reset: output 'y' in frame 0" in verification.summary
 
 
 def test_a_pass_that_changes_results_is_judged_by_its_own_property():
@@ -191,7 +191,7 @@ def test_only_one_session_is_alive_at_a_time(monkeypatch):
     monkeypatch.setattr(sessions._Session, "__init__", counting)
     text = "g (float[a] x, float[b] y) => (float[?] z) { i = Identity(x)  z = Add(i, y) }"  # the first feeds fail
     regraft.optimize(load(text), verify=True)
-    assert counts == [1, 1]
+    assert counts == [1, 1, 1]  # the original, the result, and both side by side
 
 
 def test_side_files_behind_links_into_a_blob_folder(tmp_path):

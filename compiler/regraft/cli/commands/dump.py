@@ -9,8 +9,8 @@ import click
 
 from regraft.cli.jobs import Job, filter_options, job_options
 from regraft.cli.options import PATH, split_names
-from regraft.cli.output import byte_size, warn
-from regraft.errors import counted
+from regraft.cli.output import warn
+from regraft.errors import byte_size, counted
 from regraft.execute.inspection.dumps import Dump
 from regraft.ir.printer import printable
 

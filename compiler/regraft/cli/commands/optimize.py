@@ -15,18 +15,20 @@ from regraft.cli.options import (
     PATH,
     input_shape_option,
     inputs_option,
+    memory_limit_option,
     parse_pairs,
     parse_settings,
     parse_shapes,
     plugin_option,
     split_names,
     state_option,
+    time_limit_option,
 )
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.optimization import optimization_page
 from regraft.cli.summary import print_summary, print_timing
 from regraft.dialects import check_destination, dialect_for, load, stored_bytes, write_model
-from regraft.errors import FileError, VerificationError
+from regraft.errors import FileError, UsageError, VerificationError
 from regraft.files.writing import check_output, write_text
 from regraft.ir.model import Model
 from regraft.pipeline.observers import DumpAfter, Observer
@@ -42,6 +44,9 @@ from regraft.pipeline.optimize import optimize
 @click.option("--set", "settings", multiple=True, metavar="PASS.OPTION=VALUE", help="Set an option of a pass.")
 @plugin_option
 @click.option("--verify/--no-verify", default=None, help="Demand verification, or skip it. By default it is tried.")
+@click.option("--verify-all", is_flag=True, help="Demand verification, and that every rewrite is checked.")
+@memory_limit_option
+@time_limit_option
 @inputs_option
 @input_shape_option
 @state_option
@@ -62,10 +67,15 @@ def command(
     settings: tuple[str, ...],
     reports: tuple[Path, ...],
     timing: bool,
+    verify_all: bool,
     dump_after: Path | None,
     **given: Any,
 ) -> None:
     """Rewrite a model, verify the result and write it."""
+    if verify_all and given["verify"] is False:
+        raise UsageError("give either --verify-all or --no-verify, not both")
+    if verify_all:
+        given["verify"] = "all"
     given["options"] = parse_settings(settings, "PASS")
     given["passes"] = split_names(given["passes"]) if given["passes"] else None
     given["skip"] = split_names(given["skip"])

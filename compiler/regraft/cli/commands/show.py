@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from regraft.cli.options import PATH, define_ops_of, plugin_option
-from regraft.cli.output import byte_size, print_table
+from regraft.cli.output import print_table
 from regraft.dialects import load, stored_bytes
+from regraft.errors import byte_size
 from regraft.ir.census import op_counts, stored_tensors
 from regraft.ir.model import Model
 from regraft.ir.printer import printable, to_dot

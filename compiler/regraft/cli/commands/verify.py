@@ -12,14 +12,17 @@ from regraft.cli.options import (
     define_ops_of,
     input_shape_option,
     inputs_option,
+    memory_limit_option,
     parse_pairs,
     parse_shapes,
     plugin_option,
     state_option,
+    time_limit_option,
 )
 from regraft.dialects import dialect_for, load
 from regraft.errors import VerificationError
-from regraft.execute.verification.verifier import verifier_for
+from regraft.execute.verification.limits import Limits
+from regraft.execute.verification.verifier import verify_named
 from regraft.ir.model import Model
 from regraft.ir.printer import printable
 from regraft.ir.types import contradicts
@@ -35,6 +38,8 @@ _LISTED_PROBLEMS = 8
 @input_shape_option
 @state_option
 @plugin_option
+@memory_limit_option
+@time_limit_option
 @click.option(
     "--numerics",
     type=click.Choice(["exact", "rounding"]),
@@ -49,6 +54,8 @@ def command(
     states: tuple[str, ...],
     plugins: tuple[Path, ...],
     numerics: str,
+    memory_limit: int | None,
+    time_limit: float | None,
 ) -> None:
     """Run two models and compare their results.
 
@@ -67,9 +74,8 @@ def command(
         optimize(fixed, [], input_shapes=shapes, verify=False)
         for value, narrow in zip(a.graph.inputs, fixed.graph.inputs, strict=True):
             a.log.set_type(value, narrow.type, None)
-    verifier = verifier_for(a, b, inputs, numerics, pairs)
-    verifier.names = str(first), str(second)
-    verification = verifier.run()
+    limits = Limits.of(memory_limit, time_limit)
+    verification = verify_named(a, b, inputs, numerics, pairs, limits, (str(first), str(second)))
     if verification.status != "passed":
         raise VerificationError(verification.summary)
     click.echo(printable(f"{first} and {second} agree: {verification.summary}"))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from regraft.cli.output import byte_size
 from regraft.cli.pages.drawings import Box, draw
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.markup import Markup, figures, number, page, table, tag
+from regraft.errors import byte_size
 from regraft.pipeline.report import Report
 
 _BAR_PIXELS = 140

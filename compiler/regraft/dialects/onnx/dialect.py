@@ -14,7 +14,7 @@ from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
 from regraft.dialects.onnx.ops.objections import objection
-from regraft.dialects.onnx.ops.operands import operand_use
+from regraft.dialects.onnx.ops.operands import equal_sizes, operand_use
 from regraft.dialects.onnx.shapes import inference
 from regraft.ir.dialect import Dialect, RunBody, Written
 from regraft.ir.inspection import Inspection
@@ -42,6 +42,7 @@ class Onnx(Dialect):
     infer_sizes = staticmethod(sizes.infer_sizes)
     body_input_types = staticmethod(inference.body_input_types)
     operand_use = staticmethod(operand_use)
+    equal_sizes = staticmethod(equal_sizes)
     typed_alike = staticmethod(schemas.typed_alike)
     handovers = staticmethod(bodies.handovers)
     body_arguments = staticmethod(bodies.body_arguments)

@@ -12,7 +12,7 @@ import numpy as np
 from regraft.dialects.openvino.io import reader, writer
 from regraft.dialects.openvino.io.sources import Net
 from regraft.dialects.openvino.ops import bodies, facts, opsets, sizes, spelling, state, views
-from regraft.dialects.openvino.ops.operands import operand_use
+from regraft.dialects.openvino.ops.operands import equal_sizes, operand_use
 from regraft.dialects.openvino.shapes import inference
 from regraft.ir.dialect import Dialect, Written
 from regraft.ir.inspection import Inspection
@@ -51,6 +51,7 @@ class OpenVino(Dialect):
     infer_sizes = staticmethod(sizes.infer_sizes)
     body_input_types = staticmethod(inference.body_input_types)
     operand_use = staticmethod(operand_use)
+    equal_sizes = staticmethod(equal_sizes)
     handovers = staticmethod(bodies.handovers)
     body_arguments = staticmethod(bodies.body_arguments)
     may_run = staticmethod(bodies.may_run)

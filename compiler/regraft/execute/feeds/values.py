@@ -10,6 +10,7 @@ import numpy as np
 
 from regraft.errors import RegraftError
 from regraft.execute.feeds.roles import Usage
+from regraft.ir.shapes import element_count
 from regraft.ir.types import Array, ContainerType, DType, TensorType, Type
 
 # "faint" is "varied" with small floats.
@@ -18,7 +19,15 @@ Style: TypeAlias = Literal["varied", "faint", "positive", "ones", "zeros"]
 _FAINT = 0.03
 _PATCH = 16  # pixels
 _SEGMENTS = 4
+_LARGE = 1 << 20  # elements; more are not drawn in float64 first
 _WORDS = ("a", "graph", "Two words", "", "naïve", "7")
+
+
+def has_faint_form(type: Type | None, usage: Usage) -> bool:
+    """Whether the style "faint" gives the input other values than "varied" does."""
+    if not isinstance(type, TensorType) or usage.kinds & {"mask", "setting"} or element_count(type.shape) == 1:
+        return False
+    return type.dtype is None or (type.dtype.is_float and type.dtype.bits >= 32)
 
 
 @attrs.frozen
@@ -50,7 +59,7 @@ class Drawer:
         if dtype is DType.BOOL:
             return self._booleans(shape)
         if dtype.is_float or dtype.kind == "complex":
-            return np.asarray(self._floats(shape, dtype)).astype(dtype.numpy)
+            return np.asarray(self._floats(shape, dtype)).astype(dtype.numpy, copy=False)
         low, high = dtype.limits
         return np.asarray(np.clip(self._integers(shape, dtype), max(low, -(2**62)), min(high, 2**62))).astype(
             dtype.numpy
@@ -70,21 +79,25 @@ class Drawer:
         if not self._is_varied or "setting" in self.usage.kinds:
             low, high = {"ones": (1.0, 2.0), "zeros": (0.0, 0.01)}.get(style, (0.25, 1.0))
             return random.uniform(low, high, shape)
-        values = random.standard_normal(shape)
+        is_large = math.prod(shape) > _LARGE and dtype is not DType.F64
+        values: Array = random.standard_normal(shape, np.float32 if is_large else np.float64)
         if math.prod(shape) == 1:
             return np.abs(values) * (-1 if is_second else 1)
         if style == "faint":
             return values * _FAINT if dtype.bits >= 32 else values
         if is_second and "image" in self.usage.kinds and min(shape[2:]) > 2 * _PATCH:
             # A deep network averages plain noise away, so this one has flat areas, edges and textured patches.
-            return self._patches(shape) + values * (self._patches((shape[0], 1, *shape[2:])) > 0.5)
+            values *= self._patches((shape[0], 1, *shape[2:])) > 0.5
+            values += self._patches(shape)
+            return values
         if is_second and dtype.bits >= 32:
-            values *= np.where(random.random(shape) < 0.1, 6, 1)  # to reach clamps and the tails of activations
+            draws = random.random(shape, np.float32 if is_large else np.float64)
+            values[draws < 0.1] *= 6  # to reach clamps and the tails of activations
         return values
 
     def _patches(self, shape: tuple[int, ...]) -> Array:
         *leading, height, width = shape
-        coarse = self.random.standard_normal((*leading, height // _PATCH + 1, width // _PATCH + 1))
+        coarse = self.random.standard_normal((*leading, height // _PATCH + 1, width // _PATCH + 1)).astype(np.float32)
         return coarse.repeat(_PATCH, -2).repeat(_PATCH, -1)[..., :height, :width]
 
     def _integers(self, shape: tuple[int, ...], dtype: DType) -> Array:

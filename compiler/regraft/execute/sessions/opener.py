@@ -21,7 +21,7 @@ class Opener:
 
     def __init__(self, original: Model, seconds: float | None = None) -> None:
         self.original = original
-        self._seconds = seconds or _usual_seconds(original)
+        self.seconds = seconds or _usual_seconds(original)
         self._seeds: Seeds | None = None
         self._preloaded: Loading | None = None
 
@@ -40,7 +40,7 @@ class Opener:
     def _begin(self, model: Model) -> Loading:
         self._seeds = self._seeds or Seeds(self.original)
         # Where the original only just ends in time, an equal model must not be blamed for being a little slower.
-        return begin_loading(self._seeds.given_to(model), self._seconds * (1 if model is self.original else 2))
+        return begin_loading(self._seeds.given_to(model), self.seconds * (1 if model is self.original else 2))
 
 
 def _usual_seconds(model: Model) -> float:

@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import attrs
 
-from regraft.errors import RegraftError
+from regraft.errors import RegraftError, RuntimeRefusal
 from regraft.execute.feeds.footprint import bytes_of
 from regraft.execute.sessions.scene import NodeRunner, Scene
 from regraft.ir.flow import function_of
@@ -39,6 +39,14 @@ class Watch(Protocol):
 _Watch = TypeVar("_Watch", bound=Watch)
 
 
+@attrs.frozen
+class Arrival:
+    """A watch that only says that the graph runs."""
+
+    graph: Graph
+    values: Sequence[Value] = ()
+
+
 @attrs.frozen(eq=False)
 class _Entry:
     """The node's bodies or its function are to be run, once these values are known."""
@@ -50,7 +58,7 @@ class _Entry:
 class Probe(Generic[_Watch]):
     """`added` has nodes from `copy_apart`, by the graph that they run with.
 
-    With `is_forcing`, a body also runs where its node's condition says no, on the values that it would have got.
+    The `forced` bodies also run where their node's condition says no, on the values that they would have got.
     Unless `is_whole`, the main graph runs only as far as the watches need it.
     """
 
@@ -61,12 +69,12 @@ class Probe(Generic[_Watch]):
         watches: Iterable[_Watch],
         added: Mapping[Graph, Sequence[Node]] | None = None,
         *,
-        is_forcing: bool = True,
+        forced: Collection[Graph] = (),
         is_whole: bool = False,
         states: Mapping[str, str] | None = None,
     ) -> None:
         self._model, self._runner, self._added = model, runner, added or {}
-        self._is_forcing, self._is_whole = is_forcing, is_whole
+        self._forced, self._is_whole = forced, is_whole
         self._watches: dict[Graph, list[_Watch]] = {}
         for watch in watches:
             self._watches.setdefault(watch.graph, []).append(watch)
@@ -133,7 +141,7 @@ class Probe(Generic[_Watch]):
             results: list[Any] = []
             for trip in range(_TRIPS if self._program(body) else 0):
                 arguments, is_forced = self._arguments(body, operands, trip, results), False
-                if arguments is None and trip == 0 and self._is_forcing:
+                if arguments is None and trip == 0 and body in self._forced:
                     arguments, is_forced = self._arguments(body, operands, trip, results, is_forced=True), True
                 if arguments is None:
                     break
@@ -161,7 +169,7 @@ class Probe(Generic[_Watch]):
             if watches or (is_main and self._is_whole):
                 kept = list(self._fed_back.values()) if is_main else list(graph.outputs if graph.inputs else ())
                 # A forced body runs whole, to show whether it can run at all on these values.
-                is_whole = self._is_whole if is_main else self._is_forcing
+                is_whole = self._is_whole if is_main else graph in self._forced
                 roots = [node for node in graph.nodes if is_whole or node.facts.state]
                 self._programs[graph] = _Program(nodes, roots, watches, kept)
         return self._programs[graph]
@@ -175,6 +183,22 @@ class Probe(Generic[_Watch]):
             return None
         captured = (value for program in programs for value in program.captured if value.graph not in inner)
         return _Entry(node, [*filter(None, node.inputs), *captured])
+
+
+class PartialSession:
+    """Runs all of a model that the runtime has, to see whether a feed suits it. It gives no outputs."""
+
+    def __init__(self, model: Model, seconds: float) -> None:
+        self._probe = Probe(model, NodeRunner(seconds), [Arrival(model.graph)], is_whole=True)
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        [(_, scene)] = self._probe.play([feeds])
+        if scene.failures:
+            raise RuntimeRefusal(scene.failures[0].reason)
+        return {}
+
+    def reset(self) -> None:
+        pass
 
 
 @attrs.frozen

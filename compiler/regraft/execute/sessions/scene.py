@@ -57,6 +57,12 @@ class Scene:
         scene.learn(dict(arguments))
         return scene
 
+    def without_data(self) -> Scene:
+        """A scene that goes on hearing of failures, and holds no arrays."""
+        scene = Scene(self.scale)
+        scene.is_forced, scene.failures, scene.made_up = self.is_forced, self.failures, self.made_up
+        return scene
+
     def learn(self, data: Mapping[Value, Any]) -> None:
         self._known.update(data)
         learn_sizes(self.sizes, data)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from regraft.errors import UsageError, suggestion
+from regraft.execute.feeds.decoders import growing_axis
 from regraft.execute.feeds.files import Feed, fits, load_feeds
 from regraft.execute.sessions.opening import open_model
 from regraft.ir.flow import states_of
@@ -20,7 +20,6 @@ from regraft.ir.types import Array, TensorType
 Episode: TypeAlias = Sequence[Feed]
 Outputs: TypeAlias = Mapping[str, Any]
 FRAMES = 8
-_MOST_FRAMES = 256
 
 
 class Runnable(Protocol):
@@ -46,16 +45,27 @@ def is_stateful(model: Model, states: Mapping[str, str]) -> bool:
     return bool(states) or any(node.facts.state == "reads" for graph in model.graphs() for node in graph.nodes)
 
 
+class Player:
+    """Plays one episode, frame by frame. Only the first frame's states count; a `model` gets only its own inputs."""
+
+    def __init__(self, session: Runnable, states: Mapping[str, str], model: Model | None) -> None:
+        self._session, self._states = session, states
+        self._names = None if model is None else {value.name for value in model.graph.inputs}
+        self._carried: Feed = {}
+        session.reset()
+
+    def step(self, feed: Feed) -> Outputs:
+        given = {
+            name: item for name, item in (feed | self._carried).items() if self._names is None or name in self._names
+        }
+        outputs = self._session.run(given)
+        self._carried = {name: outputs[out] for name, out in self._states.items() if out in outputs}
+        return outputs
+
+
 def play(session: Runnable, episode: Episode, states: Mapping[str, str], model: Model | None) -> list[Outputs]:
-    """The outputs of each frame. Only the first frame's states count; a `model` gets only the inputs that it has."""
-    names = None if model is None else {value.name for value in model.graph.inputs}
-    session.reset()
-    results: list[Outputs] = []
-    for feed in episode:
-        carried = {name: results[-1][out] for name, out in states.items() if out in results[-1]} if results else {}
-        given = {name: item for name, item in (feed | carried).items() if names is None or name in names}
-        results.append(session.run(given))
-    return results
+    """The outputs of each frame."""
+    return list(map(Player(session, states, model).step, episode))
 
 
 def fitted(feeds: Iterable[Feed], before: Model, after: Model) -> Iterator[Feed]:
@@ -77,26 +87,16 @@ def fitted(feeds: Iterable[Feed], before: Model, after: Model) -> Iterator[Feed]
 
 
 def _zeros(value: Value, feed: Feed, inputs: Mapping[str, Value]) -> Array:
-    """A size that no given input shares is taken for the batch size."""
+    """A cache that grows starts empty. Any other size that no given input shares is taken for the batch size."""
     sizes: dict[Dim, int] = {}
     for name, item in feed.items():
         if isinstance(inputs[name].type, TensorType):
             sizes.update(zip(inputs[name].shape or (), item.shape, strict=False))
     batch = next((item.shape[0] for item in feed.values() if isinstance(item, np.ndarray) and item.ndim), 1)
     shape = [dim if isinstance(dim, int) else sizes.get(dim, batch) for dim in value.shape or ()]
+    if (axis := growing_axis(value)) is not None and value.shape and value.shape[axis] not in sizes:
+        shape[axis] = 0
     return np.zeros(shape, value.dtype and value.dtype.numpy)
-
-
-def as_streams(feeds: Iterable[Feed]) -> Iterator[Episode]:
-    """Consecutive feeds of one size are the frames of one episode. The first is started again after a reset."""
-    first = True
-    for _, group in itertools.groupby(feeds, key=shapes_of):
-        while frames := list(itertools.islice(group, _MOST_FRAMES)):
-            episode = [frames[number % len(frames)] for number in range(max(FRAMES, len(frames)))]
-            yield episode
-            if first:
-                yield episode[:2]
-            first = False
 
 
 def shapes_of(feed: Feed) -> dict[str, Any]:

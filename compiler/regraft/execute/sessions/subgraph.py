@@ -83,6 +83,13 @@ def read_outside(nodes: Collection[Node]) -> list[Value]:
     return [value for value in ordered if value.is_output or any(reader not in inside for reader in value.consumers)]
 
 
+def state_types(model: Model, feed: Mapping[str, Any]) -> None:
+    """Give the inputs whose element type or rank is not known those of their data."""
+    vague = (value for value in model.graph.inputs if _is_vague(value.type) and value.name in feed)
+    types = {value: _with_open_sizes(feed[value.name]) for value in vague}
+    model.graph.set_input_types({value: type for value, type in types.items() if type != UNKNOWN})
+
+
 def type_of(data: Any) -> Type:
     if isinstance(data, np.ndarray):
         return TensorType(DType.of(data.dtype), data.shape)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import attrs
 
 from regraft.errors import FileError, RegraftError
+from regraft.execute.feeds.files import Feed
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.state import Episode, Outputs, Runnable, play
 from regraft.execute.verification.disturbance import TRIALS, Disturbance
@@ -27,6 +28,7 @@ class Verdict:
     largest: float = 0.0
     sensitive: bool = False  # some difference is beyond the tolerance, but within the original's own
     unstable: Mapping[int, str] = attrs.field(factory=dict)  # episodes that tell nothing, with the output to blame
+    failed_aside: Sequence[int] = ()  # those of the episodes set aside on which the candidate fails or plainly differs
 
 
 class Reference:
@@ -37,7 +39,10 @@ class Reference:
         wanted: Sequence[Sequence[Outputs]],
         states: Mapping[str, str],
         numerics: str,
+        aside: Sequence[tuple[Feed, Outputs]] = (),
     ) -> None:
+        """The feeds set `aside` are played last, and a difference on one of them is reported but is no problem."""
+        self._aside = aside
         self.model, self.episodes, self.states, self.numerics = opener.original, episodes, states, numerics
         self._opener, self._wanted = opener, wanted
         self._noise: dict[_Place, Gap] = {}
@@ -45,7 +50,8 @@ class Reference:
 
     def judge(self, candidate: Model | Runnable, all_outputs: bool = True) -> Verdict:
         """Without `all_outputs`, outputs that the candidate lacks are passed over."""
-        gaps = self._gaps(candidate, self.episodes, all_outputs)
+        failed_aside: list[int] = []
+        gaps = self._gaps(candidate, self.episodes, all_outputs, failed_aside)
         if isinstance(gaps, Verdict):
             return gaps
         beyond = {place: gap for place, gap in gaps.items() if gap.problem}
@@ -57,10 +63,14 @@ class Reference:
             return Verdict(f"output '{name}'{when}: {gaps[place].problem}", number)
         unstable = {place[0]: place[2] for place, gap in beyond.items() if gap.share > _TELLING_SHARE}
         largest = max((gap.largest for place, gap in gaps.items() if place[0] not in unstable), default=0.0)
-        return Verdict(largest=largest, sensitive=bool(beyond), unstable=unstable)
+        return Verdict(largest=largest, sensitive=bool(beyond), unstable=unstable, failed_aside=failed_aside)
 
     def _gaps(
-        self, candidate: Model | Runnable, episodes: Sequence[Episode], all_outputs: bool
+        self,
+        candidate: Model | Runnable,
+        episodes: Sequence[Episode],
+        all_outputs: bool,
+        failed_aside: list[int] | None = None,
     ) -> dict[_Place, Gap] | Verdict:
         gaps, number = {}, 0
         model = candidate if isinstance(candidate, Model) else None
@@ -77,7 +87,17 @@ class Reference:
             raise
         except RegraftError as error:
             return Verdict(f"it does not run: {error}", number, refusal=str(error))
+        if failed_aside is not None:
+            failed_aside += (n for n, pair in enumerate(self._aside) if self._fails(session, model, *pair))
         return gaps
+
+    def _fails(self, session: Runnable, model: Model | None, feed: Feed, wanted: Outputs) -> bool:
+        try:
+            [outputs] = play(session, [feed], {}, model)
+        except RegraftError:
+            return True
+        gaps = (measure(want, outputs[name], self.numerics) for name, want in wanted.items() if name in outputs)
+        return any(gap.problem and gap.share > _TELLING_SHARE for gap in gaps)
 
     def _explains(self, place: _Place, gap: Gap) -> bool:
         noise = self._noise.get(place)

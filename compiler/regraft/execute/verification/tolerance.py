@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -16,6 +16,7 @@ _EPSILONS = {DType.F64: (64, 4096), DType.F32: (16, 160), DType.F16: (2, 6), DTy
 _NARROW_EPSILONS = (0, 1)
 _SPREAD = 16  # magnitudes this far above the lower quartile do not set the scale: they may be masks such as -1e9
 _QUARTILE_SAMPLE = 1 << 16
+_CHUNK = 1 << 16
 
 
 @attrs.frozen
@@ -36,12 +37,17 @@ class Gap:
         return Gap(self.problem or other.problem, self.comparable and other.comparable, *numbers)
 
 
+_NO_GAP = Gap()
+
+
 def difference(want: Any, got: Any, numerics: str = "rounding") -> str | None:
     """How two arrays or sequences differ by more than `numerics` allows; None if they agree."""
     return measure(want, got, numerics).problem
 
 
 def measure(want: Any, got: Any, numerics: str) -> Gap:
+    if _are_small_and_identical(want, got):
+        return _NO_GAP
     if _kind(want) != _kind(got):
         return _mismatch(f"it is {_kind(got)}, not {_kind(want)}")
     if isinstance(want, Mapping):
@@ -59,6 +65,13 @@ def measure(want: Any, got: Any, numerics: str) -> Gap:
             gap |= attrs.evolve(inner, problem=inner.problem and f"in element {index}, {inner.problem}")
         return gap
     return Gap() if want is None else _measure_arrays(np.asarray(want), np.asarray(got), numerics)
+
+
+def _are_small_and_identical(want: Any, got: Any) -> bool:
+    """A short cut, since a model's rewrites bring thousands of pairs of sizes."""
+    if type(want) is not np.ndarray or type(got) is not np.ndarray or want.size > _CHUNK or want.dtype.hasobject:
+        return False
+    return bool(want.dtype == got.dtype and want.shape == got.shape and want.tobytes() == got.tobytes())
 
 
 def _kind(item: Any) -> str:
@@ -90,33 +103,88 @@ def _measure_arrays(want: Array, got: Array, numerics: str) -> Gap:
 
 
 def _measure_floats(want: Array, got: Array, dtype: DType, numerics: str) -> Gap:
-    a, b = want.astype(np.float64).ravel(), got.astype(np.float64).ravel()
-    finite = np.isfinite(a) & np.isfinite(b)
-    misplaced = ~finite & (a != b) & ~(np.isnan(a) & np.isnan(b))
-    magnitude, error = np.where(finite, np.abs(a), 0), np.where(finite, np.abs(a - b), 0)
-    epsilons = _EPSILONS.get(dtype, _NARROW_EPSILONS)[numerics != "exact"]
-    scale = _scale(magnitude) if dtype in _EPSILONS else 0.0
-    # The second term is for probabilities: Sigmoid and Tanh compute their small results as differences from 1.
-    floor = 2 * dtype.eps * min(float(magnitude.max()), 1.0) if dtype in _EPSILONS else 0.0
-    tolerance = epsilons * dtype.eps * np.maximum(magnitude, scale) + floor + _smallest(dtype)
-    ratio = error / tolerance
-    worst, unequal, problem = float(ratio.max()), int(misplaced.sum()), None
-    if unequal or worst > 1:
-        place = int(misplaced.argmax() if unequal else ratio.argmax())
-        problem = _described(want, got, unequal + int((ratio > 1).sum()), place)
-        problem += "" if unequal else f" (off by {error[place]:.2g}, where {tolerance[place]:.2g} is allowed)"
-    overall, at_worst = (float(pick(error) / max(pick(magnitude), _smallest(dtype))) for pick in (np.sum, np.max))
-    share = unequal / a.size + max(overall, at_worst)
-    return Gap(problem, True, unequal, worst, float(ratio.sum()), float(error.max()), share)
+    """In chunks, since the figures are worked out in float64 and an output may fill much of the memory."""
+    a, b = want.reshape(-1), got.reshape(-1)
+    spans = [slice(start, start + _CHUNK) for start in range(0, a.size, _CHUNK)]
+    scale, floor = 0.0, _smallest(dtype)
+    if dtype in _EPSILONS:
+        peak = max(float(_magnitudes(a[span]).max()) for span in spans)
+        scale = min(peak, _SPREAD * _lower_quartile(a, spans))
+        # This is for probabilities: Sigmoid and Tanh compute their small results as differences from 1.
+        floor += 2 * dtype.eps * min(peak, 1.0)
+    factor = _EPSILONS.get(dtype, _NARROW_EPSILONS)[numerics != "exact"] * dtype.eps
+    chunks = [_measure_chunk(a[span], b[span], span.start, factor, scale, floor) for span in spans]
+    unequal, worst = sum(chunk.unequal for chunk in chunks), max(chunks, key=lambda chunk: chunk.worst)
+    problem, count = None, unequal + sum(chunk.beyond for chunk in chunks)
+    if unequal:
+        problem = _described(want, got, count, next(chunk.first_unequal for chunk in chunks if chunk.unequal))
+    elif worst.worst > 1:
+        allowed = f"off by {worst.error_at_worst:.2g}, where {worst.error_at_worst / worst.worst:.2g} is allowed"
+        problem = f"{_described(want, got, count, worst.place_of_worst)} ({allowed})"
+    largest = max(chunk.largest for chunk in chunks)
+    overall = sum(chunk.errors for chunk in chunks) / max(sum(chunk.magnitudes for chunk in chunks), _smallest(dtype))
+    at_peak = largest / max(*(chunk.peak for chunk in chunks), _smallest(dtype))
+    share = unequal / a.size + max(overall, at_peak)
+    return Gap(problem, True, unequal, worst.worst, sum(chunk.total for chunk in chunks), largest, share)
 
 
-def _scale(magnitude: Array) -> float:
-    """The size of an ordinary element. A sum that cancels has the error of its terms, not of its result."""
-    nonzero = magnitude[magnitude > 0]
-    if not nonzero.size:
-        return 0.0
-    sample = np.sort(nonzero[:: nonzero.size // _QUARTILE_SAMPLE * 2 + 1])
-    return float(min(nonzero.max(), _SPREAD * sample[(sample.size + 2) // 4]))
+class _Chunk(NamedTuple):
+    """The figures for some elements. `worst` and `total` are in units of the tolerance."""
+
+    unequal: int
+    first_unequal: int
+    beyond: int
+    worst: float
+    place_of_worst: int
+    error_at_worst: float
+    total: float
+    largest: float
+    errors: float
+    peak: float
+    magnitudes: float
+
+
+def _measure_chunk(want: Array, got: Array, start: int, factor: float, scale: float, floor: float) -> _Chunk:
+    a, b = want.astype(np.float64), got.astype(np.float64)
+    magnitude, error = np.abs(a), np.abs(a - b)
+    finite, misplaced = np.isfinite(a) & np.isfinite(b), np.zeros(1, bool)
+    if not finite.all():
+        misplaced = ~finite & (a != b) & ~(np.isnan(a) & np.isnan(b))
+        magnitude[~finite] = error[~finite] = 0
+    ratio = error / (factor * np.maximum(magnitude, scale) + floor)
+    place = int(ratio.argmax())
+    return _Chunk(
+        unequal=int(misplaced.sum()),
+        first_unequal=start + int(misplaced.argmax()),
+        beyond=int(np.count_nonzero(ratio > 1)),
+        worst=float(ratio[place]),
+        place_of_worst=start + place,
+        error_at_worst=float(error[place]),
+        total=float(ratio.sum()),
+        largest=float(error.max()),
+        errors=float(error.sum()),
+        peak=float(magnitude.max()),
+        magnitudes=float(magnitude.sum()),
+    )
+
+
+def _magnitudes(array: Array) -> Array:
+    """Zero where the array is not finite."""
+    magnitudes: Array = np.abs(array if array.itemsize >= 4 else array.astype(np.float32))
+    magnitudes[~np.isfinite(magnitudes)] = 0
+    return magnitudes
+
+
+def _lower_quartile(array: Array, spans: Sequence[slice]) -> float:
+    """The size of a smallish element, zeros aside. A sum that cancels has the error of its terms, not of its result."""
+    samples = []
+    for span in spans:
+        magnitudes = _magnitudes(array[span])
+        nonzero = magnitudes[magnitudes > 0]
+        samples.append(nonzero[:: nonzero.size * len(spans) // _QUARTILE_SAMPLE * 2 + 1].copy())
+    sample = np.concatenate(samples)
+    place = (sample.size + 2) // 4
+    return float(np.partition(sample, place)[place]) if sample.size else 0.0
 
 
 def _smallest(dtype: DType) -> float:

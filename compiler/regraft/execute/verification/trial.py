@@ -33,7 +33,7 @@ class Trial:
         """`count` feeds of one size: the user's, repeated as needed, or else generated ones that run."""
         if self._given is None:
             generator = Generator(model)
-            recipe = generator.search(self.open(model), 1)[0].recipe
+            recipe = next(generator.search(self.open(model), 1)).recipe
             return [generator.feed(recipe, frame) for frame in range(count)]
         frames: list[Feed] = []
         for feed in fitted(self._given, model, model):

@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 
 from regraft.ir.copying import copy_apart, copy_model, without_nodes
+from regraft.ir.flow import Flow
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node, Value
@@ -28,10 +29,11 @@ class Claim:
 
     number: int  # of the rewrite
     graph: Graph
+    name: str  # of the replaced value, for messages
     old: Value
     new: Value
-    matched: Sequence[Node]  # the nodes that its rule looked at
-    is_by_plugin_pass: bool  # a whole-graph pass may change inner values, if it makes up for that further on
+    matched: Sequence[Node]  # the nodes that its rule looked at; a whole-graph pass has none
+    is_built_in: bool
     heir: int | None = None  # the later rewrite that left the new value unread, and so took it out of the model
 
     @property
@@ -46,7 +48,7 @@ class Witness:
         self.original = copy_model(model, self._twins)
         self.claims: list[Claim] = []
         self.added: dict[Graph, list[Node]] = {}  # the copies, by the graph that they run with
-        self.makers: dict[Node, int] = {}  # for each copy, the number of the rewrite that made it
+        self.makers: dict[Node | None, int] = {}  # for each copy, the number of the rewrite that made it
         self.obstacles: dict[int, str] = {}  # the rewrites that cannot be stated as claims, and why
         self._carriers: dict[Value, list[Claim]] = {}  # the value of the model that holds each claim's result now
         self._opsets = {function: function.opsets for function in (model.graph, *model.functions.values())}
@@ -63,6 +65,7 @@ class Witness:
             assert isinstance(value, Value)
             claimed.append((value, self._twins.pop(value), value))
         replaced = {old for old, _ in pairs}
+        fresh = {new for _, _, new in claimed if new not in self._twins and new.producer is not None}
         for node, is_whole in changed.items():
             olds = [(value, self._twin(value)) for value in node.outputs if value.name and value.uses]
             self._position = self._twins[node].position
@@ -72,17 +75,24 @@ class Witness:
                     self._twins[value] = twin.outputs[value.index]
                 else:
                     self._claim(edits, value, old, value, twin.outputs[value.index])
-        fresh = {new for _, _, new in claimed if new not in self._twins and new.producer is not None}
-        made = []
         for value, old, new in claimed:
             self._position = old.producer.position if old.producer else 0.0
-            made.append((new, old))
             self._claim(edits, value, old, new, self._twin(new))
         if all(node.facts.known for node in changes.removed):  # else the old value may never be computed
-            self._twins.update((new, old) for new, old in made if new in fresh)
-        if any(node.has_effects and not any(value.uses for value in node.outputs) for node in changes.added):
+            self._twins.update((new, old) for _, old, new in claimed if new in fresh)
+        touched = (*changes.added, *changed)
+        if any(node.has_effects and not any(value.uses for value in node.outputs) for node in touched):
             self.obstacles[self._number] = "it made a node that has effects and no result to compare"
         self._bury(edits)
+
+    def graphs_to_run(self, claims: Iterable[Claim]) -> set[Graph]:
+        """The graphs of those claims that are still in the model, with the graphs around them and their callers."""
+        homes = {node: home for home, nodes in self.added.items() for node in nodes if node.bodies}
+        flow, found = Flow(self.original), list({claim.graph: None for claim in claims if claim.heir is None})
+        for inner in found:
+            runners = flow.calls(inner) if inner.owner is None else [inner.owner]
+            found += [outer for node in runners if (outer := homes.get(node, node.graph)) not in found]
+        return set(found)
 
     def _read(self, edits: Edits) -> tuple[dict[tuple[Value, Value], None], dict[Node, bool]]:
         """The values that were replaced, and the nodes that were changed in place, with or without their bodies."""
@@ -123,8 +133,8 @@ class Witness:
         """The model's `value` was `old` here, and its readers now read `carrier`, which is `new` here."""
         graph = max(value.graph, carrier.graph, key=_depth)
         matched = [self._twins[node] for node in edits.matched if node in self._twins]
-        is_by_plugin_pass = not edits.matched and not edits.is_trusted
-        claim = Claim(self._number, self._twin_graph(graph), old, new, matched, is_by_plugin_pass)
+        name = edits.changes.renamed.get(value, value.name)
+        claim = Claim(self._number, self._twin_graph(graph), name, old, new, matched, edits.is_trusted)
         self.claims.append(claim)
         earlier = self._carriers.pop(value, [])
         self._carriers.setdefault(carrier, []).extend([*earlier, claim])

@@ -1,9 +1,12 @@
-"""What ONNX's ops take their integer operands for."""
+"""What ONNX's ops take their integer operands for, and which of their sizes must fit."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from regraft.ir.nodes import Node
 from regraft.ir.operands import OperandUse, distinct_numbers, shape_or_empty
+from regraft.ir.sizes import Dim
 
 
 def operand_use(node: Node, port: int) -> OperandUse | None:
@@ -32,3 +35,27 @@ def operand_use(node: Node, port: int) -> OperandUse | None:
         case "ReverseSequence", 1:
             return OperandUse("length", shape[node.attribute("time_axis", 0) :][:1])
     return None
+
+
+def equal_sizes(node: Node) -> Iterable[tuple[Dim, Dim]]:
+    first, second, *others = [shape_or_empty(value) for value in (*node.inputs, None, None, None, None)]
+    if node.op in ("QLinearMatMul", "QLinearConv"):
+        second = others[1]
+    match node.op:
+        case "MatMul" | "MatMulInteger" | "QLinearMatMul":
+            return zip(first[-1:], second[-2:], strict=False)
+        case "MatMulNBits":
+            return zip(first[-1:], [node.attribute("K", 0)], strict=False)
+        case "Gemm":
+            summed = first[:1] if node.attribute("transA") else first[1:]
+            return zip(summed, second[1:] if node.attribute("transB") else second, strict=False)
+        case "Conv" | "ConvInteger" | "QLinearConv":
+            return zip(first[1:2], [size * node.attribute("group", 1) for size in second[1:2]], strict=False)
+        case "ConvTranspose" | "BatchNormalization" | "InstanceNormalization":
+            return zip(first[1:2], second, strict=False)
+        case "LayerNormalization" | "RMSNormalization" | "PRelu":
+            return ((a, b) for a, b in zip(first[::-1], second[::-1], strict=False) if b != 1)
+        case "LSTM" | "GRU" | "RNN":
+            states = (shape[-1:] for shape in others[3:5] if shape and others[0])
+            return [*zip(first[-1:], second[-1:], strict=False), *((state[0], others[0][-1]) for state in states)]
+    return ()

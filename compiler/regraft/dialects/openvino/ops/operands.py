@@ -1,9 +1,12 @@
-"""What OpenVINO's ops take their integer operands for."""
+"""What OpenVINO's ops take their integer operands for, and which of their sizes must fit."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from regraft.ir.nodes import Node
 from regraft.ir.operands import OperandUse, distinct_numbers, shape_or_empty
+from regraft.ir.sizes import Dim
 
 
 def operand_use(node: Node, port: int) -> OperandUse | None:
@@ -33,3 +36,18 @@ def operand_use(node: Node, port: int) -> OperandUse | None:
         case "ReverseSequence", 1:
             return OperandUse("length", shape[int(node.attribute("seq_axis", 1)) :][:1])
     return None
+
+
+def equal_sizes(node: Node) -> Iterable[tuple[Dim, Dim]]:
+    first, second, *_ = [shape_or_empty(value) for value in (*node.inputs, None, None)]
+    match node.op:
+        case "MatMul":
+            summed = first[-2:-1] if node.attribute("transpose_a") else first[-1:]
+            return zip(summed, second[-1:] if node.attribute("transpose_b") else second[-2:], strict=False)
+        case "Convolution":
+            return zip(first[1:2], second[1:2], strict=False)
+        case "GroupConvolution" | "GroupConvolutionBackpropData" if len(second) > 2:
+            return zip(first[1:2], [second[0] * second[2 if node.op == "GroupConvolution" else 1]], strict=False)
+        case "ConvolutionBackpropData" | "BatchNormInference" | "GroupNormalization":
+            return zip(first[1:2], second, strict=False)
+    return ()

@@ -1,0 +1,379 @@
+"""Compares each rewrite's own result with the one that it replaced.
+
+First on the values that the feeds bring there. A difference is then put to the original's own sensitivity at that
+place. A result that hardly varied is tried on made-up operands, and if those show a difference, on much larger and
+much smaller feeds: only values that the model itself can bring to a rewrite are ever held against it.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regraft.errors import FileError, RegraftError
+from regraft.execute.feeds.files import Feed
+from regraft.execute.feeds.footprint import bytes_held
+from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.probe import Probe
+from regraft.execute.sessions.scene import Failure, NodeRunner, Scene
+from regraft.execute.sessions.state import Episode
+from regraft.execute.sessions.subgraph import state_types
+from regraft.execute.verification.branches import describe_body
+from regraft.execute.verification.cones import Cone, cone_of
+from regraft.execute.verification.coverage import Coverage, Obstacle
+from regraft.execute.verification.reference import Reference
+from regraft.execute.verification.tolerance import Gap, measure
+from regraft.execute.verification.variety import Variety, add_elements, scrambled
+from regraft.execute.verification.witness import Claim, Witness
+from regraft.ir.graph import Graph
+from regraft.ir.model import Model
+from regraft.ir.nodes import Value
+from regraft.ir.types import DType
+
+_SCALES = (100.0, -100.0, 1e-3, 1e4, -1e4, 1e-6, 1e7)  # of the feeds, where a result stayed flat
+_PLAIN_SHARE = 0.02  # on such feeds, only a difference of this much counts
+_SCRAMBLE_SCALES = (1.0, 30.0, 0.03, 1000.0)
+_CLOSER_LOOKS = 6  # for each claim
+
+
+@attrs.frozen
+class Difference:
+    """A rewrite's result is wrong. `part` is what it replaced, if that has nodes, and `feed` what reached that."""
+
+    claim: Claim
+    label: str  # of the episode
+    episode: Episode
+    problem: str
+    part: Model | None = None
+    feed: Feed = attrs.field(factory=dict)
+
+
+def first_wrong(differences: Iterable[Difference], unrecorded_from: int | None) -> Difference | None:
+    """The earliest difference, unless a plugin's whole-graph pass may have changed inner values on purpose.
+
+    Such a pass can scale one layer up and the next one down. That shows as several differences, or as edits outside
+    its numbered rewrites, and all that is rewritten after it then differs from the original's values too.
+    """
+    ordered = sorted(differences, key=lambda difference: difference.claim.number)
+    if not ordered or (unrecorded_from is not None and unrecorded_from <= ordered[0].claim.number):
+        return None
+    by_passes = [item for item in ordered if not item.claim.matched and not item.claim.is_built_in]
+    return None if len(by_passes) > 1 and by_passes[0] is ordered[0] else ordered[0]
+
+
+@attrs.define
+class _Evidence:
+    elements: set[Any] = attrs.field(factory=set)  # some different ones, from results that agreed
+    is_compared: bool = False  # on values that tell something
+    differing: dict[str, bool] = attrs.field(factory=dict)  # by episode, and whether all of the original ran there
+    failure: Difference | None = None  # the new nodes fail where the old ones run
+    obstacle: Obstacle | None = None
+    looks: int = 0
+    needs_other_feeds: bool = False
+
+
+class RewriteChecker:
+    """Checks the rewrites with these numbers. `runs_whole` says that the original has run on every episode."""
+
+    def __init__(
+        self,
+        witness: Witness,
+        numbers: range,
+        numerics: str,
+        states: Mapping[str, str],
+        seconds: float,
+        runs_whole: bool,
+    ) -> None:
+        self._witness, self._numbers, self._numerics = witness, numbers, numerics
+        self._states, self._seconds, self._runs_whole = states, seconds, runs_whole
+        self._evidence = {claim: _Evidence() for claim in witness.claims if claim.number in numbers}
+        self._runner, self._variety = NodeRunner(seconds), Variety()
+        self._random = np.random.default_rng(0)
+        self.differences: dict[Claim, Difference] = {}
+
+    def check(self, episodes: Mapping[str, Episode]) -> None:
+        computed = [claim for claim in self._evidence if not self._compare_stored(claim, episodes)]
+        # The stretches are cut to fit the first episode.
+        episodes = dict(sorted(episodes.items(), key=lambda item: -bytes_held(item[1][:1])))
+        try:
+            probe = self._probe(computed, computed)
+            for label, episode in episodes.items() if computed else ():
+                self._compare(probe, label, episode)
+            del probe
+            self._runner = NodeRunner(self._seconds)
+            self._look_closer(computed, episodes)
+        except FileError:
+            raise
+        except RegraftError as error:
+            for evidence in self._evidence.values():
+                if evidence.differing or not evidence.is_compared:
+                    evidence.is_compared, evidence.obstacle = False, Obstacle(str(error))
+
+    def coverage(self) -> Coverage:
+        """A rewrite needs no check of its own if a later one that was checked has taken its result out of the model."""
+        by_number: dict[int, list[Claim]] = collections.defaultdict(list)
+        for claim in self._evidence:
+            by_number[claim.number].append(claim)
+        unchecked = {n: Obstacle(why) for n, why in self._witness.obstacles.items() if n in self._numbers}
+        for number in reversed(self._numbers):
+            for claim in by_number.get(number, ()):
+                is_covered = claim.heir in self._numbers and claim.heir not in unchecked
+                if claim in self.differences:
+                    unchecked[number] = Obstacle(f"the inner value '{claim.name}' has changed, though no output has")
+                elif not is_covered and not self._evidence[claim].is_compared:
+                    unchecked.setdefault(number, self._evidence[claim].obstacle or _not_reached(claim.graph))
+        return Coverage(len(self._numbers), dict(sorted(unchecked.items())))
+
+    def _probe(self, watches: Iterable[Any], claims: Iterable[Claim]) -> Probe[Any]:
+        forced = self._witness.graphs_to_run(claims)
+        witness, is_whole = self._witness, not self._runs_whole
+        return Probe(
+            witness.original,
+            self._runner,
+            watches,
+            witness.added,
+            forced=forced,
+            is_whole=is_whole,
+            states=self._states,
+        )
+
+    def _compare_stored(self, claim: Claim, episodes: Mapping[str, Episode]) -> bool:
+        """Two constants need no run, and no feed that reaches them."""
+        old, new = claim.old.weight, claim.new.weight
+        if old is None or new is None:
+            return False
+        gap = Gap() if old is new or old.digest == new.digest else measure(old.array, new.array, self._numerics)
+        if gap.problem and claim.old.producer is not None:
+            return False  # a weight that a node expands is judged like any other result
+        if gap.problem:
+            self.differences[claim] = Difference(claim, *next(iter(episodes.items())), gap.problem)
+        self._evidence[claim].is_compared = True
+        return True
+
+    def _compare(self, probe: Probe[Claim], label: str, episode: Episode) -> None:
+        doubts: list[tuple[Claim, Scene, Failure | None]] = []  # only the end of the run shows what these count for
+        for claim, scene in probe.play(episode):
+            evidence = self._evidence[claim]
+            if lost := next((value for value in claim.values if not scene.has(value)), None):
+                cause = scene.why_lost(lost)
+                evidence.obstacle = evidence.obstacle or _not_run(cause, claim, scene)
+                if (
+                    lost is claim.new
+                    and self._witness.makers.get(cause.node) == claim.number
+                    and np.size(scene.data(claim.old))
+                ):
+                    doubts.append((claim, scene.without_data(), cause))
+            elif measure(scene.data(claim.old), scene.data(claim.new), self._numerics).problem:
+                doubts.append((claim, scene.without_data(), None))
+            elif not evidence.is_compared:
+                self._note_agreement(claim, scene.data(claim.old))
+        for claim, scene, failure in doubts:
+            evidence = self._evidence[claim]
+            is_sound = not scene.made_up and all(item.node in self._witness.makers for item in scene.failures)
+            if failure is None:
+                evidence.differing[label] = is_sound and evidence.differing.get(label, True)
+            elif (
+                is_sound
+                and claim.heir is None
+                and not failure.is_at_loading
+                and (scene.is_forced or not self._runs_whole)
+            ):
+                evidence.failure = Difference(claim, label, episode, f"it cannot be computed: {failure.reason}")
+
+    def _note_agreement(self, claim: Claim, result: Any) -> None:
+        evidence, expected = self._evidence[claim], self._variety.expected(claim.old)
+        if expected > 1:
+            add_elements(evidence.elements, result)
+        is_always_empty = 0 in (claim.old.shape or ())
+        has_elements = isinstance(result, list) or np.size(result) > 0
+        evidence.is_compared = is_always_empty or (
+            has_elements if expected == 1 else len(evidence.elements) >= expected
+        )
+        evidence.needs_other_feeds = not evidence.is_compared
+        evidence.obstacle = Obstacle(
+            f"the result '{claim.name}' is empty, NaN or one number on every feed", _REAL_FEEDS
+        )
+
+    def _look_closer(self, claims: Iterable[Claim], episodes: Mapping[str, Episode]) -> None:
+        doubted = []
+        for claim in claims:
+            evidence = self._evidence[claim]
+            if evidence.differing or evidence.needs_other_feeds:
+                doubted.append(claim)
+            elif evidence.failure and not evidence.is_compared:
+                self.differences[claim] = evidence.failure
+        if not doubted:
+            return
+        places = {graph: {*graph.nodes, *self._witness.added.get(graph, ())} for graph in {c.graph for c in doubted}}
+        probe = self._probe([cone_of(claim, places[claim.graph]) for claim in doubted], doubted)
+        open_flat = {claim for claim in doubted if self._evidence[claim].needs_other_feeds}  # not yet scrambled
+        for label, episode in episodes.items():
+            if open_flat or any(label in self._evidence[claim].differing for claim in doubted):
+                for cone, scene in self._sightings(probe, episode):
+                    if label in self._evidence[cone.claim].differing:
+                        self._examine(cone, scene, label, episode, self._evidence[cone.claim].differing[label])
+                    elif cone.claim in open_flat and self._scramble(cone, scene):
+                        open_flat.remove(cone.claim)
+        self._vary_feeds(probe, doubted, *next(iter(episodes.items())))
+
+    def _sightings(self, probe: Probe[Cone], episode: Episode, scale: float = 1.0) -> Iterable[tuple[Cone, Scene]]:
+        for cone, scene in probe.play(episode, scale):
+            if all(map(scene.has, cone.values)) and not self._is_beside_the_point(cone.claim):
+                yield cone, scene
+
+    def _is_beside_the_point(self, claim: Claim) -> bool:
+        """Whether an earlier rewrite is wrong for certain, so that this one will not be named."""
+        known = (other for other in self.differences if other.matched or other.is_built_in)
+        return claim in self.differences or any(other.number < claim.number for other in known)
+
+    def _examine(self, cone: Cone, scene: Scene, label: str, episode: Episode, is_sound: bool) -> None:
+        """Judge a difference by what rounding does to the nodes that were replaced, on the same operands."""
+        claim, evidence = cone.claim, self._evidence[cone.claim]
+        want, got = scene.data(claim.old), scene.data(claim.new)
+        if measure(want, got, self._numerics).problem and not scene.made_up.keys() & cone.nodes:
+            # Alone, in case the runtime has merged one side with its neighbours, as it does with quantizers.
+            want, got = self._run_alone(cone, scene, {}) or (want, got)
+        gap = measure(want, got, self._numerics)
+        if not gap.problem:
+            if not evidence.is_compared:
+                self._note_agreement(claim, want)
+            return
+        if obstacle := _why_no_evidence(cone, scene, gap, is_sound):
+            evidence.is_compared, evidence.needs_other_feeds, evidence.obstacle = False, False, obstacle
+            return
+        evidence.looks += 1
+        if evidence.looks > _CLOSER_LOOKS:
+            return
+        part, feed, is_wrong, is_telling = cone.old_model(), {}, True, True
+        if part is not None:
+            names = {value.name for value in part.graph.inputs}
+            feed = {value.name: scene.data(value) for value in cone.leaves if value.name in names}
+            state_types(part, feed)
+            reference = Reference(Opener(part, self._seconds), [[feed]], [[{claim.old.name: want}]], {}, self._numerics)
+            verdict = reference.judge(_Recorded({claim.old.name: got}))
+            is_wrong, is_telling = bool(verdict.problem), not verdict.unstable
+        if is_wrong:
+            self.differences[claim] = Difference(claim, label, episode, gap.problem, part, feed)
+        elif is_telling and not evidence.is_compared:
+            self._note_agreement(claim, want)
+        elif not evidence.is_compared:
+            evidence.obstacle = Obstacle(f"rounding alone changes the result '{claim.name}'", _REAL_FEEDS)
+
+    def _scramble(self, cone: Cone, scene: Scene) -> bool:
+        """Try both sides on random operands. Agreement counts; a difference does not, as facts may be broken.
+
+        False if that tells nothing on this episode.
+        """
+        claim, evidence = cone.claim, self._evidence[cone.claim]
+        free = [
+            value for value in cone.values if value.producer not in cone.nodes and self._variety.expected(value) > 1
+        ]
+        if not free or not all(np.size(scene.data(value)) for value in free if not isinstance(scene.data(value), list)):
+            return False
+        elements = set(evidence.elements)
+        for scale in _SCRAMBLE_SCALES:
+            operands = {value: _scaled(scrambled(scene.data(value), self._random), scale) for value in free}
+            results = self._run_alone(cone, scene, operands)
+            if results is None or measure(*results, self._numerics).problem:
+                return True
+            add_elements(elements, results[0])
+            if len(elements) >= self._variety.expected(claim.old):
+                break
+        evidence.is_compared = bool(elements)
+        evidence.needs_other_feeds = len(elements) < 2 and self._variety.expected(claim.old) > 2
+        return True
+
+    def _run_alone(self, cone: Cone, scene: Scene, operands: Mapping[Value, Any]) -> tuple[Any, Any] | None:
+        """The old and the new result, with `operands` in the place of some of the scene's values."""
+        claim, trial = cone.claim, scene.inner(operands.items(), is_forced=True)
+        trial.forget(value for value in claim.values if value.producer in cone.nodes)
+        self._runner.run(cone.nodes, dict.fromkeys(claim.values), trial)
+        is_real = all(map(trial.has, claim.values)) and not trial.made_up.keys() & cone.nodes
+        return (trial.data(claim.old), trial.data(claim.new)) if is_real else None
+
+    def _vary_feeds(self, probe: Probe[Cone], claims: Collection[Claim], label: str, episode: Episode) -> None:
+        """Much larger or smaller floats may get past a dead Relu or out of saturation."""
+        for scale in _SCALES:
+            wanted = {claim for claim in claims if self._evidence[claim].needs_other_feeds} - self.differences.keys()
+            scaled = [{name: _scaled(item, scale) for name, item in feed.items()} for feed in episode]
+            is_same = all(
+                new is old
+                for a, b in zip(scaled, episode, strict=True)
+                for new, old in zip(a.values(), b.values(), strict=True)
+            )
+            if not wanted or (is_same and self._runs_whole):
+                break
+            for cone, scene in self._sightings(probe, scaled, scale):
+                claim = cone.claim
+                if claim in wanted:
+                    want, got = scene.data(claim.old), scene.data(claim.new)
+                    gap, was_compared = measure(want, got, self._numerics), self._evidence[claim].is_compared
+                    if not gap.problem or (gap.share > _PLAIN_SHARE and _is_finite(want) and _is_finite(got)):
+                        self._evidence[claim].is_compared = False
+                        self._examine(cone, scene, f"{label} with its floats times {scale:g}", scaled, is_sound=False)
+                        self._evidence[claim].is_compared |= was_compared
+        for claim in claims:  # a mask has two values, whatever is fed
+            evidence = self._evidence[claim]
+            evidence.is_compared |= evidence.needs_other_feeds and len(evidence.elements) > 1
+
+
+_REAL_FEEDS = "give feeds on which it varies with --inputs"
+
+
+class _Recorded:
+    """Stands for a model whose outputs are known already."""
+
+    def __init__(self, outputs: Mapping[str, Any]) -> None:
+        self._outputs = outputs
+
+    def run(self, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+        return self._outputs
+
+    def reset(self) -> None:
+        pass
+
+
+def _why_no_evidence(cone: Cone, scene: Scene, gap: Gap, is_sound: bool) -> Obstacle | None:
+    """Why a difference here may come from values that the model could never bring to the rewrite."""
+    claim = cone.claim
+    for node, failure in scene.made_up.items():
+        # A built-in rule may know more about a standard op than its pattern shows.
+        if node in cone.nodes or node in claim.matched or (claim.is_built_in and node.facts.known):
+            return _not_run(failure, claim, scene)
+    if not is_sound and not gap.comparable:
+        return Obstacle(f"the original does not run as a whole on the values that reach '{claim.name}'", _REACHING)
+    return None
+
+
+_REACHING = "give feeds that reach it with --inputs"
+
+
+def _not_reached(graph: Graph) -> Obstacle:
+    return Obstacle(f"no feed reaches {describe_body(graph)}", _REACHING)
+
+
+def _not_run(failure: Failure, claim: Claim, scene: Scene) -> Obstacle:
+    node = failure.node
+    if node is None:
+        return Obstacle(failure.reason)
+    if scene.is_forced and not failure.is_at_loading:
+        return _not_reached(claim.graph)
+    if not failure.is_at_loading:
+        return Obstacle(f"{node} fails on the feeds", "give feeds that run with --inputs")
+    advice = "a plugin can give that op a kernel" if node.domain else "use a runtime that has that op for these types"
+    return Obstacle(f"{node.graph.model.dialect.runtime.name} cannot run {node}", advice)
+
+
+def _scaled(item: Any, scale: float) -> Any:
+    if not isinstance(item, np.ndarray) or not DType.of(item.dtype).is_float:
+        return item
+    with np.errstate(all="ignore"):
+        return np.asarray(item * scale).astype(item.dtype, copy=False)
+
+
+def _is_finite(item: Any) -> bool:
+    return not isinstance(item, np.ndarray) or not DType.of(item.dtype).is_float or bool(np.isfinite(item).all())
