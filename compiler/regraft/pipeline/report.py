@@ -77,17 +77,21 @@ class Report:
                     "numerics": rewrite.numerics,
                     "removed": [{"op": op, "name": name} for op, name in rewrite.removed],
                     "made": [{"op": op, "name": name} for op, name in rewrite.made],
-                    "checked": self._why_unchecked(rewrite) is None,
-                    "why_unchecked": self._why_unchecked(rewrite),
+                    "checked": why_unchecked(self, rewrite) is None,
+                    "why_unchecked": why_unchecked(self, rewrite),
                 }
                 for rewrite in self.rewrites
             ],
             "renames": self.renames,
         }
 
-    def _why_unchecked(self, rewrite: Rewrite) -> str | None:
-        return self.verification.unchecked.get(rewrite.number) if self.verification else "verification was switched off"
-
     def __repr__(self) -> str:
         checked = self.verification.summary if self.verification else "not verified"
         return f"<Report: {self.before.nodes} to {self.after.nodes} nodes by {len(self.rewrites)} rewrites; {checked}>"
+
+
+def why_unchecked(report: Report, rewrite: Rewrite) -> str | None:
+    """None if the rewrite was checked."""
+    if report.verification is None:
+        return "verification was switched off"
+    return report.verification.unchecked.get(rewrite.number)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from regraft.cli.pages.drawings import Box, draw
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.markup import Markup, figures, number, page, table, tag
-from regraft.errors import byte_size
-from regraft.pipeline.report import Report
+from regraft.errors import byte_size, counted
+from regraft.pipeline.report import Report, why_unchecked
 
 _BAR_PIXELS = 140
 
@@ -32,6 +32,7 @@ def optimization_page(report: Report, examples: Examples, file_bytes: tuple[int,
             tag("section", tag("h2", "Passes"), _passes(report)),
             class_="columns",
         ),
+        *(_checks(report) if report.rewrites else ()),
         tag("h2", "One rewrite of each rule"),
         *(_rules(report, examples) if report.rewrites else [tag("p", "No rule fired.")]),
     )
@@ -61,6 +62,22 @@ def _passes(report: Report) -> Markup:
         bar = tag("td", _bar(seconds, max(times.values())))
         rows.append(tag("tr", tag("td", name), *counts, number(seconds, f"{seconds:.3f}"), bar))
     return table(("pass", "runs", "rewrites", "seconds", ""), rows, numbers=(1, 2, 3))
+
+
+def _checks(report: Report) -> Iterator[Markup]:
+    """Every rewrite, those that were not checked first."""
+    yield tag("h2", "Checks")
+    reasons = {rewrite.number: why_unchecked(report, rewrite) for rewrite in report.rewrites}
+    for is_checked, title in ((False, "not checked"), (True, "checked")):
+        rows = []
+        for rewrite in (rewrite for rewrite in report.rewrites if (reasons[rewrite.number] is None) == is_checked):
+            place = next((f"{op} '{name}'" for op, name in (*rewrite.removed, *rewrite.made)), "")
+            texts = (rewrite.pass_name, rewrite.rule, place, reasons[rewrite.number] or "checked")
+            rows.append(tag("tr", number(rewrite.number), *(tag("td", text) for text in texts)))
+        if rows:
+            listed = table(("rewrite", "pass", "rule", "at", "outcome"), rows, numbers=(0,))
+            summary = tag("summary", f"{counted(len(rows), 'rewrite')} {title}")
+            yield tag("details", summary, listed) if is_checked else tag("details", summary, listed, open="")
 
 
 def _rules(report: Report, examples: Examples) -> Iterator[Markup]:

@@ -15,7 +15,8 @@ from regraft.ir.operands import shape_or_empty
 from regraft.ir.sizes import Atom, Dim, Size, symbols
 
 _OTHER_SIZE = 7  # such as the length of an encoder's output
-_MOST_LAYOUTS = 6
+_HEAD_SIZES = (64, 128, 32, 16, 96, 80, 256, 8)
+_MOST_LAYOUTS = 8
 _CACHE_RANK = 3
 
 
@@ -28,10 +29,12 @@ class Layout:
     new: frozenset[Atom]
     total: frozenset[Atom]
     others: frozenset[Atom]
+    head: frozenset[Atom]  # the last size of the cache, if the model leaves even that open
+    head_size: int
 
     def sizes(self, batch: int, past: int, new: int) -> dict[Atom, int]:
-        groups = (self.others, self.batch, self.past, self.new, self.total)
-        numbers = (_OTHER_SIZE, batch, past, new, past + new)
+        groups = (self.others, self.batch, self.past, self.new, self.total, self.head)
+        numbers = (_OTHER_SIZE, batch, past, new, past + new, self.head_size)
         return {atom: size for group, size in zip(groups, numbers, strict=True) for atom in group}
 
 
@@ -41,7 +44,7 @@ def layouts_of(model: Model, dims: Mapping[str, Sequence[Dim | None]], usages: M
     values = {value.name: value for value in model.graph.inputs if value.name in dims}
     axes = {name: axis for name, value in values.items() if (axis := _growing_axis(value, flow)) is not None}
     rest = {name: shape for name, shape in dims.items() if name not in axes and shape}
-    past = {atom for name, axis in axes.items() for atom in symbols(dims[name][axis])} - _atoms(*rest.values())
+    past = _atoms([dims[name][axis] for name, axis in axes.items()]) - _atoms(*rest.values())
     reads = (node.output for node in model.graph.nodes if node.facts.state == "reads")
     if not past and all(_growing_axis(value, flow) is None for value in reads):
         return []
@@ -52,12 +55,13 @@ def layouts_of(model: Model, dims: Mapping[str, Sequence[Dim | None]], usages: M
     features = _atoms(*(shape[1:] for name, shape in rest.items() if _holds_features(values.get(name), usages[name])))
     masks = _atoms(*(shape[-1:] for name, shape in rest.items() if "mask" in usages[name].kinds))
     free = sorted(lengths - tokens - features, key=lambda atom: atom.serial)
-    totals = [masks.intersection(free), *({atom} for atom in free), set[Atom]()]
+    totals = [masks.intersection(free), *(frozenset([atom]) for atom in free), frozenset[Atom]()]
+    head = _atoms(*(dims[name][-1:] for name in axes)) - past - lengths
     layouts = []
-    for total, apart in itertools.product(totals if totals[0] else totals[1:], (features - tokens, set[Atom]())):
-        new = lengths - total - (apart if tokens else set())
-        groups = (batch, past, new, total, inner - past - new - total)
-        layouts.append(Layout(*map(frozenset, groups)))
+    for total, apart in itertools.product(totals if totals[0] else totals[1:], (features - tokens, frozenset[Atom]())):
+        new = lengths - total - (apart if tokens else frozenset())
+        others = inner - past - new - total - head
+        layouts += [Layout(batch, past, new, total, others, head, size) for size in (_HEAD_SIZES if head else [0])]
     return list(dict.fromkeys(layouts))[:_MOST_LAYOUTS]
 
 
@@ -97,5 +101,5 @@ def _holds_features(value: Value | None, usage: Usage) -> bool:
     return value is not None and value.dtype is not None and value.dtype.is_float and "mask" not in usage.kinds
 
 
-def _atoms(*shapes: Sequence[Dim | None]) -> set[Atom]:
-    return {atom for shape in shapes for dim in shape for atom in symbols(dim)}
+def _atoms(*shapes: Sequence[Dim | None]) -> frozenset[Atom]:
+    return frozenset(atom for shape in shapes for dim in shape for atom in symbols(dim))

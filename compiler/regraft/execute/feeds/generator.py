@@ -94,6 +94,8 @@ class Generator:
         self._overridable = [value for name, value in own.items() if value.default is not None and name in others]
         self._usages = {name: usage_of(value) for name, value in self._inputs.items()}
         self.shapes = ShapeSource(model, self._inputs, others, self._usages)
+        for name in self.shapes.decoder_masks():
+            self._usages[name].note("mask")  # also where it is only summed, to give the length of each row
         self._wasted, self._first_error = 0.0, ""
         self.breakdowns: list[str] = []  # how the runtime crashed or hung on feeds that were tried
         self._hung: set[Style] = set()  # other sizes of such values would most likely hang too

@@ -41,7 +41,8 @@ def _pairs_that_must_fit(node: Node) -> Iterator[tuple[Dim, Dim]]:
     yield from node.graph.model.dialect.equal_sizes(node)
     if node.facts.elementwise and len(node.inputs) > 1:
         for shape in map(shape_or_empty, node.inputs):
-            yield from ((a, b) for a, b in zip(shape[::-1], shape_or_empty(node.output)[::-1], strict=False) if b != 1)
+            pairs = zip(shape[::-1], shape_or_empty(node.output)[::-1], strict=False)
+            yield from (pair for pair in pairs if 1 not in pair)
     elif node.facts.role == "Reshape" and node.inputs[0] is not None:
         counts = element_count(node.inputs[0].shape), element_count(node.output.shape)
         if counts[0] is not None and counts[1] is not None and len(set(symbols(counts[0]))) == 1:

@@ -60,6 +60,11 @@ class ShapeSource:
         dims = {name: shape for name, shape in self.dims.items() if shape is not None}
         return layouts_of(self._model, dims, self._usages) if self._axes else []
 
+    def decoder_masks(self) -> list[str]:
+        """The inputs that most likely have an element for each past and each new token."""
+        total = self.layouts[0].total if self.layouts else frozenset()
+        return [name for name, dims in self.dims.items() if dims and not total.isdisjoint(symbols(dims[-1]))]
+
     def candidates(self, number: int, pinned: Sizes | None = None) -> Iterator[Shapes]:
         """Shapes for the inputs, the most telling first. None after the first is large, unless that one is."""
         seen: list[Shapes] = []
@@ -103,8 +108,8 @@ class ShapeSource:
         return self.shapes(sizes, {**{atom: sizes[atom] for atom in layout.total}, **(pinned or {})})
 
     def _all_candidates(self, number: int, pinned: Sizes) -> Iterator[Shapes]:
-        for layout in self.layouts:
-            yield self.decoder_shapes(layout, 2 - number % 2, 5 + 3 * number, 3 + number, pinned)
+        for new, layout in itertools.product((3 + number, 1), self.layouts):
+            yield self.decoder_shapes(layout, 2 - number % 2, 5 + 3 * number, new, pinned)
         for sizes, rank in self._size_candidates(number):
             yield self._thinned(sizes, pinned, rank, 3 + number)
         for sizes, rank in self._size_candidates(number):  # in case a name or a weight has been misread

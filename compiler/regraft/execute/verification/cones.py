@@ -23,7 +23,7 @@ class Cone:
 
     claim: Claim
     nodes: Sequence[Node]
-    old_nodes: Sequence[Node]
+    sides: tuple[Sequence[Node], Sequence[Node]]  # the old nodes and the new
     leaves: Sequence[Value]  # what the nodes read from outside, constants aside
 
     @property
@@ -36,7 +36,8 @@ class Cone:
 
     def old_model(self) -> Model | None:
         """The old side as a model, whose inputs are among the leaves. None if it has no nodes."""
-        return extract(self.old_nodes[-1].graph.model, self.old_nodes, [self.claim.old]) if self.old_nodes else None
+        nodes = _newest(self.sides[0])
+        return extract(nodes[-1].graph.model, nodes, [self.claim.old]) if nodes else None
 
 
 def cone_of(claim: Claim, places: Container[Node]) -> Cone:
@@ -66,14 +67,17 @@ def cone_of(claim: Claim, places: Container[Node]) -> Cone:
             if not node.facts.reads_only_shape and value.sizes is None:
                 reach(value)
     nodes = sorted(found, key=by_position)
-    old_nodes = [node for node in nodes if found[node] == _OLD]
-    old_nodes = [node for node in old_nodes if node.graph.model is old_nodes[-1].graph.model]
-    inside = [set(nodes), set(old_nodes)]
-    read = (
-        v
-        for group in inside
-        for node in sorted(group, key=by_position)
-        for v in node.dependencies()
-        if v.producer not in group
-    )
-    return Cone(claim, nodes, old_nodes, list(dict.fromkeys(value for value in read if value.const is None)))
+    old, new = ([node for node in nodes if found[node] == side] for side in (_OLD, _NEW))
+    leaves = dict.fromkeys(value for group in (old, new, _newest(old)) for value in _read_from_outside(group))
+    return Cone(claim, nodes, (old, new), list(leaves))
+
+
+def _newest(nodes: Sequence[Node]) -> list[Node]:
+    """Those that have the opset of the last, and so fit into one model with it."""
+    return [node for node in nodes if node.graph.model is nodes[-1].graph.model]
+
+
+def _read_from_outside(nodes: Sequence[Node]) -> list[Value]:
+    inside = set(nodes)
+    read = (value for node in nodes for value in node.dependencies())
+    return [value for value in read if value.producer not in inside and value.const is None]

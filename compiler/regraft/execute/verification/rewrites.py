@@ -8,7 +8,7 @@ much smaller feeds: only values that the model itself can bring to a rewrite are
 from __future__ import annotations
 
 import collections
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -31,7 +31,7 @@ from regraft.execute.verification.variety import Variety, add_elements, scramble
 from regraft.execute.verification.witness import Claim, Witness
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
-from regraft.ir.nodes import Value
+from regraft.ir.nodes import Node, Value
 from regraft.ir.types import DType
 
 _SCALES = (100.0, -100.0, 1e-3, 1e4, -1e4, 1e-6, 1e7)  # of the feeds, where a result stayed flat
@@ -68,6 +68,7 @@ def first_wrong(differences: Iterable[Difference], unrecorded_from: int | None) 
 @attrs.define
 class _Evidence:
     elements: set[Any] = attrs.field(factory=set)  # some different ones, from results that agreed
+    count: int = 0  # of all their elements
     is_compared: bool = False  # on values that tell something
     differing: dict[str, bool] = attrs.field(factory=dict)  # by episode, and whether all of the original ran there
     failure: Difference | None = None  # the new nodes fail where the old ones run
@@ -188,6 +189,8 @@ class RewriteChecker:
         evidence, expected = self._evidence[claim], self._variety.expected(claim.old)
         if expected > 1:
             add_elements(evidence.elements, result)
+            evidence.count += np.size(result) if isinstance(result, np.ndarray) else expected
+            expected = max(2, min(expected, evidence.count))
         is_always_empty = 0 in (claim.old.shape or ())
         has_elements = isinstance(result, list) or np.size(result) > 0
         evidence.is_compared = is_always_empty or (
@@ -235,8 +238,8 @@ class RewriteChecker:
         claim, evidence = cone.claim, self._evidence[cone.claim]
         want, got = scene.data(claim.old), scene.data(claim.new)
         if measure(want, got, self._numerics).problem and not scene.made_up.keys() & cone.nodes:
-            # Alone, in case the runtime has merged one side with its neighbours, as it does with quantizers.
-            want, got = self._run_alone(cone, scene, {}) or (want, got)
+            # Each side alone: OpenVINO computes a dequantization otherwise in a model that also has a quantizer.
+            want, got = self._run_alone(claim, cone.sides, scene, {}) or (want, got)
         gap = measure(want, got, self._numerics)
         if not gap.problem:
             if not evidence.is_compared:
@@ -277,7 +280,7 @@ class RewriteChecker:
         elements = set(evidence.elements)
         for scale in _SCRAMBLE_SCALES:
             operands = {value: _scaled(scrambled(scene.data(value), self._random), scale) for value in free}
-            results = self._run_alone(cone, scene, operands)
+            results = self._run_alone(claim, [cone.nodes], scene, operands)
             if results is None or measure(*results, self._numerics).problem:
                 return True
             add_elements(elements, results[0])
@@ -287,13 +290,18 @@ class RewriteChecker:
         evidence.needs_other_feeds = len(elements) < 2 and self._variety.expected(claim.old) > 2
         return True
 
-    def _run_alone(self, cone: Cone, scene: Scene, operands: Mapping[Value, Any]) -> tuple[Any, Any] | None:
-        """The old and the new result, with `operands` in the place of some of the scene's values."""
-        claim, trial = cone.claim, scene.inner(operands.items(), is_forced=True)
-        trial.forget(value for value in claim.values if value.producer in cone.nodes)
-        self._runner.run(cone.nodes, dict.fromkeys(claim.values), trial)
-        is_real = all(map(trial.has, claim.values)) and not trial.made_up.keys() & cone.nodes
-        return (trial.data(claim.old), trial.data(claim.new)) if is_real else None
+    def _run_alone(
+        self, claim: Claim, groups: Iterable[Sequence[Node]], scene: Scene, operands: Mapping[Value, Any]
+    ) -> tuple[Any, Any] | None:
+        """The old and the new result, from a session for each group, with `operands` in the place of some values."""
+        trial = scene.inner(operands.items(), is_forced=True)
+        for nodes in groups:
+            wanted = [value for value in claim.values if value.producer in nodes]
+            trial.forget(wanted)
+            self._runner.run(nodes, wanted, trial)
+            if not all(map(trial.has, wanted)) or trial.made_up.keys() & nodes:
+                return None
+        return trial.data(claim.old), trial.data(claim.new)
 
     def _vary_feeds(self, probe: Probe[Cone], claims: Collection[Claim], label: str, episode: Episode) -> None:
         """Much larger or smaller floats may get past a dead Relu or out of saturation."""

@@ -54,7 +54,7 @@ def equal_sizes(node: Node) -> Iterable[tuple[Dim, Dim]]:
         case "ConvTranspose" | "BatchNormalization" | "InstanceNormalization":
             return zip(first[1:2], second, strict=False)
         case "LayerNormalization" | "RMSNormalization" | "PRelu":
-            return ((a, b) for a, b in zip(first[::-1], second[::-1], strict=False) if b != 1)
+            return (pair for pair in zip(first[::-1], second[::-1], strict=False) if 1 not in pair)
         case "LSTM" | "GRU" | "RNN":
             states = (shape[-1:] for shape in others[3:5] if shape and others[0])
             return [*zip(first[-1:], second[-1:], strict=False), *((state[0], others[0][-1]) for state in states)]
