@@ -98,7 +98,8 @@ def check_onnx(case):
 
 
 def check_ir(case, folder):
-    model = regraft.load(openvino_models.rewritten(case.ir(folder), PASS, case.feed))
+    fixed = None if case.dynamic else {"x": case.x}
+    model = regraft.load(openvino_models.rewritten(case.ir(folder), PASS, case.feed, input_shapes=fixed))
     adds = [node for node in model.graph if node.op == "Add"]
     (conv,) = (node for node in model.graph if "Convolution" in node.op)
     if len(adds) > 1 or conv.output not in adds[0].inputs:

@@ -42,9 +42,15 @@ def saved(path, outputs, inputs, sinks=(), f16=False):
     return path
 
 
-def run(path, *feeds):
-    """The outputs for each feed in turn, in one list. State carries over from feed to feed."""
-    compiled = CORE.compile_model(CORE.read_model(path), "CPU", _EXACT)
+def run(path, *feeds, reshape=False):
+    """The outputs for each feed in turn, in one list. State carries over from feed to feed.
+
+    With `reshape`, the model is first given the sizes of the first feed.
+    """
+    model = CORE.read_model(path)
+    if reshape:
+        model.reshape({name: list(array.shape) for name, array in feeds[0].items()})
+    compiled = CORE.compile_model(model, "CPU", _EXACT)
     request = compiled.create_infer_request()
     return [np.array(result[port]) for result in map(request.infer, feeds) for port in compiled.outputs]
 

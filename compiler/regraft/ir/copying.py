@@ -33,7 +33,7 @@ def copy_model(model: Model, twins: dict[Any, Any] | None = None) -> Model:
     twin.kept = frozenset(twins[item] for item in model.kept if item in twins)
     twin._names |= model._names
     twin._name_counter, twin._assumed = model._name_counter, set(model._assumed)
-    twin.log.version = model.log.version
+    twin.log.version, twin.open_sizes = model.log.version, model.open_sizes
     return twin
 
 

@@ -74,6 +74,7 @@ class Dialect(Protocol):
     name: str
     suffixes: tuple[str, ...]
     captures: bool  # whether a body may read values of the graphs around it
+    reshapeable: bool = False  # whether its users give a model other input sizes after loading it
     not_nodes: Collection[str]  # what the format's files call ops, though here they are values
 
     @property

@@ -77,7 +77,8 @@ class Replay:
     def alone(self, stage: Stage, model: Model) -> Model:
         """A copy of another model after one pass."""
         model = model.copy()
-        Manager(model, Journal(estimated_bytes(model)), self._numerics).run([attrs.evolve(stage, by_default=False)])
+        stage = attrs.evolve(stage, by_default=False, open_sizes=False)  # a piece's inputs hide how its sizes relate
+        Manager(model, Journal(estimated_bytes(model)), self._numerics).run([stage])
         return model
 
 

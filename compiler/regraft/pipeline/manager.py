@@ -13,9 +13,10 @@ from regraft.errors import FileError, InvariantError, PassError, UsageError, des
 from regraft.ir import inference
 from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
+from regraft.ir.reshaping import InputSizes
 from regraft.ir.snapshots import Snapshot
 from regraft.pipeline.observers import Observer, PassRun
-from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage
+from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage, fixed_axes
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import apply_rules
 from regraft.rewrite.journal import Halt, Journal, PassRecord
@@ -45,15 +46,19 @@ class Manager:
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
         journal.listeners += [o.after_rewrite for o in observers if type(o).after_rewrite is not Observer.after_rewrite]
+        self._sizes = InputSizes(model)
         self.runs: list[PassRun] = []
         self.departures: list[Departure] = []
 
     def run(self, plan: Sequence[Item]) -> None:
         """With `journal.stop_after`, it ends quietly after that many rewrites."""
+        self._sizes = InputSizes(self._model, fixed_axes(plan))
         try:
             self._run_items(plan, first_round=True)
         except Halt:
             return
+        finally:
+            self._sizes.close()
 
     def _run_items(self, items: Sequence[Item], first_round: bool) -> None:
         for item in items:
@@ -85,9 +90,14 @@ class Manager:
         if not steps or self._settled.get(key) == model.log.version:
             return
         for observer in self.observers:
-            observer.before_pass(name, model)
+            with self._sizes.stated():
+                observer.before_pass(name, model)
         departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
-        before = model.copy() if departs else None
+        before = self._copy() if departs else None
+        if stage.open_sizes:
+            self._sizes.open()
+        else:
+            self._sizes.close()
         started, count, version = time.perf_counter(), len(journal.rewrites), model.log.version
         policy = self.numerics or ("guarded" if stage.by_default else "rounding")
         context = Context(model, journal, name, policy, stage.trusted)
@@ -96,12 +106,17 @@ class Manager:
         if model.log.version == version or all(isinstance(step, Rule) for step in steps):
             self._settled[key] = model.log.version
         if before is not None and model.log.version != version:
-            self.departures.append(Departure(stage, before, model.copy(), range(count + 1, len(journal.rewrites) + 1)))
+            self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))
         self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
         for observer in self.observers:
-            observer.after_pass(self.runs[-1], model)
+            with self._sizes.stated():
+                observer.after_pass(self.runs[-1], model)
         if halted:
             raise Halt
+
+    def _copy(self) -> Model:
+        with self._sizes.stated():
+            return self._model.copy()
 
     def _guarded(self, stage: Stage, steps: Sequence[Rewriter], context: Context) -> bool:
         """Run one pass as a transaction. Returns whether the journal's limit stopped it."""

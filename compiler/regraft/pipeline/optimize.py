@@ -12,6 +12,7 @@ from regraft.ir.census import estimated_bytes
 from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.reshaping import has_unfolded_shapes
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.observers import Observer
 from regraft.pipeline.registry import Registry
@@ -99,6 +100,8 @@ def _hints(model: Model, plan: Sequence[Item], journal: Journal) -> Iterator[str
             yield f"{name} changed nothing. At {declined.place}: {declined.reason} (`regraft explain` says more)."
     if broken := next((node for node in model.graph.nodes if node.fault), None):
         yield f"The model seems unable to run: at {broken}, {broken.fault}."
+    if any(stage.pass_.name == "fold-constants" for stage in stages(plan)) and has_unfolded_shapes(model):
+        yield "Sizes that follow from the inputs stay computed, so the model can be reshaped. --input-shape folds them."
     blocked = [value for value in model.graph.inputs if value.default is not None and value.uses]
     if blocked and plan:
         yield (

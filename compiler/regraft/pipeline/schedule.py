@@ -29,6 +29,7 @@ class Stage:
     trusted: bool = False  # known to edit through the log, so checks can stay local
     frugal: bool = False  # its rules may add no large constants to the file
     once: bool = False  # left out of later rounds of its group
+    open_sizes: bool = False  # the sizes of a reshapeable model's inputs are hidden from it
 
 
 @attrs.frozen(eq=False)
@@ -47,6 +48,18 @@ def stages(items: Sequence[Item]) -> Iterator[Stage]:
         yield from stages(item.items) if isinstance(item, Repeat) else (item,)
 
 
+def fixed_axes(items: Sequence[Item]) -> set[tuple[str, int]]:
+    """The input and the axis of each size for which the user has given a number."""
+    given = [stage.options.get("shapes") or {} for stage in stages(items) if stage.pass_.name == "fix-input-shapes"]
+    return {
+        (name, axis)
+        for shapes in given
+        for name, sizes in shapes.items()
+        for axis, size in enumerate(sizes)
+        if str(size).isdecimal()
+    }
+
+
 def make_schedule(
     registry: Registry,
     entries: Sequence[Any],
@@ -63,7 +76,9 @@ def make_schedule(
     def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
         merged = found.parse_options(own) | options.get(found.name, {})
         built_in = registry.is_built_in(found)
-        return [] if found.name in skipped else [Stage(found, merged, by_default, trusted=built_in, frugal=built_in)]
+        hides = built_in and found.numerics != "changes" and not found.changes_interface
+        made = Stage(found, merged, by_default, trusted=built_in, frugal=built_in, open_sizes=hides)
+        return [] if found.name in skipped else [made]
 
     def expand(entry: Any, by_default: bool = False) -> list[Item]:
         if isinstance(entry, Pass | Rewriter):

@@ -179,7 +179,7 @@ def test_unknown_layers_are_opaque_and_keep_their_ports(version, tmp_path):
     twins = [opset.elu(x, 0.5) for _ in range(2)]
     path = saved(tmp_path / "m.xml", [opset.add(*twins), opset.shape_of(twins[0])], [x])
     path.write_text(path.read_text().replace('type="Elu" version="opset1"', f'type="Mine" version="{version}" a="b"'))
-    result = cli("optimize", path, "-o", tmp_path / "out.xml")
+    result = cli("optimize", path, "-o", tmp_path / "out.xml", "--input-shape", "x=2,3")
     assert result.exit_code == 0 and "not verified" in result.output
     assert layers(tmp_path / "out.xml") == ["Mine", "Mine", "Add"]
     layer = ElementTree.parse(tmp_path / "out.xml").find(".//layer[@type='Mine']")

@@ -35,7 +35,8 @@ def heads(x):
 )
 def test_pass_does_its_work(name, function, left, tmp_path):
     x = parameter("x", (-1, -1, 8))
-    assert layers(rewritten(saved(tmp_path / "m.xml", [function(x)], [x]), [name], FEED)) == left.split()
+    path = saved(tmp_path / "m.xml", [function(x)], [x])
+    assert layers(rewritten(path, [name], FEED, input_shapes={"x": ["?", "?", 8]})) == left.split()
 
 
 def test_duplicate_constants_and_dead_layers_go(tmp_path):

@@ -12,6 +12,7 @@ from regraft.errors import UsageError, suggestion
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.printer import printable
+from regraft.ir.reshaping import InputSizes
 from regraft.pipeline.schedule import make_schedule, stages
 from regraft.rewrite.explain import Attempt, explain, explain_pass
 from regraft.rewrite.rules import GraphPass, Rule
@@ -38,7 +39,12 @@ def command(
     usable = [(item, step) for item, step in steps if step.runs_on(model.dialect.name)]
     if not usable:
         raise UsageError(f"'{name}' does not work on {model.dialect.name} models")
+    sizes = InputSizes(model)
     for item, step in usable:
+        if any(stage.open_sizes for stage in stages(make_schedule(registry, [item]))):
+            sizes.open()
+        else:
+            sizes.close()
         policy = numerics or ("guarded" if item in default else "rounding")
         if isinstance(step, Rule):
             attempts = explain(model, step, policy=policy)

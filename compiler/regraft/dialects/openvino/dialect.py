@@ -12,6 +12,7 @@ import numpy as np
 from regraft.dialects.openvino.io import reader, writer
 from regraft.dialects.openvino.io.sources import Net
 from regraft.dialects.openvino.ops import bodies, facts, opsets, sizes, spelling, state, views
+from regraft.dialects.openvino.ops.miscomputed import objection
 from regraft.dialects.openvino.ops.operands import equal_sizes, operand_use
 from regraft.dialects.openvino.shapes import inference
 from regraft.ir.dialect import Dialect, Written
@@ -40,12 +41,14 @@ class OpenVino(Dialect):
     name = "openvino"
     suffixes = (".xml",)
     captures = False
+    reshapeable = True
     not_nodes = opsets.NOT_NODES
 
     spell = staticmethod(spelling.spell)
     op_names = staticmethod(opsets.op_names)
     op_problem = staticmethod(facts.op_problem)
     state_problem = staticmethod(facts.state_problem)
+    objection = staticmethod(objection)
     view = staticmethod(views.view)
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)

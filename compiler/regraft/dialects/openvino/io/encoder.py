@@ -11,6 +11,7 @@ from regraft.dialects.openvino.io.metadata import with_metadata
 from regraft.dialects.openvino.io.sources import Layer, Link, Net, Port, Result
 from regraft.dialects.openvino.ops import opsets
 from regraft.dialects.openvino.ops.facts import OUTSIDE_OPSETS
+from regraft.dialects.openvino.shapes.bounds import PortBounds
 from regraft.errors import UsageError
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.model import Model
@@ -44,6 +45,7 @@ class _GraphEncoder:
         self._count = 0
         self._ends: dict[Value, str] = {}  # where the edges from a value start
         self._edges: list[str] = []
+        self._bounds = PortBounds()
         self._sizes: dict[tuple[int, ...], str] = {}
         self._layer_names: set[str] = set()
         self._node_names = {node.name for node in graph.nodes}
@@ -129,6 +131,7 @@ class _GraphEncoder:
         version = node.domain or ("extension" if node.op == OUTSIDE_OPSETS else f"opset{node.version}")
         type = layer.attributes.get("type") or (node.op if node.domain else _SPELLINGS.get(node.op, node.op))
         bodies = self._bodies(node) if node.bodies else ()
+        self._bounds.learn(node)
         version = layer.attributes.get("version", version)
         self._layer(layer, name, type, version, layer.data, inputs, node.outputs, more=bodies)
 
@@ -197,7 +200,7 @@ class _GraphEncoder:
         indent = self._indent + "\t\t"
         named = f' names="{escape(_joined(names))}"' if names else ""
         start = f'{indent}<port id="{number}" precision="{types.precision(value.dtype)}"{named}'
-        shape = tuple([dim if isinstance(dim, int) else -1 for dim in value.shape or ()])
+        shape = tuple([self._bounds.written(dim) for dim in value.shape or ()])
         if shape not in self._sizes:
             self._sizes[shape] = "".join(f"\n{indent}\t<dim>{dim}</dim>" for dim in shape)
         inner = self._sizes[shape] + "".join([f"\n{line}" for extra in extras for line in lines(extra, indent + "\t")])

@@ -114,6 +114,8 @@ def _read_value(node: Node, initial: Value | None = None) -> TensorType:
     shape = node.attribute("variable_shape")
     own = TensorType(None, initial.shape if initial else None) if shape is None else _variable(shape)
     dtype = _stated(node, "variable_type") or (initial.dtype if initial else None)
+    if node.graph.model.open_sizes:  # variables are reshaped along with the inputs
+        return TensorType(dtype, own.shape and _any_sizes(len(own.shape)))
     return TensorType(dtype, types.numbers_only(own).shape)
 
 
@@ -128,10 +130,22 @@ def _reshape(node: Node, x: Value, shape: Value) -> TensorType:
         return TensorType(x.dtype)
     if target.count(-1) > 1:
         raise ShapeError("a Reshape can work out only one size")
+    if _is_relaxed(node, x, shape):
+        target = (None,) * len(target)
     # With no elements to place, OpenVINO accepts a 0 beside a -1, so no size is known to be positive.
     if -1 in target and x.shape is not None and 0 in x.shape:
         return TensorType(x.dtype, _any_sizes(len(target)))
     return TensorType(x.dtype, shapes.reshaped(x.shape, target, node.attribute("special_zero"), lambda _: None))
+
+
+def _is_relaxed(node: Node, x: Value, target: Value) -> bool:
+    """Whether OpenVINO rewrites the target when it reshapes the model: a constant one of a vector or a MatMul."""
+    if not node.graph.model.open_sizes or isinstance(shapes.element_count(x.shape), int):
+        return False
+    given = numbers(target)
+    if given is None or min(given, default=0) < 1:
+        return False
+    return len(given) == 1 or (len(given) == 2 and any(reader.op == "MatMul" for reader in node.output.consumers))
 
 
 @_rule("Squeeze")
@@ -142,10 +156,17 @@ def _squeeze(node: Node, x: Value, axes: Value | None = None) -> TensorType:
     if not chosen:
         return TensorType(x.dtype, shapes.squeezed(x.shape, None))
     named = {axis: x.shape[shapes.axis_from_start(axis, len(x.shape))] for axis in chosen}
+    if any(_may_outgrow_one(node, dim) for dim in named.values()):
+        return TensorType(x.dtype)
     dropped = [axis for axis, dim in named.items() if not (isinstance(dim, int) and dim != 1)]  # OpenVINO skips those
     if any(named[axis] != 1 and (node.facts.role is None or sizes.differ(named[axis], 1)) for axis in dropped):
         return TensorType(x.dtype)
     return TensorType(x.dtype, shapes.squeezed(x.shape, dropped))
+
+
+def _may_outgrow_one(node: Node, dim: Dim) -> bool:
+    """Whether reshaping the model may turn the size into a number above 1."""
+    return not node.graph.model.open_sizes.isdisjoint(sizes.symbols(dim)) and not sizes.at_least(1, dim)
 
 
 @_rule("Unsqueeze")
@@ -257,7 +278,13 @@ def _tile(node: Node, x: Value, repeats: Value) -> TensorType:
 @_rule("Range")
 def _range(node: Node, *operands: Value) -> TensorType:
     dtype = _stated(node, "output_type", operands[0].dtype)
-    return TensorType(dtype, (shapes.range_length(*map(_element, operands)),))
+    start, stop, step = map(_element, operands)
+    if start is None or stop is None or not isinstance(step, int):
+        return TensorType(dtype, (None,))
+    # A range that steps away from its end is empty only if OpenVINO sees that while it compiles the model.
+    # Otherwise it is as long as if it stepped towards the end.
+    is_settled = (isinstance(start, int) and isinstance(stop, int)) or sizes.at_least((stop - start) * step, 0)
+    return TensorType(dtype, (shapes.range_length(start, stop, step) if is_settled else None,))
 
 
 @_rule("Pad")

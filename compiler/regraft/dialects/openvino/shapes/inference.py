@@ -8,8 +8,10 @@ from regraft.dialects.openvino.io.sources import Layer, Port
 from regraft.dialects.openvino.io.types import fits, numbers_only
 from regraft.dialects.openvino.ops.bodies import links
 from regraft.dialects.openvino.ops.facts import op_problem
+from regraft.dialects.openvino.shapes.bounds import holds_bounds, without_bounds
 from regraft.dialects.openvino.shapes.general import RULES
 from regraft.ir.graph import Graph
+from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import UNKNOWN, TensorType, Type, common_type
 
@@ -53,21 +55,28 @@ def _stated_types(node: Node) -> Sequence[TensorType]:
     if any(value.dtype and type.dtype and value.dtype is not type.dtype for value, type in inputs):
         return ()
     stated = layer.output_types
-    if not all(map(_is_unchanged, node.inputs, layer.settings)) or any(
-        value.shape is not None and type.shape is not None and value.rank != len(type.shape) for value, type in inputs
+    model = node.graph.model
+    if (
+        not all(map(_is_unchanged, node.inputs, layer.settings))
+        or any(value.shape is not None and t.shape is not None and value.rank != len(t.shape) for value, t in inputs)
+        or (node.op == "Squeeze" and model.open_sizes)  # it drops an axis or not, depending on its size
     ):
         return [TensorType(type.dtype) for type in stated]
     ranks = [TensorType(type.dtype, type.shape and (None,) * len(type.shape)) for type in stated]
     if list(stated) == ranks or not all(fits(value.type, type) for value, type in inputs):
         return ranks
     # A size may come from the shape of any input of the model, through operands that have kept their types.
-    return stated if all(map(_is_as_in_file, node.graph.model.graph.inputs)) else ranks
+    return without_bounds(node, layer) if _has_inputs_of_file(model) else ranks
 
 
 def _is_unchanged(value: Value | None, setting: object) -> bool:
     if setting is None or value is None or value.const is setting:
         return True
     return value.const is not None and value.const.digest == getattr(setting, "digest", None)
+
+
+def _has_inputs_of_file(model: Model) -> bool:
+    return not model.open_sizes and all(map(_is_as_in_file, model.graph.inputs))
 
 
 def _is_as_in_file(value: Value) -> bool:
@@ -98,7 +107,7 @@ def body_input_types(node: Node, body: Graph) -> Sequence[Type]:
         if value is None:
             types[link.inner] = own
         elif link.inner in carried:
-            holds = fits(value.type, own) and _keeps(carried[link.inner], body, own)
+            holds = fits(value.type, own) and _keeps(carried[link.inner], body, own) and not holds_bounds(node)
             types[link.inner] = own if holds else TensorType(value.dtype)
         elif "axis" in options and value.shape:
             axis, size = int(options["axis"]) % len(value.shape), int(options.get("part_size", 1))
@@ -112,4 +121,4 @@ def _keeps(result: Value, body: Graph, type: TensorType) -> bool:
     """Whether the file says that what the body carries to its next trip has that type."""
     stated = numbers_only(body.declarations[body.outputs.index(result)].type)
     is_scalar = stated.shape is None and type.shape == ()
-    return (is_scalar or fits(stated, type)) and all(map(_is_as_in_file, body.model.graph.inputs))
+    return (is_scalar or fits(stated, type)) and _has_inputs_of_file(body.model)
