@@ -25,7 +25,7 @@ class Model:
         self.metadata: Mapping[str, str] = MappingProxyType({})
         self.functions: Mapping[tuple[str, str], Graph] = MappingProxyType({})  # by the domain and op of a call
         self.kept: frozenset[Node | Value] = frozenset()  # what passes must leave alone
-        self.open_sizes: frozenset[Atom] = frozenset()  # the symbols that hide its inputs' sizes while passes run
+        self.open_sizes = False  # whether symbols hide the sizes of its inputs, as they may while passes run
         self.path: Path | None = None
         self.source: Any = None
         self.log = Log()

@@ -14,7 +14,7 @@ from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.shapes import numbers
-from regraft.ir.sizes import MAX_SIZE, Dim, Size, bounds, symbol, symbols
+from regraft.ir.sizes import MAX_SIZE, Dim, Size, bounds, symbol
 from regraft.ir.types import TensorType, Type
 
 
@@ -39,7 +39,7 @@ class InputSizes:
             return
         self._types = {(value.graph, value.name): (value.type, value._sizes) for value in _typed_values(model)}
         self._nodes = {node: (list(node.inputs), node.fault) for node in model.nodes()}
-        model.log.note(model, "open_sizes", frozenset(atom for size in opened.values() for atom in symbols(size)))
+        model.log.note(model, "open_sizes", True)
         for value, type in types.items():
             model.log.set_type(value, type, None)
         inference.infer_model(model)
@@ -50,7 +50,7 @@ class InputSizes:
         model = self._model
         if not model.open_sizes:
             return
-        model.log.note(model, "open_sizes", frozenset())
+        model.log.note(model, "open_sizes", False)
         for value in _typed_values(model):
             model.log.set_type(value, *self._types.get((value.graph, value.name), (TensorType(value.dtype), None)))
         for node in [node for graph in model.graphs() for node in graph.nodes]:

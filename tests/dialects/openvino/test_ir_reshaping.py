@@ -44,6 +44,12 @@ def without_rule(x):
     return o.shape_of(o.rdft(x, const([2])))
 
 
+def recurrent(x):
+    weights = [const(normal(*shape)) for shape in ((2, 9, 6), (2, 9, 3), (2, 9))]
+    layer = o.gru_sequence(x, const(normal(1, 2, 3)), size(x, 1), *weights, 3, "bidirectional")
+    return o.concat([o.shape_of(output) for output in layer.outputs()], 0)
+
+
 def in_a_branch(x):
     inner, other = parameter("a", SHAPE), parameter("b", SHAPE)
     results = [o.result(mean_by_hand(inner)), o.result(o.reduce_max(other, [1], True))]
@@ -65,6 +71,12 @@ CASES = {
     "transpose of a single row": (lambda x: o.reshape(o.transpose(x, [1, 0, 2]), [-1, 6], False), (2, 4, 6)),
     "chain": (lambda x: o.unsqueeze(o.reshape(x, [0, -1], True), 1), (2, 3, 5)),
     "squeeze that may be skipped": (lambda x: o.relu(o.unsqueeze(o.squeeze(x, 0), 0)), (2, 4, 6)),
+    "rank after such a squeeze": (lambda x: o.shape_of(o.shape_of(o.relu(o.squeeze(x, 0)))), (2, 4, 6)),
+    "squeeze after an op without a type rule": (
+        lambda x: o.shape_of(o.shape_of(o.squeeze(o.rdft(x, const([2])), 0))),
+        (2, 4, 6),
+    ),
+    "recurrent layer": (recurrent, (1, 9, 6)),
     "squeeze of any axis": (lambda x: o.shape_of(o.shape_of(o.squeeze(x))), (2, 4, 6)),
     "sizes that happen to be equal": (
         lambda x: o.concat([size(x, 0), size(o.reduce_sum(x, [1], True), 1)], 0),

@@ -42,9 +42,9 @@ def _reduce_ahead(node: Node) -> Node | None:
 def _fused_per_channel(reduce: Node) -> Node | None:
     x = reduce.inputs[0]
     axes = {axis % 3 for axis in numbers(reduce.inputs[-1]) or ()}
-    if x is None or x.shape is None or len(x.shape) != 3 or axes not in ({0}, {2}):
+    if x is None or x.rank not in (None, 3) or axes not in ({0}, {2}):
         return None
-    if any(dim == 1 for axis, dim in enumerate(x.shape) if axis not in axes):
+    if any(dim == 1 for axis, dim in enumerate(x.shape or ()) if axis not in axes):
         return None
     value = reduce.output
     for _ in range(_LONGEST_CHAIN):

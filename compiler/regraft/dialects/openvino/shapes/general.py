@@ -156,17 +156,12 @@ def _squeeze(node: Node, x: Value, axes: Value | None = None) -> TensorType:
     if not chosen:
         return TensorType(x.dtype, shapes.squeezed(x.shape, None))
     named = {axis: x.shape[shapes.axis_from_start(axis, len(x.shape))] for axis in chosen}
-    if any(_may_outgrow_one(node, dim) for dim in named.values()):
-        return TensorType(x.dtype)
+    if node.graph.model.open_sizes and not all(isinstance(d, int) or sizes.at_least(1, d) for d in named.values()):
+        return TensorType(x.dtype)  # reshaping may make it a number above 1, and then the axis stays
     dropped = [axis for axis, dim in named.items() if not (isinstance(dim, int) and dim != 1)]  # OpenVINO skips those
     if any(named[axis] != 1 and (node.facts.role is None or sizes.differ(named[axis], 1)) for axis in dropped):
         return TensorType(x.dtype)
     return TensorType(x.dtype, shapes.squeezed(x.shape, dropped))
-
-
-def _may_outgrow_one(node: Node, dim: Dim) -> bool:
-    """Whether reshaping the model may turn the size into a number above 1."""
-    return not node.graph.model.open_sizes.isdisjoint(sizes.symbols(dim)) and not sizes.at_least(1, dim)
 
 
 @_rule("Unsqueeze")
@@ -313,6 +308,16 @@ def _matmul(node: Node, a: Value, b: Value) -> TensorType:
 
     shape = shapes.multiplied(oriented(a.shape, "transpose_a"), oriented(b.shape, "transpose_b"))
     return TensorType(_one_type(node, (a, b)), shape)
+
+
+@_rule("RNNSequence GRUSequence LSTMSequence")
+def _sequence(node: Node, x: Value, *_: Value) -> list[TensorType] | None:
+    width, direction = node.attribute("hidden_size"), node.attribute("direction")
+    if x.shape is None or len(x.shape) != 3 or not isinstance(width, int) or direction is None:
+        return None
+    batch, steps, directions = x.shape[0], x.shape[1], 2 if direction == "bidirectional" else 1
+    state = TensorType(x.dtype, (batch, directions, width))
+    return [TensorType(x.dtype, (batch, directions, steps, width)), *[state] * (len(node.outputs) - 1)]
 
 
 @_rule("EmbeddingBagOffsets EmbeddingBagOffsetsSum EmbeddingBagPacked EmbeddingBagPackedSum")

@@ -56,11 +56,12 @@ def _stated_types(node: Node) -> Sequence[TensorType]:
         return ()
     stated = layer.output_types
     model = node.graph.model
-    if (
-        not all(map(_is_unchanged, node.inputs, layer.settings))
-        or any(value.shape is not None and t.shape is not None and value.rank != len(t.shape) for value, t in inputs)
-        or (node.op == "Squeeze" and model.open_sizes)  # it drops an axis or not, depending on its size
-    ):
+    given_ranks = [(value.rank, len(type.shape)) for value, type in inputs if type.shape is not None]
+    if model.open_sizes:  # a Squeeze drops an axis or not by its size, so an unknown rank may be another one
+        keeps_ranks = node.op != "Squeeze" and all(rank == written for rank, written in given_ranks)
+    else:
+        keeps_ranks = all(rank in (None, written) for rank, written in given_ranks)
+    if not keeps_ranks or not all(map(_is_unchanged, node.inputs, layer.settings)):
         return [TensorType(type.dtype) for type in stated]
     ranks = [TensorType(type.dtype, type.shape and (None,) * len(type.shape)) for type in stated]
     if list(stated) == ranks or not all(fits(value.type, type) for value, type in inputs):
