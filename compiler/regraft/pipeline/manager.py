@@ -45,7 +45,7 @@ class Manager:
         self._model, self.journal, self.numerics, self.observers = model, journal, numerics, observers
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
-        journal.listeners += [o.after_rewrite for o in observers if type(o).after_rewrite is not Observer.after_rewrite]
+        journal.listeners += [observer.after_rewrite for observer in _listening(observers, "after_rewrite")]
         self._sizes = InputSizes(model)
         self.runs: list[PassRun] = []
         self.departures: list[Departure] = []
@@ -89,7 +89,7 @@ class Manager:
         key = (stage.pass_, repr(stage.options), stage.by_default)
         if not steps or self._settled.get(key) == model.log.version:
             return
-        for observer in self.observers:
+        for observer in _listening(self.observers, "before_pass"):
             with self._sizes.stated():
                 observer.before_pass(name, model)
         departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
@@ -108,7 +108,7 @@ class Manager:
         if before is not None and model.log.version != version:
             self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))
         self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
-        for observer in self.observers:
+        for observer in _listening(self.observers, "after_pass"):
             with self._sizes.stated():
                 observer.after_pass(self.runs[-1], model)
         if halted:
@@ -167,6 +167,12 @@ class Manager:
             inference.infer_model(model)  # what was learned about the old model may not hold for this one
         if interface:
             interface.check(model)
+
+
+def _listening(observers: Sequence[Observer], method: str) -> list[Observer]:
+    """Those that override the method. Getting ready for a call takes time."""
+    unheard = getattr(Observer, method)
+    return [observer for observer in observers if getattr(getattr(observer, method), "__func__", None) is not unheard]
 
 
 def _failure(error: Exception, stage: Stage, record: PassRecord) -> Exception:
