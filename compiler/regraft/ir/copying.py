@@ -79,10 +79,13 @@ def copy_apart(item: Node | Value, twins: dict[Any, Any], model: Model, suffix: 
     return node
 
 
-def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], inputs: Sequence[Value] = ()) -> Model:
+def extract(
+    model: Model, nodes: Iterable[Node], outputs: Sequence[Value], inputs: Sequence[Value] = (), infers: bool = True
+) -> Model:
     """A new model of these nodes of one graph, returning `outputs` under their names.
 
     Constants come along. Every other value that the nodes read becomes an input, after those in `inputs`.
+    Unless it `infers`, the types stay those of the whole model, which is enough for a part that is only to be run.
     """
     model.settle()
     part = empty_like(model)
@@ -107,7 +110,8 @@ def extract(model: Model, nodes: Iterable[Node], outputs: Sequence[Value], input
     filler.finish([], [])
     called = called_functions(model, members)
     part.functions = _copy_functions(part, {key: f for key, f in model.functions.items() if key in called}, twins)
-    inference.infer_model(part)
+    if infers:
+        inference.infer_model(part)
     for value in outputs:
         if twins[value].shape is None and twins[value].producer is not None:
             part.log.set_type(twins[value], with_own_symbols(value.type, renewed), None)

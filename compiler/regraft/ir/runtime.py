@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
@@ -34,6 +35,10 @@ class Runtime(Protocol):
 
     def load(self, model: Model, seconds: float | None = None) -> Loading:
         """Begin to load the model as it is now. Loading it, and each run, may take that many seconds."""
+
+    def sharing_weights(self) -> AbstractContextManager[None]:
+        """Inside the block, a weight that several models have may be handed over only once."""
+        return nullcontext()
 
 
 def remembers_runs(model: Model) -> bool:

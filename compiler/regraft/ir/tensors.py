@@ -19,7 +19,7 @@ _CACHED_BYTES = 1 << 16
 class Tensor:
     """An immutable array with its element type. A dialect subclasses it to read lazily."""
 
-    __slots__ = ("_array", "_digest", "dtype", "shape")
+    __slots__ = ("__weakref__", "_array", "_digest", "dtype", "shape")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
         self.dtype, self.shape = dtype, shape

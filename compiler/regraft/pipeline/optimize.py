@@ -84,7 +84,8 @@ def optimize(
             from regraft.pipeline.checked import Demands, run_and_verify
 
             demands = Demands(inputs, bool(verify), verify == "all", Limits.of(memory_limit, time_limit))
-            verification = run_and_verify(model, plan, manager, demands)
+            with model.dialect.runtime.sharing_weights():
+                verification = run_and_verify(model, plan, manager, demands)
     journal.notes += _hints(model, plan, journal)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification

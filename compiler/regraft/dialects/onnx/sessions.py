@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regraft.dialects.onnx.io.handover import for_runtime
+from regraft.dialects.onnx.io.handover import for_runtime, sharing_weights
 from regraft.dialects.onnx.io.tensors import decode
 from regraft.dialects.onnx.io.types import DTYPES, code_of
 from regraft.files.weights import pack_bits
@@ -48,6 +48,9 @@ class OnnxRuntime(Runtime):
         folder = None if weights.folder is None else str(weights.folder)
         remote = Remote(_HOST, "Session", content, folder, threads, seconds=seconds, remembers=remembers_runs(model))
         return _Session(remote, weights).loaded
+
+    def sharing_weights(self) -> AbstractContextManager[None]:
+        return sharing_weights()
 
     def open_message(self, content: bytes) -> Session:
         """A session for a small model that is serialized already."""

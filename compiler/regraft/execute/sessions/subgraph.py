@@ -61,7 +61,7 @@ class Subgraph:
         return {value: results[value.name] for value in self.outputs}
 
     def _model(self, types: Mapping[Value, Type], fixed: Mapping[Value, Any]) -> Model:
-        part = extract(self.nodes[0].graph.model, self.nodes, self.outputs)
+        part = extract(self.nodes[0].graph.model, self.nodes, self.outputs, infers=False)
         graph = part.graph
         if stated := {graph.value(value.name): type for value, type in types.items() if type != UNKNOWN}:
             graph.set_input_types(stated)

@@ -122,7 +122,7 @@ class RewriteChecker:
         unchecked = {n: Obstacle(why) for n, why in self._witness.obstacles.items() if n in self._numbers}
         for number in reversed(self._numbers):
             for claim in by_number.get(number, ()):
-                is_covered = claim.heir in self._numbers and claim.heir not in unchecked
+                is_covered = claim.heir is not None and claim.heir in self._numbers and claim.heir not in unchecked
                 if claim in self.differences:
                     unchecked[number] = Obstacle(f"the inner value '{claim.name}' has changed, though no output has")
                 elif not is_covered and not self._evidence[claim].is_compared:

@@ -111,7 +111,8 @@ def verify_named(
     verifier = Verifier(before, after, feeds, numerics, states, opener=opener, memory=limits.memory, branches=branches)
     verifier.names, verifier.is_thorough = names or verifier.names, isinstance(after, Model)
     try:
-        verification = verifier.run()
+        with before.dialect.runtime.sharing_weights():
+            verification = verifier.run()
     except MemoryError:
         return unverified(OUT_OF_MEMORY)
     unreached = list(dict.fromkeys(describe_body(body) for item in branches for body in item.outermost_unreached()))

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import os
+import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +75,7 @@ class Weights:
         self.folder: Path | None = None
         self._size, self._room = room, _Room(room)
         self._references: list[tuple[pb.TensorProto, Path, int, int]] = []
-        self._scratch: Scratch | None = None
+        self._file: _WeightFile | None = None
 
     def serialize(self, model: Model) -> bytes:
         as_read = not model.edited and model.graph.source is model.source.graph
@@ -95,13 +99,41 @@ class Weights:
         if isinstance(tensor, FileTensor) and tensor.decode is decode and _is_in_place(tensor):
             self._references.append((proto, tensor.file.path, tensor.offset, tensor.length))
             return
+        self._file = self._file or _shared_file.get() or _WeightFile()
+        self._references.append((proto, *self._file.place_of(tensor), tensor.nbytes))
+
+
+class _WeightFile:
+    """A temporary file, which lasts as long as this object and holds each tensor once."""
+
+    def __init__(self) -> None:
+        self._scratch: Scratch | None = None
+        self._offsets: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary()
+
+    def place_of(self, tensor: Tensor) -> tuple[Path, int]:
         self._scratch = self._scratch or Scratch()
         path = self._scratch.path / "weights"
-        with path.open("ab") as file:
-            file.write(bytes(-file.tell() % _PAGE))
-            self._references.append((proto, path, file.tell(), tensor.nbytes))
-            is_streamed = isinstance(tensor, FileTensor) and tensor.dtype.bits >= 8
-            file.writelines(tensor.chunks() if is_streamed else [encode(tensor)])
+        if tensor not in self._offsets:
+            with path.open("ab") as file:
+                file.write(bytes(-file.tell() % _PAGE))
+                offset = file.tell()
+                is_streamed = isinstance(tensor, FileTensor) and tensor.dtype.bits >= 8
+                file.writelines(tensor.chunks() if is_streamed else [encode(tensor)])
+            self._offsets[tensor] = offset
+        return path, self._offsets[tensor]
+
+
+_shared_file: contextvars.ContextVar[_WeightFile | None] = contextvars.ContextVar("weights", default=None)
+
+
+@contextlib.contextmanager
+def sharing_weights() -> Iterator[None]:
+    """The models that are handed over inside the block share one temporary file."""
+    token = _shared_file.set(_shared_file.get() or _WeightFile())
+    try:
+        yield
+    finally:
+        _shared_file.reset(token)
 
 
 def _all_tensors(model: Model) -> list[Any]:
