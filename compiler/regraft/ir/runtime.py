@@ -28,6 +28,7 @@ class Runtime(Protocol):
     """A format's runtime, in a child process. Whatever goes wrong there is raised as a RuntimeRefusal."""
 
     name: str  # for messages
+    exact_integers: int | None = None  # it is no judge of integers beyond this size
     package: str  # the name that it is imported by
 
     def start(self) -> None:

@@ -54,8 +54,8 @@ class WrongRewrite(VerificationError):
 class Replay:
     """Repeats the start of a run on copies of its input."""
 
-    def __init__(self, original: Model, plan: Sequence[Item], manager: Manager) -> None:
-        self.original, self.plan = original, plan
+    def __init__(self, original: Model, schedule: Sequence[Item], manager: Manager) -> None:
+        self.original, self.schedule = original, schedule
         self.journal, self._numerics = manager.journal, manager.numerics
         self.touched: set[str] = set()  # the outer nodes that the last replayed rewrite removed or rewired
 
@@ -71,7 +71,7 @@ class Replay:
                 self.touched = {changes.renamed.get(v, v.name) for node in outer for v in node.outputs if v.name}
 
         journal.listeners.append(remember)
-        Manager(model, journal, self._numerics).run(self.plan)
+        Manager(model, journal, self._numerics).run(self.schedule)
         return model
 
     def alone(self, stage: Stage, model: Model) -> Model:
@@ -125,7 +125,7 @@ def accuse(replay: Replay, wrong: Difference, whole: Verification, numerics: str
 
 def _stage_of(replay: Replay, number: int) -> Stage:
     name = replay.journal.rewrites[number - 1].pass_name
-    return next(stage for stage in stages(replay.plan) if stage.pass_.name == name)
+    return next(stage for stage in stages(replay.schedule) if stage.pass_.name == name)
 
 
 def _naming(replay: Replay, number: int, summary: str, reproducer: Model, feeds: Sequence[Feed]) -> WrongRewrite:

@@ -1,4 +1,4 @@
-"""Runs a plan and verifies its result."""
+"""Runs a schedule and verifies its result."""
 
 from __future__ import annotations
 
@@ -26,7 +26,6 @@ from regraft.execute.verification.witness import Witness
 from regraft.ir.flow import states_of
 from regraft.ir.model import Model
 from regraft.pipeline.manager import Departure, Manager
-from regraft.pipeline.observers import Observer, PassRun
 from regraft.pipeline.schedule import Item, stages
 
 _UNRUN_FEEDS = 3
@@ -42,17 +41,17 @@ class Demands:
     limits: Limits
 
 
-def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, demands: Demands) -> Verification:
+def run_and_verify(model: Model, schedule: Sequence[Item], manager: Manager, demands: Demands) -> Verification:
     """Raises VerificationError, with the model as it was, on a difference or if a demanded check cannot be made."""
     feeds = None
     if demands.inputs is not None:
         feeds = load_feeds(demands.inputs, model, states_of(model, manager.journal.states))
     for _ in feeds or ():
         pass  # a bad sample is to be refused before any work is done
-    run = _Run(model, plan, manager, feeds, demands.limits)
+    run = _Run(model, schedule, manager, feeds, demands.limits)
     with model.transaction() as edits:
         try:
-            manager.run(plan)
+            manager.run(schedule)
         except PassError as error:
             failure = error  # the pass has been undone; raised in here, it would undo the earlier ones too
         else:
@@ -65,25 +64,24 @@ def run_and_verify(model: Model, plan: Sequence[Item], manager: Manager, demands
     raise failure
 
 
-class _Run(Observer):
+class _Run:
     """One run: stretches of rewrites that must keep the results, and between them passes with a check of their own."""
 
     def __init__(
-        self, model: Model, plan: Sequence[Item], manager: Manager, feeds: Sequence[Feed] | None, limits: Limits
+        self, model: Model, schedule: Sequence[Item], manager: Manager, feeds: Sequence[Feed] | None, limits: Limits
     ) -> None:
-        self._plan, self._manager, self._feeds, self._limits = plan, manager, feeds, limits
+        self._schedule, self._manager, self._feeds, self._limits = schedule, manager, feeds, limits
         self._journal, self._witnesses = manager.journal, [Witness(model)]  # one more for each departure
         self._original = self._witnesses[0].original
         self._opener = Opener(self._original, limits.seconds)
         self._opener.preload()
         self._journal.recorder = self._witnesses[0].record
-        manager.observers = [*manager.observers, self]
+        manager.after_departure = self._start_witness
         self.coverage = Coverage()
 
-    def after_pass(self, run: PassRun, model: Model) -> None:
-        if len(self._manager.departures) == len(self._witnesses):
-            self._witnesses.append(Witness(model))
-            self._journal.recorder = self._witnesses[-1].record
+    def _start_witness(self, model: Model) -> None:
+        self._witnesses.append(Witness(model))
+        self._journal.recorder = self._witnesses[-1].record
 
     def verify(self, result: Model, is_changed: bool) -> Verification:
         numbers = range(1, len(self._journal.rewrites) + 1)
@@ -135,7 +133,7 @@ class _Run(Observer):
         rewrites = [self._journal.rewrites[number - 1] for number in numbers]
         numerics = "exact" if all(rewrite.numerics == "exact" for rewrite in rewrites) else "rounding"
         fired = {rewrite.pass_name for rewrite in rewrites}
-        same_interface = not any(s.pass_.changes_interface and s.pass_.name in fired for s in stages(self._plan))
+        same_interface = not any(s.pass_.changes_interface and s.pass_.name in fired for s in stages(self._schedule))
         verifier = self._verifier(before, after, numerics, same_interface)
         verifier.is_thorough, seconds = True, verifier.opener.seconds
         if self._feeds is None and before is witness.original:
@@ -155,7 +153,7 @@ class _Run(Observer):
         if wrong is not None or verification.status == "differs":
             from regraft.pipeline.bisection import Replay, accuse, blame
 
-            replay = Replay(self._original, self._plan, self._manager)
+            replay = Replay(self._original, self._schedule, self._manager)
             if wrong is not None:
                 raise accuse(replay, wrong, verification, numerics)
             raise blame(replay, numbers, verification, same_interface)
@@ -190,7 +188,9 @@ class _Run(Observer):
         options = {key: option.default for key, option in stage.pass_.options.items()} | dict(stage.options)
         states = states_of(departure.before, self._journal.states)
         for check in checks:
-            trial = Trial(departure.before, options=options, states=states, inputs=self._feeds)
+            trial = Trial(
+                departure.before, options=options, states=states, inputs=self._feeds, time_limit=self._limits.seconds
+            )
             try:
                 check(departure.before.copy(), departure.after.copy(), trial)
             except (VerificationError, AssertionError) as error:
@@ -217,7 +217,7 @@ class _Run(Observer):
         return unverified(f"the check of the pass '{name}' could not be made: {error}")
 
     def _refusal(self, model: Model, feeds: Sequence[Feed] | None) -> RegraftError | None:
-        trial = Trial(model, inputs=feeds)
+        trial = Trial(model, inputs=feeds, time_limit=self._limits.seconds)
         try:
             trial.open(model).run(trial.feeds(model, 1)[0])
         except RegraftError as error:

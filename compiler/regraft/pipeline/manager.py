@@ -1,11 +1,11 @@
-"""Runs a plan, checks the invariants after each pass, and undoes a pass that fails."""
+"""Runs a schedule, checks the invariants after each pass, and undoes a pass that fails."""
 
 from __future__ import annotations
 
 import collections
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 
@@ -42,19 +42,20 @@ class Manager:
         observers: Sequence[Observer] = (),
         keep_departures: bool = False,
     ) -> None:
-        self._model, self.journal, self.numerics, self.observers = model, journal, numerics, observers
+        self._model, self.journal, self.numerics, self._observers = model, journal, numerics, observers
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
         journal.listeners += [observer.after_rewrite for observer in _listening(observers, "after_rewrite")]
         self._sizes = InputSizes(model)
         self.runs: list[PassRun] = []
         self.departures: list[Departure] = []
+        self.after_departure: Callable[[Model], None] = lambda model: None
 
-    def run(self, plan: Sequence[Item]) -> None:
+    def run(self, schedule: Sequence[Item]) -> None:
         """With `journal.stop_after`, it ends quietly after that many rewrites."""
-        self._sizes = InputSizes(self._model, fixed_axes(plan))
+        self._sizes = InputSizes(self._model, fixed_axes(schedule))
         try:
-            self._run_items(plan, first_round=True)
+            self._run_items(schedule, first_round=True)
         except Halt:
             return
         finally:
@@ -89,7 +90,7 @@ class Manager:
         key = (stage.pass_, repr(stage.options), stage.by_default)
         if not steps or self._settled.get(key) == model.log.version:
             return
-        for observer in _listening(self.observers, "before_pass"):
+        for observer in _listening(self._observers, "before_pass"):
             with self._sizes.stated():
                 observer.before_pass(name, model)
         departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
@@ -107,8 +108,10 @@ class Manager:
             self._settled[key] = model.log.version
         if before is not None and model.log.version != version:
             self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))
+            with self._sizes.stated():
+                self.after_departure(model)
         self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
-        for observer in _listening(self.observers, "after_pass"):
+        for observer in _listening(self._observers, "after_pass"):
             with self._sizes.stated():
                 observer.after_pass(self.runs[-1], model)
         if halted:

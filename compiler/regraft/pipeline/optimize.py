@@ -68,7 +68,10 @@ def optimize(
         "raise-opset": {"opset": target_opset} if target_opset is not None else None,
     }
     first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
-    plan = (*make_schedule(registry, first), *_chosen_plan(registry, passes, pipeline, options or {}, _listed(skip)))
+    schedule = (
+        *make_schedule(registry, first),
+        *_chosen_schedule(registry, passes, pipeline, options or {}, _listed(skip)),
+    )
     if states:
         from regraft.execute.sessions.state import checked_states
 
@@ -78,33 +81,33 @@ def optimize(
     before, verification = Census.of(model), None
     with _keeping(model, _listed(keep)):
         if verify is False:
-            manager.run(plan)
+            manager.run(schedule)
         else:
             from regraft.execute.verification.limits import Limits
             from regraft.pipeline.checked import Demands, run_and_verify
 
             demands = Demands(inputs, bool(verify), verify == "all", Limits.of(memory_limit, time_limit))
             with model.dialect.runtime.sharing_weights():
-                verification = run_and_verify(model, plan, manager, demands)
-    journal.notes += _hints(model, plan, journal)
+                verification = run_and_verify(model, schedule, manager, demands)
+    journal.notes += _hints(model, schedule, journal)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
     )
 
 
-def _hints(model: Model, plan: Sequence[Item], journal: Journal) -> Iterator[str]:
+def _hints(model: Model, schedule: Sequence[Item], journal: Journal) -> Iterator[str]:
     yield from model.dialect.installation_notes(model)
     fired = {rewrite.pass_name for rewrite in journal.rewrites}
-    for name in dict.fromkeys(stage.pass_.name for stage in stages(plan) if not stage.by_default):
+    for name in dict.fromkeys(stage.pass_.name for stage in stages(schedule) if not stage.by_default):
         if name not in fired and name in journal.declines and name not in journal.noted:
             declined = journal.declines[name]
             yield f"{name} changed nothing. At {declined.place}: {declined.reason} (`regraft explain` says more)."
     if broken := next((node for node in model.graph.nodes if node.fault), None):
         yield f"The model seems unable to run: at {broken}, {broken.fault}."
-    if any(stage.pass_.name == "fold-constants" for stage in stages(plan)) and has_unfolded_shapes(model):
+    if any(stage.pass_.name == "fold-constants" for stage in stages(schedule)) and has_unfolded_shapes(model):
         yield "Sizes that follow from the inputs stay computed, so the model can be reshaped. --input-shape folds them."
     blocked = [value for value in model.graph.inputs if value.default is not None and value.uses]
-    if blocked and plan:
+    if blocked and schedule:
         yield (
             f"{len(blocked)} initializers are also inputs, so rewrites could not treat them as constants."
             " If callers never feed them, add --freeze-initializers."
@@ -117,7 +120,7 @@ def _listed(names: Any) -> Sequence[Any]:
     return list(names) if isinstance(names, Iterable) else [names]
 
 
-def _chosen_plan(
+def _chosen_schedule(
     registry: Registry,
     passes: Sequence[Any] | None,
     pipeline: str | os.PathLike[str] | None,

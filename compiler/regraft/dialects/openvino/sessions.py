@@ -34,6 +34,7 @@ class OpenVinoRuntime(Runtime):
 
     name = "OpenVINO"
     package = "openvino"
+    exact_integers = 2**24  # the CPU device holds int64 in 32 bits, and computes in float32
 
     def start(self) -> None:
         _HOST.start()

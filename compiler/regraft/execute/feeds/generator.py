@@ -114,7 +114,8 @@ class Generator:
                 yield found
                 del found  # a large feed must be gone before the next is made
         if earlier is None:
-            raise RegraftError(f"{self._first_error} (on generated feeds; give real ones with --inputs)")
+            message = f"{self._first_error} (on generated feeds; give real ones with --inputs)"
+            raise RuntimeRefusal(message, "timeout" if self._hung else "failed")
 
     def best_effort(self, session: Session | None, count: int) -> list[Feed]:
         """Feeds that run in the session; failing that, the first that would be tried, unless they are too large."""

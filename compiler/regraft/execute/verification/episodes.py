@@ -10,7 +10,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from regraft.errors import RegraftError, RuntimeRefusal
+from regraft.errors import RefusalKind, RegraftError, RuntimeRefusal
 from regraft.execute.feeds.decoders import Layout
 from regraft.execute.feeds.files import Feed, fits
 from regraft.execute.feeds.footprint import Footprint, bytes_held
@@ -216,6 +216,7 @@ class GivenEpisodes:
         self._model = models[0]
         self._first: tuple[str, Episode] | None = None
         self._seen_above_one: set[Size] = set()
+        self._breakdown_kind: RefusalKind = "crash"
         self.breakdowns: list[str] = []
 
     def __iter__(self) -> Iterator[Played]:
@@ -229,7 +230,7 @@ class GivenEpisodes:
                 branches.note(played.episode)
             yield played
         if not has_played:
-            raise RegraftError(self.breakdowns[0])
+            raise RuntimeRefusal(self.breakdowns[0], self._breakdown_kind)
 
     def _checked(self, feeds: Iterable[Feed]) -> Iterator[Feed]:
         inputs = {value.name: value for value in self._model.graph.inputs}
@@ -300,6 +301,7 @@ class GivenEpisodes:
             if not refusal.is_breakdown:
                 raise
             self.breakdowns.append(str(refusal))
+            self._breakdown_kind = refusal.kind
         return None
 
     def widened(self) -> Iterator[Played]:

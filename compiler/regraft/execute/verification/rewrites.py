@@ -8,6 +8,8 @@ much smaller feeds: only values that the model itself can bring to a rewrite are
 from __future__ import annotations
 
 import collections
+import itertools
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -37,7 +39,7 @@ from regraft.ir.types import DType
 _SCALES = (100.0, -100.0, 1e-3, 1e4, -1e4, 1e-6, 1e7)  # of the feeds, where a result stayed flat
 _PLAIN_SHARE = 0.02  # on such feeds, only a difference of this much counts
 _SCRAMBLE_SCALES = (1.0, 30.0, 0.03, 1000.0)
-_CLOSER_LOOKS = 6  # for each claim
+_BISECTED_CLAIMS, _BISECTIONS = 3, 22
 
 
 @attrs.frozen
@@ -73,7 +75,7 @@ class _Evidence:
     differing: dict[str, bool] = attrs.field(factory=dict)  # by episode, and whether all of the original ran there
     failure: Difference | None = None  # the new nodes fail where the old ones run
     obstacle: Obstacle | None = None
-    looks: int = 0
+    excused: float = 0.0  # the largest difference that rounding has accounted for, in tolerances
     needs_other_feeds: bool = False
 
 
@@ -129,6 +131,14 @@ class RewriteChecker:
                     unchecked.setdefault(number, self._evidence[claim].obstacle or _not_reached(claim.graph))
         return Coverage(len(self._numbers), dict(sorted(unchecked.items())))
 
+    def _measure(self, want: Any, got: Any) -> Gap:
+        gap, limit = measure(want, got, self._numerics), self._witness.original.dialect.runtime.exact_integers
+        if gap.problem and gap.comparable and limit and isinstance(want, np.ndarray) and want.dtype.kind in "iu":
+            # Such as the largest int64, which exporters write for the end of a slice.
+            want, got = (np.clip(side.astype(np.float64), -limit, limit).astype(np.int64) for side in (want, got))
+            return measure(want, got, self._numerics)
+        return gap
+
     def _probe(self, watches: Iterable[Any], claims: Iterable[Claim]) -> Probe[Any]:
         forced = self._witness.graphs_to_run(claims)
         witness, is_whole = self._witness, not self._runs_whole
@@ -147,7 +157,7 @@ class RewriteChecker:
         old, new = claim.old.weight, claim.new.weight
         if old is None or new is None:
             return False
-        gap = Gap() if old is new or old.digest == new.digest else measure(old.array, new.array, self._numerics)
+        gap = Gap() if old is new or old.digest == new.digest else self._measure(old.array, new.array)
         if gap.problem and claim.old.producer is not None:
             return False  # a weight that a node expands is judged like any other result
         if gap.problem:
@@ -168,7 +178,7 @@ class RewriteChecker:
                     and np.size(scene.data(claim.old))
                 ):
                     doubts.append((claim, scene.without_data(), cause))
-            elif measure(scene.data(claim.old), scene.data(claim.new), self._numerics).problem:
+            elif self._measure(scene.data(claim.old), scene.data(claim.new)).problem:
                 doubts.append((claim, scene.without_data(), None))
             elif not evidence.is_compared:
                 self._note_agreement(claim, scene.data(claim.old))
@@ -237,10 +247,10 @@ class RewriteChecker:
         """Judge a difference by what rounding does to the nodes that were replaced, on the same operands."""
         claim, evidence = cone.claim, self._evidence[cone.claim]
         want, got = scene.data(claim.old), scene.data(claim.new)
-        if measure(want, got, self._numerics).problem and not scene.made_up.keys() & cone.nodes:
+        if self._measure(want, got).problem and not scene.made_up.keys() & cone.nodes:
             # Each side alone: OpenVINO computes a dequantization otherwise in a model that also has a quantizer.
             want, got = self._run_alone(claim, cone.sides, scene, {}) or (want, got)
-        gap = measure(want, got, self._numerics)
+        gap = self._measure(want, got)
         if not gap.problem:
             if not evidence.is_compared:
                 self._note_agreement(claim, want)
@@ -248,8 +258,7 @@ class RewriteChecker:
         if obstacle := _why_no_evidence(cone, scene, gap, is_sound):
             evidence.is_compared, evidence.needs_other_feeds, evidence.obstacle = False, False, obstacle
             return
-        evidence.looks += 1
-        if evidence.looks > _CLOSER_LOOKS:
+        if gap.comparable and not gap.unequal and gap.worst <= evidence.excused:
             return
         part, feed, is_wrong, is_telling = cone.old_model(), {}, True, True
         if part is not None:
@@ -259,6 +268,8 @@ class RewriteChecker:
             reference = Reference(Opener(part, self._seconds), [[feed]], [[{claim.old.name: want}]], {}, self._numerics)
             verdict = reference.judge(_Recorded({claim.old.name: got}))
             is_wrong, is_telling = bool(verdict.problem), not verdict.unstable
+        if is_telling and not is_wrong:
+            evidence.excused = gap.worst
         if is_wrong:
             self.differences[claim] = Difference(claim, label, episode, gap.problem, part, feed)
         elif is_telling and not evidence.is_compared:
@@ -281,7 +292,7 @@ class RewriteChecker:
         for scale in _SCRAMBLE_SCALES:
             operands = {value: _scaled(scrambled(scene.data(value), self._random), scale) for value in free}
             results = self._run_alone(claim, [cone.nodes], scene, operands)
-            if results is None or measure(*results, self._numerics).problem:
+            if results is None or self._measure(*results).problem:
                 return True
             add_elements(elements, results[0])
             if len(elements) >= self._variety.expected(claim.old):
@@ -305,28 +316,49 @@ class RewriteChecker:
 
     def _vary_feeds(self, probe: Probe[Cone], claims: Collection[Claim], label: str, episode: Episode) -> None:
         """Much larger or smaller floats may get past a dead Relu or out of saturation."""
+        if self._runs_whole and all(_scaled(item, 1) is item for feed in episode for item in feed.values()):
+            return
+        usual = {claim: set(self._evidence[claim].elements) for claim in claims}
+
+        def is_open(claim: Claim) -> bool:
+            return self._evidence[claim].needs_other_feeds and not self._is_beside_the_point(claim)
+
+        def awakened(scale: float) -> list[Claim]:
+            seen = self._try_scale(probe, set(filter(is_open, claims)), label, episode, scale)
+            return [claim for claim, elements in seen.items() if not elements <= usual[claim]]
+
+        waking: dict[Claim, float] = {}
         for scale in _SCALES:
-            wanted = {claim for claim in claims if self._evidence[claim].needs_other_feeds} - self.differences.keys()
-            scaled = [{name: _scaled(item, scale) for name, item in feed.items()} for feed in episode]
-            is_same = all(
-                new is old
-                for a, b in zip(scaled, episode, strict=True)
-                for new, old in zip(a.values(), b.values(), strict=True)
-            )
-            if not wanted or (is_same and self._runs_whole):
-                break
-            for cone, scene in self._sightings(probe, scaled, scale):
-                claim = cone.claim
-                if claim in wanted:
-                    want, got = scene.data(claim.old), scene.data(claim.new)
-                    gap, was_compared = measure(want, got, self._numerics), self._evidence[claim].is_compared
-                    if not gap.problem or (gap.share > _PLAIN_SHARE and _is_finite(want) and _is_finite(got)):
-                        self._evidence[claim].is_compared = False
-                        self._examine(cone, scene, f"{label} with its floats times {scale:g}", scaled, is_sound=False)
-                        self._evidence[claim].is_compared |= was_compared
-        for claim in claims:  # a mask has two values, whatever is fed
-            evidence = self._evidence[claim]
-            evidence.is_compared |= evidence.needs_other_feeds and len(evidence.elements) > 1
+            if any(map(is_open, claims)):
+                waking = dict.fromkeys(awakened(scale), scale) | waking
+        # A result that has gone from dead to saturated is in between near the scale at which it wakes.
+        for claim, scale in itertools.islice(waking.items(), _BISECTED_CLAIMS):
+            asleep, awake = 1.0, abs(scale)
+            for _ in range(_BISECTIONS):
+                if is_open(claim):
+                    middle = math.sqrt(asleep * awake)
+                    is_awake = claim in awakened(math.copysign(middle, scale))
+                    asleep, awake = (asleep, middle) if is_awake else (middle, awake)
+
+    def _try_scale(
+        self, probe: Probe[Cone], claims: Collection[Claim], label: str, episode: Episode, scale: float
+    ) -> dict[Claim, set[Any]]:
+        """Judge the claims with the feeds' floats scaled, and return some elements of their old results."""
+        scaled = [{name: _scaled(item, scale) for name, item in feed.items()} for feed in episode]
+        seen: dict[Claim, set[Any]] = {}
+        for cone, scene in self._sightings(probe, scaled, scale):
+            claim, evidence = cone.claim, self._evidence[cone.claim]
+            if claim in claims:
+                want, got = scene.data(claim.old), scene.data(claim.new)
+                add_elements(seen.setdefault(claim, set()), want)
+                gap, was_compared = self._measure(want, got), evidence.is_compared
+                if not gap.problem or (gap.share > _PLAIN_SHARE and _is_finite(want) and _is_finite(got)):
+                    evidence.is_compared = False
+                    self._examine(cone, scene, f"{label} with its floats times {scale:g}", scaled, is_sound=False)
+                    # Made-up operands have raised a doubt, so one scale on which the two agree does not end it.
+                    evidence.needs_other_feeds = not was_compared or not evidence.is_compared
+                    evidence.is_compared |= was_compared
+        return seen
 
 
 _REAL_FEEDS = "give feeds on which it varies with --inputs"

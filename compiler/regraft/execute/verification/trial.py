@@ -23,10 +23,11 @@ class Trial:
         options: Mapping[str, Any] | None = None,
         states: Mapping[str, str] | None = None,
         inputs: Any = None,
+        time_limit: float | None = None,
     ) -> None:
         self.options: Mapping[str, Any] = dict(options or {})
         self.states: Mapping[str, str] = dict(states or {})
-        self._opener = Opener(before)
+        self._opener = Opener(before, time_limit)
         self._given = load_feeds(inputs, before, self.states) if _is_unread(inputs) else inputs
 
     def feeds(self, model: Model, count: int) -> list[Feed]:

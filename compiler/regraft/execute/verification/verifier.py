@@ -153,7 +153,10 @@ class Verifier:
                 raise
             except RegraftError as error:
                 self.refusal = error.kind if isinstance(error, RuntimeRefusal) else "failed"
-                return unverified(error if self.refusal == "memory" else f"{self.names[0]} does not run: {error}")
+                if self.refusal == "memory":
+                    return unverified(error)
+                advice = " (see --time-limit)" if self.refusal == "timeout" else ""
+                return unverified(f"{self.names[0]} does not run: {error}{advice}")
             if batch is None:
                 return self._agreement()
             if differing := self._compare(batch):
