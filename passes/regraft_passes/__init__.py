@@ -14,6 +14,7 @@ from regraft_passes import (
     interface,
     layout,
     linear,
+    lowerings,
     opset,
     sizes,
     state_select,
@@ -34,6 +35,7 @@ _FAMILIES = (
     embedding_mean,
     fake_quantize,
     state_select,
+    lowerings,
     opset,
     interface,
 )

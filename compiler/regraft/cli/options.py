@@ -29,6 +29,10 @@ state_option = click.option(
 input_shape_option = click.option(
     "--input-shape", "input_shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input's sizes."
 )
+target_option = click.option(
+    "--for", "target", metavar="TARGET", help="An installed target, one from --plugin, or a .toml file."
+)
+without_option = click.option("--without", multiple=True, metavar="A,B", help="Ops that the result must not have.")
 time_limit_option = click.option(
     "--time-limit", type=float, metavar="SECONDS", help="For the runtime to load a model, and for each run."
 )

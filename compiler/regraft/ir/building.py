@@ -14,6 +14,7 @@ from regraft.ir.tensors import Tensor, convert
 from regraft.ir.types import DType
 
 if TYPE_CHECKING:
+    from regraft.ir.edits import Changes
     from regraft.ir.graph import Graph
 
 
@@ -23,8 +24,13 @@ class Builder:
     def __init__(self, graph: Graph, before: Node | None, originals: dict[int, Value] | None = None) -> None:
         self.graph, self.before = graph, before
         self.originals = originals or {}  # by id of an array that was read from a constant: that constant
-        self.nodes: dict[Call, Node] = {}
+        self.nodes: dict[Call | Node, Node] = {}
         self.constants: list[Value] = []
+
+    def adopt(self, changes: Changes) -> None:
+        """Count what has been added to the graph directly as built here."""
+        self.nodes.update((node, node) for node in changes.added if node.graph is self.graph)
+        self.constants += (value for value in changes.new_constants if value.graph is self.graph)
 
     def build(self, expr: Any, dtype: DType | None = None) -> Value:
         """The value of an expression. Plain data becomes a constant, of `dtype` if that is given."""

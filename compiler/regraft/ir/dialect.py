@@ -127,6 +127,14 @@ class Dialect(Protocol):
         """Why the format's runtime would refuse a valid rewrite, or give other results after it."""
         return None
 
+    def opset_problem(self, node: Node, opset: int) -> str | None:
+        """Why the node cannot be restated as one node of that opset, which may be earlier than the model's."""
+        return None
+
+    def fixes_type(self, node: Node, port: int) -> bool:
+        """Whether the op takes only one element type at that input, as a Reshape may for its target."""
+        return False
+
     def operands(self, node: Node) -> Sequence[Value | None]:
         """For facts with `implied_operands`: the inputs as the newest version takes them, old attributes included."""
         return node.inputs

@@ -57,6 +57,7 @@ class Replay:
     def __init__(self, original: Model, schedule: Sequence[Item], manager: Manager) -> None:
         self.original, self.schedule = original, schedule
         self.journal, self._numerics = manager.journal, manager.numerics
+        self._target = manager.judge.target if manager.judge else None
         self.touched: set[str] = set()  # the outer nodes that the last replayed rewrite removed or rewired
 
     def after(self, count: int) -> Model:
@@ -71,7 +72,7 @@ class Replay:
                 self.touched = {changes.renamed.get(v, v.name) for node in outer for v in node.outputs if v.name}
 
         journal.listeners.append(remember)
-        Manager(model, journal, self._numerics).run(self.schedule)
+        Manager(model, journal, self._numerics, target=self._target).run(self.schedule)
         return model
 
     def alone(self, stage: Stage, model: Model) -> Model:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -41,8 +41,13 @@ class Demands:
     limits: Limits
 
 
-def run_and_verify(model: Model, schedule: Sequence[Item], manager: Manager, demands: Demands) -> Verification:
-    """Raises VerificationError, with the model as it was, on a difference or if a demanded check cannot be made."""
+def run_and_verify(
+    model: Model, schedule: Sequence[Item], manager: Manager, demands: Demands, rewrite: Callable[[], None]
+) -> Verification:
+    """`rewrite` runs the schedule.
+
+    Raises VerificationError, with the model as it was, on a difference or if a demanded check cannot be made.
+    """
     feeds = None
     if demands.inputs is not None:
         feeds = load_feeds(demands.inputs, model, states_of(model, manager.journal.states))
@@ -51,7 +56,7 @@ def run_and_verify(model: Model, schedule: Sequence[Item], manager: Manager, dem
     run = _Run(model, schedule, manager, feeds, demands.limits)
     with model.transaction() as edits:
         try:
-            manager.run(schedule)
+            rewrite()
         except PassError as error:
             failure = error  # the pass has been undone; raised in here, it would undo the earlier ones too
         else:

@@ -15,11 +15,14 @@ from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
 from regraft.ir.reshaping import InputSizes
 from regraft.ir.snapshots import Snapshot
+from regraft.legality.judge import Judge
+from regraft.legality.target import Target
 from regraft.pipeline.observers import Observer, PassRun
 from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage, fixed_axes
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import apply_rules
 from regraft.rewrite.journal import Halt, Journal, PassRecord
+from regraft.rewrite.lowering import Lowering, apply_lowerings
 from regraft.rewrite.rules import GraphPass, Rewriter, Rule
 
 
@@ -41,7 +44,9 @@ class Manager:
         numerics: str | None = None,
         observers: Sequence[Observer] = (),
         keep_departures: bool = False,
+        target: Target | None = None,
     ) -> None:
+        self.judge = journal.legality = None if target is None else Judge(model, target)
         self._model, self.journal, self.numerics, self._observers = model, journal, numerics, observers
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
@@ -88,7 +93,7 @@ class Manager:
         if self.numerics == "exact" and stage.pass_.numerics == "changes":
             raise UsageError(f"the pass '{name}' changes results, which --numerics exact forbids")
         key = (stage.pass_, repr(stage.options), stage.by_default)
-        if not steps or self._settled.get(key) == model.log.version:
+        if not (steps or stage.lowerings) or self._settled.get(key) == model.log.version:
             return
         for observer in _listening(self._observers, "before_pass"):
             with self._sizes.stated():
@@ -102,9 +107,10 @@ class Manager:
         started, count, version = time.perf_counter(), len(journal.rewrites), model.log.version
         policy = self.numerics or ("guarded" if stage.by_default else "rounding")
         context = Context(model, journal, name, policy, stage.trusted)
-        context.frugal = stage.frugal
+        context.frugal, context.record.stays_legal = stage.frugal, stage.by_default
         halted = self._guarded(stage, steps, context)
-        if model.log.version == version or all(isinstance(step, Rule) for step in steps):
+        lowers = stage.pass_.lowers or bool(stage.lowerings)
+        if model.log.version == version or (not lowers and all(isinstance(step, Rule) for step in steps)):
             self._settled[key] = model.log.version
         if before is not None and model.log.version != version:
             self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))
@@ -137,7 +143,7 @@ class Manager:
                 context.record.node = None
                 self._check(edits, interface, snapshot, stage)
             except Exception as error:
-                failure = _failure(error, stage, context.record)
+                failure = _failure(error, context.record)
                 edits.undo()
                 if snapshot:
                     snapshot.restore()
@@ -147,6 +153,13 @@ class Manager:
 
     def _run_steps(self, steps: Sequence[Rewriter], stage: Stage, context: Context) -> None:
         model = self._model
+        if stage.pass_.lowers or stage.lowerings:
+            if self.judge is not None:
+                self.judge.look_again()
+            owned = ((member, rule) for member in stage.lowerings or (stage,) for rule in member.pass_.rules)
+            usable = ((member, rule) for member, rule in owned if rule.runs_on(model.dialect.name))
+            apply_lowerings(model, [Lowering(r, m.pass_.name, m.options, m.trusted) for m, r in usable], context)
+            return
         for is_rule, group in itertools.groupby(steps, key=lambda step: isinstance(step, Rule)):
             members = list(group)
             if is_rule:
@@ -178,9 +191,9 @@ def _listening(observers: Sequence[Observer], method: str) -> list[Observer]:
     return [observer for observer in observers if getattr(getattr(observer, method), "__func__", None) is not unheard]
 
 
-def _failure(error: Exception, stage: Stage, record: PassRecord) -> Exception:
-    name = stage.pass_.name
-    if type(error) in (UsageError, FileError) and stage.trusted:
+def _failure(error: Exception, record: PassRecord) -> Exception:
+    name = record.pass_name
+    if type(error) in (UsageError, FileError) and record.is_trusted:
         return type(error)(f"{name}: {error}")
     if isinstance(error, InvariantError):
         culprit = record.last_to_touch(error.node) if record.node is None else None

@@ -13,11 +13,13 @@ from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.reshaping import has_unfolded_shapes
+from regraft.legality.target import Target
+from regraft.pipeline.goals import check_legal, target_for
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.observers import Observer
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
-from regraft.pipeline.schedule import Item, make_schedule, read_pipeline_file, stages
+from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_file, stages
 from regraft.plugins.definitions import bind_definitions
 from regraft.rewrite.journal import Journal
 
@@ -41,12 +43,18 @@ def optimize(
     observers: Sequence[Observer] = (),
     memory_limit: int | None = None,
     time_limit: float | None = None,
+    target: Target | str | os.PathLike[str] | None = None,
+    without: Sequence[str] = (),
+    partial: bool = False,
 ) -> Report:
     """Rewrite the model in place. The arguments are the options of `regraft optimize`.
 
     `passes` holds names, passes or rules, "default", and lists of those to be repeated until they change nothing.
     `verify=None` verifies if the original can be run; True demands that, and "all" also that every rewrite is checked.
     If verification fails, it raises VerificationError and the model is as it was.
+
+    `target` is `--for`. If nodes are left that it does not take, it raises RegraftError and the model is as it was,
+    unless a `partial` result will do.
     """
     if not isinstance(model, Model):
         raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
@@ -56,12 +64,19 @@ def optimize(
         raise UsageError(f"verify is True, False, None or 'all', not {verify!r}")
     if verify is not False:
         model.dialect.runtime.start()
-    registry = Registry([plugins] if isinstance(plugins, str) else _listed(plugins))
+    plugins = [plugins] if isinstance(plugins, str) else _listed(plugins)
+    registry = Registry(plugins)
     bind_definitions(model)
     try:
         check_known_ops(model)
     except InvariantError as error:
         raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
+    chosen = target_for(model, target, _listed(without), target_opset, plugins)
+    goal = None
+    if chosen is not None:
+        is_lowered = chosen.opset is not None and chosen.opset < model.opsets.get("", 0)
+        goal = Goal(chosen.lowerings, chosen.opset if is_lowered else None)
+        target_opset = None if is_lowered or chosen.opset == model.opsets.get("") else chosen.opset
     preparations = {
         "freeze-initializers": {} if freeze_initializers else None,
         "fix-input-shapes": {"shapes": input_shapes} if input_shapes else None,
@@ -70,25 +85,32 @@ def optimize(
     first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
     schedule = (
         *make_schedule(registry, first),
-        *_chosen_schedule(registry, passes, pipeline, options or {}, _listed(skip)),
+        *_chosen_schedule(registry, passes, pipeline, options or {}, _listed(skip), goal),
     )
     if states:
         from regraft.execute.sessions.state import checked_states
 
         checked_states(model, states)
     journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
-    manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False)
+    manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False, target=chosen)
     before, verification = Census.of(model), None
+
+    def rewrite() -> None:
+        manager.run(schedule)
+        if manager.judge is not None:
+            check_legal(model, manager.judge, journal, must_be_legal=not partial)
+
     with _keeping(model, _listed(keep)):
         if verify is False:
-            manager.run(schedule)
+            with contextlib.nullcontext() if chosen is None else model.transaction():
+                rewrite()
         else:
             from regraft.execute.verification.limits import Limits
             from regraft.pipeline.checked import Demands, run_and_verify
 
             demands = Demands(inputs, bool(verify), verify == "all", Limits.of(memory_limit, time_limit))
             with model.dialect.runtime.sharing_weights():
-                verification = run_and_verify(model, schedule, manager, demands)
+                verification = run_and_verify(model, schedule, manager, demands, rewrite)
     journal.notes += _hints(model, schedule, journal)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
@@ -126,15 +148,16 @@ def _chosen_schedule(
     pipeline: str | os.PathLike[str] | None,
     options: Mapping[str, Mapping[str, Any]],
     skip: Sequence[str],
+    goal: Goal | None,
 ) -> tuple[Item, ...]:
     if pipeline is None:
-        return make_schedule(registry, ["default"] if passes is None else _listed(passes), options, skip)
+        return make_schedule(registry, ["default"] if passes is None else _listed(passes), options, skip, goal)
     if passes is not None:
         raise UsageError("give either passes or a pipeline file, not both")
     entries, stored = read_pipeline_file(pipeline)
     merged = {name: {**stored.get(name, {}), **options.get(name, {})} for name in {**stored, **options}}
     try:
-        return make_schedule(registry, entries, merged, skip)
+        return make_schedule(registry, entries, merged, skip, goal)
     except UsageError as error:
         raise UsageError(f"{pipeline}: {error}") from None
 

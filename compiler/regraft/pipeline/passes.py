@@ -69,6 +69,8 @@ class Pass:
                     raise PatternError(f"'{step.name}' names the format '{format}'.{suggestion(format, NAMES)}")
             if isinstance(step, Rule) and isinstance(step.pattern, Spec):
                 _check_spec(step.pattern, step.formats or NAMES)
+        if any(rule.lowers for rule in self.rules) and not self.lowers:
+            raise PatternError(f"the pass '{self.name}' mixes lowerings with other steps; make two passes of them")
 
     @staticmethod
     def of(step: Rewriter) -> Pass:
@@ -82,6 +84,10 @@ class Pass:
     @property
     def rules(self) -> tuple[Rule, ...]:
         return tuple(step for step in self.steps if isinstance(step, Rule))
+
+    @property
+    def lowers(self) -> bool:
+        return bool(self.steps) and all(isinstance(step, Rule) and step.lowers for step in self.steps)
 
     @property
     def numerics(self) -> Numerics:

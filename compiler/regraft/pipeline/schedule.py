@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import attrs
 
-from regraft.errors import FileError, UsageError, suggestion
-from regraft.files.sniffing import decode_text
+from regraft.errors import UsageError
+from regraft.files.tables import check_table, read_toml
 from regraft.pipeline.passes import Pass
 from regraft.pipeline.registry import Registry
 from regraft.rewrite.rules import Rewriter
@@ -30,6 +29,7 @@ class Stage:
     frugal: bool = False  # its rules may add no large constants to the file
     once: bool = False  # left out of later rounds of its group
     open_sizes: bool = False  # the sizes of a reshapeable model's inputs are hidden from it
+    lowerings: tuple[Stage, ...] = ()  # with these, it stands for all of them, as one may need another's work
 
 
 @attrs.frozen(eq=False)
@@ -43,9 +43,20 @@ class Repeat:
 Item: TypeAlias = Stage | Repeat
 
 
+@attrs.frozen
+class Goal:
+    """What a target adds to a schedule."""
+
+    lowerings: Sequence[Any] = ()  # its own: passes, rules, or names of passes
+    earlier_opset: int | None = None
+
+
+_LOWER = Pass("lower", ())
+
+
 def stages(items: Sequence[Item]) -> Iterator[Stage]:
     for item in items:
-        yield from stages(item.items) if isinstance(item, Repeat) else (item,)
+        yield from stages(item.items) if isinstance(item, Repeat) else item.lowerings or (item,)
 
 
 def fixed_axes(items: Sequence[Item]) -> set[tuple[str, int]]:
@@ -65,9 +76,11 @@ def make_schedule(
     entries: Sequence[Any],
     options: Mapping[str, Mapping[str, Any]] | None = None,
     skip: Sequence[str] = (),
+    goal: Goal | None = None,
 ) -> tuple[Item, ...]:
     """`entries` are as in a pipeline file; from Python they may also be passes, rules, and lists to be repeated."""
-    given = {item.name: item for item in _own_passes(entries)}
+    lowerings = _lowering_passes(registry, goal.lowerings) if goal else []
+    given = {item.name: item for item in (*lowerings, *_own_passes(entries))}
     options = {
         name: (given.get(name) or registry[name]).parse_options(values) for name, values in (options or {}).items()
     }
@@ -84,7 +97,8 @@ def make_schedule(
         if isinstance(entry, Pass | Rewriter):
             return stage(entry if isinstance(entry, Pass) else Pass.of(entry), {}, by_default)
         if entry == "default":
-            joining = [item for p in registry.joining if p.numerics != "changes" for item in stage(p, {}, True)]
+            joins = (found for found in registry.joining if found.numerics != "changes" and not found.lowers)
+            joining = [item for found in joins for item in stage(found, {}, True)]
             return _joined([item for part in registry.default for item in expand(part, True)], joining)
         if isinstance(entry, str):
             return stage(registry[entry], {}, by_default)
@@ -98,10 +112,42 @@ def make_schedule(
         ]
 
     schedule = tuple(item for entry in entries for item in expand(entry))
+    if goal is not None:
+        members = tuple(stages([item for found in lowerings for item in stage(found, {}, True)]))
+        lowering = [Stage(_LOWER, by_default=True, trusted=True, open_sizes=True, lowerings=members)] if members else []
+        # What the default pipeline has left settled is passed over, so its later rounds cost little.
+        legalizing = Repeat((*lowering, *_repeatable(schedule)))
+        schedule += (legalizing,)
+        if goal.earlier_opset is not None:
+            schedule += (*stage(registry["lower-opset"], {"opset": goal.earlier_opset}, False), legalizing)
     _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(schedule))])  # refuses a cycle
     if idle := options.keys() - {stage.pass_.name for stage in stages(schedule)} - skipped:
         raise UsageError(f"an option is set for the pass '{min(idle)}', which does not run; add it with --passes")
     return schedule
+
+
+def _lowering_passes(registry: Registry, own: Sequence[Any]) -> list[Pass]:
+    """In the order in which they are tried: the target's, those of the given plugins, and the built-in ones."""
+    passes = [registry[item] if isinstance(item, str) else item for item in own]
+    passes = [Pass.of(item) if isinstance(item, Rewriter) else item for item in passes]
+    for item in passes:
+        if not isinstance(item, Pass) or not item.lowers:
+            raise UsageError(f"{getattr(item, 'name', item)!r} is not a lowering: declare its rules with lowers=True")
+        if item.numerics == "changes":
+            raise UsageError(f"the lowering '{item.name}' changes results, so it runs only where --passes names it")
+    others = (*registry.joining, *filter(registry.is_built_in, registry.passes.values()))
+    passes += (item for item in others if item.lowers and item.numerics != "changes")
+    return list({item.steps: item for item in passes}.values())
+
+
+def _repeatable(items: Sequence[Item]) -> Iterator[Item]:
+    """The part of the default pipeline among the items that may run again, to tidy up after lowerings."""
+    for item in items:
+        if isinstance(item, Stage):
+            if item.by_default and not item.once and (item.trusted or item.pass_.rules == item.pass_.steps):
+                yield item
+        elif inner := tuple(_repeatable(item.items)):
+            yield Repeat(inner, item.rounds)
 
 
 def _own_passes(entries: Sequence[Any]) -> Iterator[Pass]:
@@ -158,41 +204,24 @@ def _in_order(items: list[Item]) -> list[Item]:
 def _check_entry(entry: Any) -> None:
     if not isinstance(entry, Mapping) or ("name" in entry) == ("repeat" in entry):
         raise UsageError(f"a step is a name, a table with `name`, or a table with `repeat`, not {entry!r}")
-    _check_table(
+    check_table(
         entry, {"name": str, "options": Mapping} if "name" in entry else {"repeat": list | tuple, "rounds": int}
     )
     if entry.get("rounds", 1) < 1:
         raise UsageError("`rounds` must be 1 or more")
 
 
-def _check_table(table: Mapping[str, Any], kinds: Mapping[str, Any]) -> None:
-    for key, content in table.items():
-        if key not in kinds:
-            advice = suggestion(key, kinds) or f" Use {' or '.join(kinds)}."
-            raise UsageError(f"`{key}` is not a known key.{advice}")
-        if not isinstance(content, kinds[key]):
-            raise UsageError(f"`{key}` cannot be {content!r}")
-
-
 def read_pipeline_file(path: str | os.PathLike[str]) -> tuple[list[Any], dict[str, Mapping[str, Any]]]:
     """The entries and the options of a TOML pipeline file."""
-    import tomllib
-
+    table = read_toml(path)
     try:
-        data = Path(path).read_bytes()
-        table = tomllib.loads(decode_text(data))
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise FileError(f"cannot read {path}: it is not TOML in UTF-8: {error}") from error
-    try:
-        _check_table(table, {"version": int, "passes": list, "options": Mapping})
+        check_table(table, {"version": int, "passes": list, "options": Mapping})
         if table.get("version", FILE_VERSION) != FILE_VERSION:
             raise UsageError(f"its version is {table['version']}, and this regraft reads version {FILE_VERSION}")
         if "passes" not in table:
             raise UsageError('it needs a list `passes`, such as passes = ["default"]')
         options = table.get("options", {})
-        _check_table(options, dict.fromkeys(options, Mapping))
+        check_table(options, dict.fromkeys(options, Mapping))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     return table["passes"], options

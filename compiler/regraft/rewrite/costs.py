@@ -14,14 +14,16 @@ _VECTOR_BYTES = 16 * 1024  # room for the scale or bias that a fused op needs
 _SLIGHT_SHARE = 1e-3  # of the file
 
 
+def check_not_kept(matched: Sequence[Node]) -> None:
+    for node in matched:
+        if node in node.graph.model.kept:
+            raise Decline(f"{node} is to be kept")
+
+
 def check_readers(
     olds: Sequence[Value], news: Sequence[Value | None], matched: Sequence[Node], made: Collection[Node]
 ) -> None:
     """A matched node that others still read stays. Decline where the replacement would then repeat its work."""
-    kept = olds[0].graph.model.kept
-    for node in matched:
-        if node in kept:
-            raise Decline(f"{node} is to be kept")
     if all(node.facts.cheap for node in made):
         return
     replaced = {old for old, new in zip(olds, news, strict=True) if new is not None}

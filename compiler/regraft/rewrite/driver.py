@@ -5,10 +5,11 @@ from __future__ import annotations
 import collections
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from regraft.errors import Decline, InvariantError, PassError
 from regraft.ir import inference
+from regraft.ir.edits import Changes
 from regraft.ir.expr import Call
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
@@ -28,24 +29,46 @@ _REWRITES_PER_NODE, _SPARE_REWRITES = 10, 1000
 _FEW_READERS = 4
 
 
+class Referee(Protocol):
+    """Has a say in each match of a lowering."""
+
+    def wants(self, match: Match) -> bool: ...
+
+    def accept(self, changes: Changes) -> None:
+        """Raises Decline if the rewrite is of no use."""
+
+    def declined(self, match: Match, reason: str) -> None: ...
+
+
 def apply_rules(model: Model, rules: Sequence[Rule], context: Context, options: Mapping[str, Any]) -> None:
     """Rewrite to a fixed point. At one node, larger patterns are tried first, and then the order given."""
     _Driver(model, rules, context, options).run()
 
 
 def try_rule(
-    rule: Rule, node: Node, context: Context, options: Mapping[str, Any], trace: Trace | None = None
+    rule: Rule,
+    node: Node,
+    context: Context,
+    options: Mapping[str, Any],
+    trace: Trace | None = None,
+    referee: Referee | None = None,
 ) -> RewriteScope | None:
     """Make the first rewrite that the rule and the engine accept at the node. `trace` learns why there was none."""
     done: list[RewriteScope] = []
     record = context.record
 
     def attempt(match: Match) -> bool:
+        if referee is not None and not referee.wants(match):
+            return False
         with context.rewrite(rule.name, node, rule.numerics) as scope:
             if objection := record.objection(rule.numerics, node):
                 raise Decline(objection)
             record.matched = match.nodes
             _rewrite(rule, match, options, context)
+            if referee is not None:
+                referee.accept(scope._edits.changes())
+        if referee is not None and scope.declined:
+            referee.declined(match, scope.reason)
         if scope.done:
             done.append(scope)
         elif trace and trace.progress < float("inf"):
@@ -53,7 +76,10 @@ def try_rule(
         return scope.done
 
     record.rule, record.node = rule.name, node  # a predicate may raise, too
-    rule.program.run(node, attempt, trace)
+    if rule.admits is None or rule.admits(node):
+        rule.program.run(node, attempt, trace)
+    elif trace:
+        trace.reason = "the rule is not about this node"
     record.node = None
     return done[0] if done else None
 
@@ -69,6 +95,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
     originals: dict[int, Value] = {}
     arguments = [_argument(rule, match, name, originals) for name in rule.parameters]
     own = {name: options[name] for name in rule.options if name in options}
+    start = graph.model.transaction()  # only as a mark in the log
     if context.trusted:
         result = rule.function(*arguments, **own)
     else:
@@ -80,6 +107,8 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
     if len(olds) == 1 and len(root.outputs) > 1 and (several or (isinstance(result, Call) and result.like is root)):
         olds = root.outputs
     builder = builder_for(olds, originals)
+    if rule.lowers:
+        builder.adopt(start.changes())
     news = build_replacements(builder, olds, result, several)
     made = list(builder.nodes.values())
     if all(new is None or new is old for old, new in zip(olds, news, strict=True)):
@@ -88,16 +117,22 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
         if new is not None and old.name:
             guards.check_type(old, new, match.nodes, made)
             guards.check_output_name(old, new)
-    costs.check_readers(olds, news, match.nodes, made)
+    costs.check_not_kept(match.nodes)
+    if not rule.lowers:
+        costs.check_readers(olds, news, match.nodes, made)
     weights = costs.weights_read(match.nodes) if builder.constants else {}
     substitute(olds, news, builder)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.
     for node in match.nodes:
-        if not node.removed and node.facts.effects and not node.facts.known and not any(v.uses for v in node.outputs):
+        is_understood = (node.facts.effects and not node.facts.known) or (rule.lowers and node.bodies)
+        if not node.removed and is_understood and not any(value.uses for value in node.outputs):
             needed = node.dependencies()
             graph.model.log.remove_node(node)
             graph.prune(needed)
-    costs.check_growth(weights, builder, context.record.journal.start_bytes, context.frugal)
+    if rule.lowers:
+        graph.prune([*made, *builder.constants])
+    else:
+        costs.check_growth(weights, builder, context.record.journal.start_bytes, context.frugal)
     if not graph._in_order:
         try:
             _ = graph.nodes

@@ -12,6 +12,7 @@ from regraft.errors import Decline, Misfit
 from regraft.ir.edits import Changes, ports_before
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.rewrite.legality import Legality, new_illegal_node
 from regraft.rewrite.numerics import RoundingGuard
 from regraft.rewrite.rules import Numerics
 
@@ -72,6 +73,8 @@ class Journal:
     notes: list[str] = attrs.field(factory=list)
     noted: set[str] = attrs.field(factory=set)  # the passes that have said in a note why they changed nothing
     declines: dict[str, Declined] = attrs.field(factory=dict)  # for each pass, the first
+    legality: Legality | None = None  # what the run's target takes
+    lowerings_declined: dict[Node, dict[str, str]] = attrs.field(factory=dict)  # by node and rule, in their last run
     recorder: Callable[[Edits], None] | None = None
     # The number of the first rewrite that may follow edits which a plugin has made outside its numbered rewrites.
     unrecorded_from: int | None = None
@@ -87,6 +90,9 @@ class PassRecord:
 
     def __init__(self, model: Model, journal: Journal, pass_name: str, policy: str, is_trusted: bool) -> None:
         self.model, self.journal, self.pass_name, self.is_trusted = model, journal, pass_name, is_trusted
+        self.policy = policy
+        self.stays_legal = False  # whether even a whole-graph pass must make no node that the target refuses
+        self.is_lowering = False
         self.numbered_edits = 0
         self.guard = RoundingGuard(model, policy, journal.states)
         self.rule = ""
@@ -97,6 +103,12 @@ class PassRecord:
     def objection(self, numerics: Numerics, node: Node | None, changes: Changes | None = None) -> str | None:
         """Why a rewrite of that class may not be made at the node."""
         return self.guard.objection(node, changes) if numerics == "rounding" else None
+
+    def illegal_result(self, changes: Changes) -> str | None:
+        """Why the target objects to an ordinary rewrite. Lowerings have a referee of their own."""
+        if self.journal.legality is None or self.is_lowering or not (self.matched or self.stays_legal):
+            return None
+        return new_illegal_node(self.journal.legality, changes)
 
     def last_to_touch(self, node: object) -> Rewrite | None:
         entries = self.model.log.entries
@@ -147,6 +159,7 @@ class RewriteScope:
                 objection := objection
                 or _disturbs_kept(record.model, changes)
                 or record.model.dialect.objection(changes)
+                or record.illegal_result(changes)
             ):
                 error = Decline(objection)
             else:

@@ -9,8 +9,10 @@ from typing import Any, Literal, TypeAlias, get_args
 import attrs
 
 from regraft.errors import PatternError, suggestion
+from regraft.ir.nodes import Node
 from regraft.match.machine import Program
 from regraft.match.search import compile_pattern
+from regraft.match.specs import Spec
 
 Numerics: TypeAlias = Literal["exact", "rounding", "changes"]
 NUMERICS: tuple[Numerics, ...] = get_args(Numerics)  # from strictest to loosest
@@ -54,6 +56,8 @@ class Rule(Rewriter):
 
     pattern: Any
     program: Program = attrs.field(repr=False)
+    lowers: bool = False
+    admits: Callable[[Node], object] | None = attrs.field(default=None, repr=False)  # a test in the place of a pattern
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -72,13 +76,19 @@ def rule(
     examples: Sequence[Any] = (),
     strategy: Any = None,
     check: Function | None = None,
+    lowers: bool = False,
 ) -> Callable[[Function], Rule]:
     """Make a rule of a function that returns a replacement or raises Decline.
 
     Its parameters are labels of the pattern, and `match` for the whole Match; keyword-only ones are options.
     `examples` and `strategy` add models to its generated test. With numerics "changes", `check` is the property
     that takes the place of equality.
+
+    A rule that `lowers` is tried only where a target does not take a node of the match. Its pattern may also be a
+    function that says whether the rule is about a node, which the rule then gets as `node`.
     """
+    admits = pattern if lowers and inspect.isfunction(pattern) else None
+    pattern = Spec(["node"]) if admits else pattern
     program = compile_pattern(pattern)
 
     def decorate(function: Function) -> Rule:
@@ -99,6 +109,8 @@ def rule(
             check=check,
             pattern=pattern,
             program=program,
+            lowers=lowers,
+            admits=admits,
         )
 
     return decorate

@@ -13,12 +13,13 @@ from regraft.ir.inputs import with_own_symbols
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Type
+from regraft.legality.annotation import Support, find_support
+from regraft.legality.judge import is_weight
+from regraft.legality.registry import resolve
+from regraft.legality.target import CPU, Target
 from regraft.plugins.definitions import bind_definitions
-from regraft.targets.annotation import Support, find_support, is_weight
 from regraft.targets.constraints import can_cross, deduce_types, find_constraints
 from regraft.targets.grouping import Collapsed, collapse, fewest_groups
-from regraft.targets.registry import resolve
-from regraft.targets.target import CPU, Target
 
 _COLOURS = ("#8dd3c7", "#fdb462", "#bebada", "#b3de69", "#fb8072", "#80b1d3", "#fccde5", "#ffed6f")
 

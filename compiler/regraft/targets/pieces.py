@@ -10,10 +10,10 @@ from regraft.ir.graph import Declaration
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import TensorType
-from regraft.targets.annotation import is_weight
+from regraft.legality.judge import is_weight
+from regraft.legality.target import CPU
 from regraft.targets.constraints import can_cross
 from regraft.targets.partitioning import Partition, Region
-from regraft.targets.target import CPU
 
 
 def current_model(partition: Partition) -> Model:

@@ -13,11 +13,11 @@ import attrs
 from regraft.errors import RegraftError, UsageError, suggestion
 from regraft.ir.model import Model
 from regraft.ir.runtime import Session
+from regraft.legality.target import CPU, Run, Target, blaming
 from regraft.pipeline.optimize import optimize
 from regraft.pipeline.report import Report
 from regraft.targets.partitioning import Partition, Region
 from regraft.targets.pieces import current_model, cut_pieces
-from regraft.targets.target import CPU, Run, Target, blaming
 
 if TYPE_CHECKING:
     from regraft.execute.verification.verifier import Verification

@@ -6,21 +6,29 @@ from pathlib import Path
 
 import click
 
-from regraft.cli.options import PATH, define_ops_of, plugin_option
+from regraft.cli.options import PATH, define_ops_of, plugin_option, split_names, target_option, without_option
 from regraft.dialects import load
-from regraft.errors import InvariantError, RegraftError
+from regraft.errors import InvariantError, RegraftError, counted
 from regraft.ir.expr import op_key
 from regraft.ir.invariants import check_model
+from regraft.ir.model import Model
 from regraft.ir.printer import printable
+from regraft.legality.judge import Judge
+from regraft.legality.leftovers import illegal_nodes, listing
+from regraft.legality.target import Target
+from regraft.pipeline.goals import describe_target, target_for
 
 
 @click.command("check")
 @click.argument("path", metavar="MODEL", type=PATH)
+@target_option
+@without_option
 @plugin_option
-def command(path: Path, plugins: tuple[Path, ...]) -> None:
-    """Check that a model is valid: regraft's invariants, then the format's own checker."""
+def command(path: Path, target: str | None, without: tuple[str, ...], plugins: tuple[Path, ...]) -> None:
+    """Check that a model is valid: regraft's invariants, then the format's own checker. Then that a target takes it."""
     define_ops_of(plugins)
     model = load(path)
+    chosen = target_for(model, target, split_names(without), None, plugins)
     try:
         check_model(model)
     except InvariantError as error:
@@ -32,3 +40,17 @@ def command(path: Path, plugins: tuple[Path, ...]) -> None:
     click.echo(
         printable(f"{path} is valid." + (f" These ops are unknown, so not checked: {unknown}" if unknown else ""))
     )
+    if chosen is not None:
+        _check_legal(model, chosen)
+
+
+def _check_legal(model: Model, target: Target) -> None:
+    illegal, named = illegal_nodes(model, Judge(model, target)), describe_target(target)
+    lines = []
+    if target.opset not in (None, opset := model.opsets.get("")):
+        lines.append(f"{named} has opset {target.opset}, and the model has {opset}.")
+    if illegal:
+        lines += [f"{named} does not take {counted(len(illegal), 'node')}:", *listing(model, illegal, None)]
+    if lines:
+        raise RegraftError("\n".join(lines))
+    click.echo(f"T{named[1:]} takes every node.")

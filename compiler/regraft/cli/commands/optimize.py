@@ -22,7 +22,9 @@ from regraft.cli.options import (
     plugin_option,
     split_names,
     state_option,
+    target_option,
     time_limit_option,
+    without_option,
 )
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.optimization import optimization_page
@@ -38,6 +40,8 @@ from regraft.pipeline.optimize import optimize
 @click.command("optimize")
 @click.argument("source", metavar="IN", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
+@target_option
+@without_option
 @click.option("--passes", multiple=True, metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
 @click.option("--skip", multiple=True, metavar="A,B", help="Leave these passes out.")
 @click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
@@ -50,7 +54,7 @@ from regraft.pipeline.optimize import optimize
 @inputs_option
 @input_shape_option
 @state_option
-@click.option("--target-opset", type=int, metavar="N", help="Raise the ONNX opset first.")
+@click.option("--target-opset", type=int, metavar="N", help="Raise or lower the ONNX opset.")
 @click.option(
     "--numerics",
     type=click.Choice(["exact", "rounding"]),
@@ -78,7 +82,7 @@ def command(
         given["verify"] = "all"
     given["options"] = parse_settings(settings, "PASS")
     given["passes"] = split_names(given["passes"]) if given["passes"] else None
-    given["skip"] = split_names(given["skip"])
+    given["skip"], given["without"] = split_names(given["skip"]), split_names(given["without"])
     given["input_shapes"] = parse_shapes(given["input_shapes"])
     given["states"] = parse_pairs("--state", given["states"], "IN=OUT")
     for path in reports:

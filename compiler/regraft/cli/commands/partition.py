@@ -27,10 +27,10 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.printer import printable
 from regraft.ir.types import TensorType
+from regraft.legality.target import CPU, OTHER_OPS
 from regraft.targets import Partition, Plan, Target, find_targets, partition, schedule
 from regraft.targets.functions import check_has_functions
 from regraft.targets.storage import PLAN_FILE, check_folder
-from regraft.targets.target import CPU, OTHER_OPS
 
 _OPS_TARGET = "accelerator"
 _SHOWN_REASONS = 30

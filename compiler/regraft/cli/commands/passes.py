@@ -69,7 +69,10 @@ def _catalogue(passes: list[Pass], default: set[Pass]) -> Iterator[str]:
     for item in passes:
         yield f"\n## {item.name}\n"
         lead = f"{item.summary} " if item.doc and item.doc != item.steps[0].doc else ""
-        yield lead + ("In the default pipeline." if item in default else "Runs on request.")
+        if item.lowers:
+            yield lead + "Runs where a target refuses a node."
+        else:
+            yield lead + ("In the default pipeline." if item in default else "Runs on request.")
         if item.options:
             yield f"Options: {', '.join(f'`{_option(option)}`' for option in item.options.values())}."
         yield "\n| Rule | Numerics | Formats | What it does |\n|---|---|---|---|"

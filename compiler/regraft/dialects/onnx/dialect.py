@@ -37,6 +37,7 @@ class Onnx(Dialect):
     op_names = staticmethod(schemas.op_names)
     op_problem = staticmethod(schemas.op_problem)
     objection = staticmethod(objection)
+    fixes_type = staticmethod(schemas.fixes_type)
     view = staticmethod(views.view)
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)

@@ -285,3 +285,9 @@ def typed_alike(node: Node) -> list[list[Value]]:
         if formal.is_homogeneous:
             groups.setdefault(formal.type_str, []).append(value)
     return list(groups.values())
+
+
+def fixes_type(node: Node, port: int) -> bool:
+    found = signature(node.op, node.domain, node.version) if node.facts.known else None
+    variable = found.input_type(port) if found else None
+    return found is not None and variable is not None and len(found.allowed.get(variable, (variable,))) == 1

@@ -11,7 +11,7 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.runtime import Session
 from regraft.ir.types import DType, TensorType
-from regraft.targets.target import Check, Run, Target
+from regraft.legality.target import Check, Run, Target
 
 _SMALL = 64  # constants up to this many elements may steer an op, so their content counts
 

@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from regraft.errors import RegraftError, UsageError, describe_error
+from regraft.errors import RegraftError, UsageError, describe_error, suggestion
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
+from regraft.ir.types import DType
 from regraft.match.machine import Program
 from regraft.match.search import compile_pattern
 
@@ -40,13 +41,45 @@ def _listed(items: Any) -> tuple[Any, ...]:
     return tuple(items) if isinstance(items, list | tuple) else (items,)
 
 
+def _names(names: Any) -> tuple[str, ...]:
+    """A text may list several, with commas."""
+    items = names.split(",") if isinstance(names, str) else list(names)
+    if not all(isinstance(item, str) for item in items):
+        raise UsageError(f"ops are given by name, such as 'Conv' or 'com.example::Fused', not as {names!r}")
+    return tuple(item.strip() for item in items if item.strip())
+
+
+def _dtypes(names: Iterable[Any] | None) -> frozenset[DType] | None:
+    if names is None:
+        return None
+    known = {dtype.value: dtype for dtype in DType} | {"string": DType.STRING}
+    items = [names] if isinstance(names, str) else list(names)
+    for name in items:
+        if isinstance(name, str) and name not in known:
+            raise UsageError(f"there is no type '{name}'.{suggestion(name, known)}")
+    return frozenset(known[item] if isinstance(item, str) else DType.of(item) for item in items)
+
+
+def _allowed_values(table: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Mapping[str, tuple[Any, ...]]]:
+    if not all(isinstance(item, Mapping) for item in table.values()):
+        raise UsageError("attributes has a table for each op, such as {'Conv': {'group': [1]}}")
+    return MappingProxyType({op: {name: _listed(values) for name, values in own.items()} for op, own in table.items()})
+
+
+def _is_count(_: object, field: attrs.Attribute[Any], number: object) -> None:
+    if number is not None and (type(number) is not int or number < 1):
+        raise UsageError(f"{field.name} is a whole number from 1, not {number!r}")
+
+
 @attrs.frozen(eq=False, repr=False)
 class Target:
-    """Something that can run parts of a model.
+    """Something that can run a model, or parts of one.
 
     `ops` names the ops that it takes, or maps each to a check (None: always); "*" stands for all other ops.
     `annotator(model)` returns the check for the ops that `ops` does not name, for a target that looks at a model whole.
     A match of one of the `patterns` is taken whole or not at all.
+    It takes no node that is `without`, or breaks `attributes`, `dtypes`, `max_rank`, `static_shapes` or `opset`.
+    Its `lowerings` are tried on such nodes before any others.
     `passes` run on each piece, then `build(piece, **options)`; `runner(built)` gives a function of the feeds.
     """
 
@@ -60,6 +93,15 @@ class Target:
     formats: tuple[str, ...] | None = attrs.field(
         default=None, converter=attrs.converters.optional(_listed), kw_only=True
     )
+    without: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    attributes: Mapping[str, Mapping[str, tuple[Any, ...]]] = attrs.field(
+        factory=dict, converter=_allowed_values, kw_only=True
+    )
+    dtypes: frozenset[DType] | None = attrs.field(default=None, converter=_dtypes, kw_only=True)
+    max_rank: int | None = attrs.field(default=None, validator=_is_count, kw_only=True)
+    static_shapes: bool = attrs.field(default=False, kw_only=True)
+    opset: int | None = attrs.field(default=None, validator=_is_count, kw_only=True)
+    lowerings: tuple[Any, ...] = attrs.field(default=(), converter=_listed, kw_only=True)
     _programs: tuple[Program, ...] = attrs.field(init=False)
 
     @name.validator

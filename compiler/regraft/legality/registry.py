@@ -8,9 +8,9 @@ from typing import Any
 
 from regraft.errors import UsageError, suggestion
 from regraft.ir.model import Model
+from regraft.legality.openvino_target import OPENVINO
+from regraft.legality.target import Target
 from regraft.plugins.loader import BUILT_IN, Plugin, given_plugins, installed_plugins
-from regraft.targets.openvino_target import OPENVINO
-from regraft.targets.target import Target
 
 
 class _Known(dict[str, Target]):

@@ -1,0 +1,5 @@
+"""Arithmetic and logic."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

@@ -1,0 +1,5 @@
+"""Constant subgraphs."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

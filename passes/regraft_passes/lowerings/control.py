@@ -1,0 +1,5 @@
+"""Loops, branches, recurrent layers and sequences."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

@@ -1,0 +1,5 @@
+"""Ops that a function defines."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

@@ -1,0 +1,5 @@
+"""Gathers, scatters and NonZero."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

@@ -1,0 +1,5 @@
+"""Convolutions, pools and products."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

@@ -1,0 +1,5 @@
+"""Ops that move elements."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []

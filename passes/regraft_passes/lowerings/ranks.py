@@ -1,0 +1,5 @@
+"""More axes than a target has."""
+
+from regraft import Pass
+
+PASSES: list[Pass] = []
