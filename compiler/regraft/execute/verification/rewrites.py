@@ -2,7 +2,8 @@
 
 First on the values that the feeds bring there. A difference is then put to the original's own sensitivity at that
 place. A result that hardly varied is tried on made-up operands, and if those show a difference, on much larger and
-much smaller feeds: only values that the model itself can bring to a rewrite are ever held against it.
+much smaller feeds: only values that the model itself can bring to a rewrite are ever held against it. The one
+exception is a changed epsilon, where that alone keeps the two sides from agreeing on smaller operands.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ from regraft.execute.sessions.subgraph import state_types
 from regraft.execute.verification.branches import describe_body
 from regraft.execute.verification.cones import Cone, cone_of
 from regraft.execute.verification.coverage import Coverage, Obstacle
+from regraft.execute.verification.epsilons import EpsilonChange
 from regraft.execute.verification.reference import Reference
 from regraft.execute.verification.tolerance import Gap, measure
 from regraft.execute.verification.variety import Variety, add_elements, scrambled
@@ -39,6 +41,7 @@ from regraft.ir.types import DType
 _SCALES = (100.0, -100.0, 1e-3, 1e4, -1e4, 1e-6, 1e7)  # of the feeds, where a result stayed flat
 _PLAIN_SHARE = 0.02  # on such feeds, only a difference of this much counts
 _SCRAMBLE_SCALES = (1.0, 30.0, 0.03, 1000.0)
+_SHRINKING_SCALES = (1e-3, 1e-6, 1e-9, 1e-12)  # of the operands, where an epsilon has changed
 _BISECTED_CLAIMS, _BISECTIONS = 3, 22
 
 
@@ -77,6 +80,7 @@ class _Evidence:
     obstacle: Obstacle | None = None
     excused: float = 0.0  # the largest difference that rounding has accounted for, in tolerances
     needs_other_feeds: bool = False
+    suspicion: Obstacle | None = None  # it stands even if the results agree, or a later rewrite has taken this one out
 
 
 class RewriteChecker:
@@ -109,6 +113,7 @@ class RewriteChecker:
             del probe
             self._runner = NodeRunner(self._seconds)
             self._look_closer(computed, episodes)
+            self._weigh_epsilons(computed, episodes)
         except FileError:
             raise
         except RegraftError as error:
@@ -127,6 +132,8 @@ class RewriteChecker:
                 is_covered = claim.heir is not None and claim.heir in self._numbers and claim.heir not in unchecked
                 if claim in self.differences:
                     unchecked[number] = Obstacle(f"the inner value '{claim.name}' has changed, though no output has")
+                elif suspicion := self._evidence[claim].suspicion:
+                    unchecked[number] = suspicion
                 elif not is_covered and not self._evidence[claim].is_compared:
                     unchecked.setdefault(number, self._evidence[claim].obstacle or _not_reached(claim.graph))
         return Coverage(len(self._numbers), dict(sorted(unchecked.items())))
@@ -169,14 +176,10 @@ class RewriteChecker:
         doubts: list[tuple[Claim, Scene, Failure | None]] = []  # only the end of the run shows what these count for
         for claim, scene in probe.play(episode):
             evidence = self._evidence[claim]
-            if lost := next((value for value in claim.values if not scene.has(value)), None):
-                cause = scene.why_lost(lost)
+            if cause := self._why_missing(claim, scene):
                 evidence.obstacle = evidence.obstacle or _not_run(cause, claim, scene)
-                if (
-                    lost is claim.new
-                    and self._witness.makers.get(cause.node) == claim.number
-                    and np.size(scene.data(claim.old))
-                ):
+                is_own = self._witness.makers.get(cause.node) == claim.number
+                if is_own and scene.has(claim.old) and np.size(scene.data(claim.old)):
                     doubts.append((claim, scene.without_data(), cause))
             elif self._measure(scene.data(claim.old), scene.data(claim.new)).problem:
                 doubts.append((claim, scene.without_data(), None))
@@ -184,16 +187,34 @@ class RewriteChecker:
                 self._note_agreement(claim, scene.data(claim.old))
         for claim, scene, failure in doubts:
             evidence = self._evidence[claim]
-            is_sound = not scene.made_up and all(item.node in self._witness.makers for item in scene.failures)
             if failure is None:
-                evidence.differing[label] = is_sound and evidence.differing.get(label, True)
-            elif (
-                is_sound
-                and claim.heir is None
-                and not failure.is_at_loading
-                and (scene.is_forced or not self._runs_whole)
-            ):
+                evidence.differing[label] = self._is_sound(scene) and evidence.differing.get(label, True)
+            elif self._is_at_fault(claim, scene, failure):
                 evidence.failure = Difference(claim, label, episode, f"it cannot be computed: {failure.reason}")
+
+    def _why_missing(self, claim: Claim, scene: Scene) -> Failure | None:
+        """A result that was made up for one of the rewrite's own nodes is as good as missing."""
+        if lost := next((value for value in claim.values if not scene.has(value)), None):
+            return scene.why_lost(lost)
+        own = [failure for node, failure in scene.made_up.items() if self._witness.makers.get(node) == claim.number]
+        needed = self._cones([claim])[0].sides[1] if own else ()
+        return next((failure for failure in own if failure.node in needed), None)
+
+    def _is_sound(self, scene: Scene) -> bool:
+        """Whether all of the original has run."""
+        return not scene.made_up and all(item.node in self._witness.makers for item in scene.failures)
+
+    def _is_at_fault(self, claim: Claim, scene: Scene, failure: Failure) -> bool:
+        """Whether a new node's failure is held against its rewrite here, as running the whole result would miss it."""
+        if scene.is_forced or not self._runs_whole:
+            return self._is_sound(scene) and claim.heir is None and not failure.is_at_loading
+        if claim.is_built_in or not claim.matched or failure.node is None:
+            return False
+        is_replaced = any(other.old is claim.old and other.number > claim.number for other in self._evidence)
+        # To be taken out again may be the plan, if it is an op that the runtime does not have.
+        is_known = _signature(failure.node) in map(_signature, self._witness.original.graph.walk())
+        is_gone = claim.heir is not None or is_replaced
+        return is_gone and is_known and scene.made_up.keys() <= self._witness.makers.keys()
 
     def _note_agreement(self, claim: Claim, result: Any) -> None:
         evidence, expected = self._evidence[claim], self._variety.expected(claim.old)
@@ -221,8 +242,7 @@ class RewriteChecker:
                 self.differences[claim] = evidence.failure
         if not doubted:
             return
-        places = {graph: {*graph.nodes, *self._witness.added.get(graph, ())} for graph in {c.graph for c in doubted}}
-        probe = self._probe([cone_of(claim, places[claim.graph]) for claim in doubted], doubted)
+        probe = self._probe(self._cones(doubted), doubted)
         open_flat = {claim for claim in doubted if self._evidence[claim].needs_other_feeds}  # not yet scrambled
         for label, episode in episodes.items():
             if open_flat or any(label in self._evidence[claim].differing for claim in doubted):
@@ -232,6 +252,39 @@ class RewriteChecker:
                     elif cone.claim in open_flat and self._scramble(cone, scene):
                         open_flat.remove(cone.claim)
         self._vary_feeds(probe, doubted, *next(iter(episodes.items())))
+
+    def _cones(self, claims: Collection[Claim]) -> list[Cone]:
+        places = {graph: {*graph.nodes, *self._witness.added.get(graph, ())} for graph in {c.graph for c in claims}}
+        return [cone_of(claim, places[claim.graph]) for claim in claims]
+
+    def _weigh_epsilons(self, claims: Iterable[Claim], episodes: Mapping[str, Episode]) -> None:
+        """Where a plugin has changed a small number, try operands that are small enough to show it."""
+        cones = self._cones([claim for claim in claims if not (claim.is_built_in or self._is_beside_the_point(claim))])
+        changes = {cone: change for cone in cones if (change := EpsilonChange.of(cone))}
+        if not changes:
+            return
+        probe = self._probe(changes, [cone.claim for cone in changes])
+        for label, episode in episodes.items():
+            for cone, scene in self._sightings(probe, episode) if changes else ():
+                if cone in changes and np.size(scene.data(cone.claim.old)):
+                    self._shrink(changes.pop(cone), scene, label, episode)
+
+    def _shrink(self, change: EpsilonChange, scene: Scene, label: str, episode: Episode) -> None:
+        """Small operands may break a fact that the rule rests on, but not if the old epsilon makes the sides agree."""
+        cone, claim = change.cone, change.cone.claim
+        for scale in _SHRINKING_SCALES:
+            operands = {value: _scaled(scene.data(value), scale) for value in cone.leaves}
+            results = self._run_alone(claim, cone.sides, scene, operands)
+            if results is None or not (gap := self._measure(*results)).problem:
+                continue
+            restored = change.result_without_it(operands, self._seconds)
+            if restored is None or self._measure(results[0], restored).problem:
+                reason = f"the result '{claim.name}' differs on smaller operands than the feeds bring there"
+                self._evidence[claim].suspicion = Obstacle(reason, "give such feeds with --inputs")
+            else:
+                problem = f"{change}, which shows with its operands times {scale:g}: {gap.problem}"
+                self.differences[claim] = Difference(claim, label, episode, problem, *_old_part(cone, operands))
+            return
 
     def _sightings(self, probe: Probe[Cone], episode: Episode, scale: float = 1.0) -> Iterable[tuple[Cone, Scene]]:
         for cone, scene in probe.play(episode, scale):
@@ -260,11 +313,9 @@ class RewriteChecker:
             return
         if gap.comparable and not gap.unequal and gap.worst <= evidence.excused:
             return
-        part, feed, is_wrong, is_telling = cone.old_model(), {}, True, True
+        part, feed = _old_part(cone, {value: scene.data(value) for value in cone.leaves})
+        is_wrong, is_telling = True, True
         if part is not None:
-            names = {value.name for value in part.graph.inputs}
-            feed = {value.name: scene.data(value) for value in cone.leaves if value.name in names}
-            state_types(part, feed)
             reference = Reference(Opener(part, self._seconds), [[feed]], [[{claim.old.name: want}]], {}, self._numerics)
             verdict = reference.judge(_Recorded({claim.old.name: got}))
             is_wrong, is_telling = bool(verdict.problem), not verdict.unstable
@@ -375,6 +426,20 @@ class _Recorded:
 
     def reset(self) -> None:
         pass
+
+
+def _old_part(cone: Cone, operands: Mapping[Value, Any]) -> tuple[Model | None, Feed]:
+    """The old side as a model, if it has nodes, and its feed."""
+    if (part := cone.old_model()) is None:
+        return None, {}
+    names = {value.name for value in part.graph.inputs}
+    feed = {value.name: data for value, data in operands.items() if value.name in names}
+    state_types(part, feed)
+    return part, feed
+
+
+def _signature(node: Node) -> tuple[object, ...]:
+    return node.facts, *(value and value.dtype for value in node.inputs)
 
 
 def _why_no_evidence(cone: Cone, scene: Scene, gap: Gap, is_sound: bool) -> Obstacle | None:
