@@ -26,6 +26,8 @@ class Builder:
         self.originals = originals or {}  # by id of an array that was read from a constant: that constant
         self.nodes: dict[Call | Node, Node] = {}
         self.constants: list[Value] = []
+        self.origin = before.label if before is not None else ""  # what new nodes and constants are named after
+        self.labels: dict[Node, str] = {}  # the names that the expression asks for
 
     def adopt(self, changes: Changes) -> None:
         """Count what has been added to the graph directly as built here."""
@@ -71,8 +73,15 @@ class Builder:
         return item
 
     def _constant(self, tensor: Tensor) -> Value:
-        self.constants.append(self.graph.add_constant(tensor))
+        self.constants.append(self.graph.add_constant(tensor, self.graph.model.derived_name(self.origin, "const")))
         return self.constants[-1]
+
+    def _name_for(self, call: Call) -> str:
+        model = self.graph.model
+        if call.label is None:
+            return model.derived_name(self.origin, call.ops[0].name)
+        is_taken = call.label in model._names and any(node.name == call.label for node in self.graph._nodes)
+        return model.fresh_name(call.label) if is_taken else call.label
 
     def _add(self, call: Call, outputs: int | None) -> Node:
         graph, like = self.graph, call.like
@@ -92,9 +101,12 @@ class Builder:
             inputs,
             spelling.attributes,
             count,
+            name=self._name_for(call),
             before=self.before,
             source=like.source if like is not None and same and count == len(like.outputs) else None,
         )
+        if call.label is not None:
+            self.labels[node] = call.label
         if problem := node.fault or dialect.op_problem(node):
             raise Misfit(f"the new {node.op} is not valid here: {problem}")
         return node

@@ -32,6 +32,7 @@ def copy_model(model: Model, twins: dict[Any, Any] | None = None) -> Model:
     twin.functions = _copy_functions(twin, model.functions, twins)
     twin.kept = frozenset(twins[item] for item in model.kept if item in twins)
     twin._names |= model._names
+    twin._stems |= model._stems
     twin._name_counter, twin._assumed = model._name_counter, set(model._assumed)
     twin.log.version, twin.open_sizes = model.log.version, model.open_sizes
     return twin

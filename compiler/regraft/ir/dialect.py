@@ -106,6 +106,10 @@ class Dialect(Protocol):
     def retyped(self, source: Any, type: Type) -> Any:
         """The `source` of an input or of a Declaration, changed to state `type`."""
 
+    def with_notes_of(self, node: Node, other: Node) -> Any:
+        """A `source` for a new node that has the other's metadata; None if that has none."""
+        return None
+
     # Ops.
 
     def op_names(self) -> Collection[str]:

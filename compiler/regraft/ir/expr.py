@@ -139,7 +139,7 @@ class Call(Expr):
     like: Node | None = None
 
     def named(self, label: str) -> Call:
-        """In a pattern: hand the matched node to the rule as the parameter `label`."""
+        """In a pattern: hand the matched node to the rule as the parameter `label`. In a replacement: name it."""
         return attrs.evolve(self, label=label)
 
     def output(self, index: int) -> Output:

@@ -31,6 +31,7 @@ class Model:
         self.log = Log()
         self._names: set[str] = set()  # every name that a node or value has had
         self._name_counter = 0
+        self._stems: dict[str, str] = {}  # for each name that was derived from another, the first of that line
         self._assumed: set[Atom] = set()
         self._learned = False
         self._calls: dict[tuple[str, str], list[Node]] = {}
@@ -108,6 +109,13 @@ class Model:
             name = f"{stem}_{self._name_counter}"
             if name not in self._names:
                 return name
+
+    def derived_name(self, origin: str, what: str) -> str:
+        """A fresh name that says where something came from. It does not grow when that is replaced in its turn."""
+        stem = self._stems.get(origin, origin)
+        name = self.fresh_name(f"{stem}/{what}" if stem else what)
+        self._stems[name] = stem
+        return name
 
     def import_domain(self, graph: Graph, domain: str, version: int) -> None:
         root = graph.root

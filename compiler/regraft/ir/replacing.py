@@ -18,7 +18,9 @@ def builder_for(olds: Sequence[Value], originals: dict[int, Value] | None = None
     graph = olds[0].graph
     if all(value.producer for value in olds):
         return Builder(graph, min((v.producer for v in olds if v.producer), key=order.by_position), originals)
-    return Builder(graph, next(iter(graph.nodes), None), originals)
+    builder = Builder(graph, next(iter(graph.nodes), None), originals)
+    builder.origin = olds[0].name
+    return builder
 
 
 def build_replacements(builder: Builder, olds: Sequence[Value], new: Any, several: bool) -> list[Value | None]:
@@ -35,8 +37,12 @@ def build_replacements(builder: Builder, olds: Sequence[Value], new: Any, severa
     ]
 
 
-def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Builder) -> None:
-    """The second half of `Graph.replace`, once the replacements are built."""
+def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Builder, lowers: bool = False) -> None:
+    """The second half of `Graph.replace`, once the replacements are built.
+
+    An old node's name goes to the node that makes its result. If the replacement `lowers` the old node, the name goes
+    to the node that does the work, together with what the file has noted about the old one.
+    """
     graph = builder.graph
     log = graph.model.log
     unnamed: set[Node | Value] = {*builder.nodes.values(), *builder.constants}
@@ -63,9 +69,29 @@ def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Bui
     for heir, node in heirs:
         if node.removed and not heir.removed and node not in inherited:
             inherited.add(node)
-            log.set(heir, "name", node.name)
+            _hand_on_name(node, _worker(heir, builder) if lowers else heir, builder, lowers)
             if node is builder.before and heir.position < node.position and not _read_by(heir, builder):
                 log.note(heir, "position", node.position)
+
+
+def _hand_on_name(old: Node, heir: Node, builder: Builder, with_notes: bool) -> None:
+    """A node that was given a name keeps it, and that may be the old node's."""
+    model = builder.graph.model
+    heir = next((node for node, label in builder.labels.items() if label == old.name and not node.removed), heir)
+    if builder.labels.get(heir, old.name) == old.name:
+        if old.name or not with_notes:
+            model.log.set(heir, "name", old.name)
+        builder.labels[heir] = old.name
+    if with_notes and (source := model.dialect.with_notes_of(heir, old)) is not None:
+        model.log.set(heir, "source", source)
+
+
+def _worker(last: Node, builder: Builder) -> Node:
+    """Of the new nodes: the first layer; failing that, the last that computes; failing that, the last one."""
+    nodes = [node for node in builder.nodes.values() if not node.removed and node not in builder.labels]
+    layers = (node for node in nodes if node.facts.layer)
+    computing = (n for n in reversed(nodes) if not (n.facts.moves or n.facts.converts or n.output.sizes is not None))
+    return next(layers, None) or next(computing, last)
 
 
 def _uses_within(old: Value, new: Value, builder: Builder) -> Iterator[tuple[Node, int]]:

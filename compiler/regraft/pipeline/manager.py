@@ -76,7 +76,9 @@ class Manager:
     def _repeat(self, group: Repeat) -> None:
         for number in range(group.rounds or MAX_ROUNDS):
             version, start = self._model.log.version, len(self.journal.rewrites)
-            self._run_items(group.items, first_round=number == 0)
+            self._run_items(group.items[:1], first_round=number == 0)
+            if not group.follows_first or self._model.log.version != version:
+                self._run_items(group.items[1:], first_round=number == 0)
             if self._model.log.version == version:
                 return
         if group.rounds is None:

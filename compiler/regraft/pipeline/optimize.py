@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from regraft.errors import InvariantError, RegraftError, UsageError, suggestion
+from regraft.errors import InvariantError, RegraftError, UsageError, counted, suggestion
 from regraft.ir.census import estimated_bytes
 from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
@@ -120,10 +120,15 @@ def optimize(
 def _hints(model: Model, schedule: Sequence[Item], journal: Journal) -> Iterator[str]:
     yield from model.dialect.installation_notes(model)
     fired = {rewrite.pass_name for rewrite in journal.rewrites}
-    for name in dict.fromkeys(stage.pass_.name for stage in stages(schedule) if not stage.by_default):
-        if name not in fired and name in journal.declines and name not in journal.noted:
+    named = {stage.pass_.name for stage in stages(schedule) if not stage.by_default}
+    for name in dict.fromkeys(stage.pass_.name for stage in stages(schedule)):
+        left = [item for item in journal.plugins_declined.get(name, {}).items() if not item[0].removed]
+        if name in named and name not in fired and name in journal.declines and name not in journal.noted:
             declined = journal.declines[name]
             yield f"{name} changed nothing. At {declined.place}: {declined.reason} (`regraft explain` says more)."
+        elif left and name not in journal.noted:
+            node, reason = left[0]
+            yield f"{name} declined at {counted(len(left), 'place')}. At {node}: {reason} (`regraft explain` says more)."
     if broken := next((node for node in model.graph.nodes if node.fault), None):
         yield f"The model seems unable to run: at {broken}, {broken.fault}."
     if any(stage.pass_.name == "fold-constants" for stage in stages(schedule)) and has_unfolded_shapes(model):

@@ -6,7 +6,7 @@ import inspect
 import types
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
@@ -14,6 +14,8 @@ from regraft.dialects import NAMES, dialect_named
 from regraft.errors import PatternError, UsageError, suggestion
 from regraft.match.specs import Spec
 from regraft.rewrite.rules import GraphPass, Numerics, Rewriter, Rule, loosest
+
+_TIMES = ("in default", "after default", "when named")
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -47,7 +49,7 @@ class Option:
 class Pass:
     """Runs its steps in order; rules that stand together run as one set, to a fixed point.
 
-    `before` and `after` name passes, and place this one when it joins the default pipeline.
+    `runs` says when the pass of a plugin file runs. `before` and `after` name passes, and place this one among them.
     """
 
     name: str
@@ -55,8 +57,11 @@ class Pass:
     doc: str = attrs.field(default="", kw_only=True)
     before: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
     after: tuple[str, ...] = attrs.field(default=(), converter=_names, kw_only=True)
+    runs: Literal["in default", "after default", "when named"] = attrs.field(default="in default", kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        if self.runs not in _TIMES:
+            raise PatternError(f"the pass '{self.name}' runs {' or '.join(map(repr, _TIMES))}, not {self.runs!r}")
         if not self.name or any(c in self.name for c in ",.=/ ") or self.name == "default":
             raise PatternError(f"'{self.name}' cannot be the name of a pass: use letters, digits and hyphens")
         for step in self.steps:

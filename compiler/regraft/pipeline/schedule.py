@@ -29,6 +29,7 @@ class Stage:
     frugal: bool = False  # its rules may add no large constants to the file
     once: bool = False  # left out of later rounds of its group
     open_sizes: bool = False  # the sizes of a reshapeable model's inputs are hidden from it
+    is_late: bool = False  # a plugin that asks to run after the default pipeline
     lowerings: tuple[Stage, ...] = ()  # with these, it stands for all of them, as one may need another's work
 
 
@@ -38,6 +39,7 @@ class Repeat:
 
     items: tuple[Item, ...]
     rounds: int | None = None
+    follows_first: bool = False  # it ends as soon as its first item changes nothing
 
 
 Item: TypeAlias = Stage | Repeat
@@ -97,9 +99,11 @@ def make_schedule(
         if isinstance(entry, Pass | Rewriter):
             return stage(entry if isinstance(entry, Pass) else Pass.of(entry), {}, by_default)
         if entry == "default":
-            joins = (found for found in registry.joining if found.numerics != "changes" and not found.lowers)
-            joining = [item for found in joins for item in stage(found, {}, True)]
-            return _joined([item for part in registry.default for item in expand(part, True)], joining)
+            joins = [found for found in registry.joining if found.numerics != "changes" and not found.lowers]
+            inside = [item for found in joins if found.runs == "in default" for item in stage(found, {}, True)]
+            late = [item for found in joins if found.runs == "after default" for item in stage(found, {}, True)]
+            default = _joined([item for part in registry.default for item in expand(part, True)], inside)
+            return [*default, *_in_order([attrs.evolve(item, is_late=True) for item in stages(late)])]
         if isinstance(entry, str):
             return stage(registry[entry], {}, by_default)
         if isinstance(entry, list | tuple):
@@ -114,12 +118,8 @@ def make_schedule(
     schedule = tuple(item for entry in entries for item in expand(entry))
     if goal is not None:
         members = tuple(stages([item for found in lowerings for item in stage(found, {}, True)]))
-        lowering = [Stage(_LOWER, by_default=True, trusted=True, open_sizes=True, lowerings=members)] if members else []
-        # What the default pipeline has left settled is passed over, so its later rounds cost little.
-        legalizing = Repeat((*lowering, *_repeatable(schedule)))
-        schedule += (legalizing,)
-        if goal.earlier_opset is not None:
-            schedule += (*stage(registry["lower-opset"], {"opset": goal.earlier_opset}, False), legalizing)
+        restating = stage(registry["lower-opset"], {"opset": goal.earlier_opset}, False) if goal.earlier_opset else []
+        schedule = _legalizing(schedule, members, restating)
     _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(schedule))])  # refuses a cycle
     if idle := options.keys() - {stage.pass_.name for stage in stages(schedule)} - skipped:
         raise UsageError(f"an option is set for the pass '{min(idle)}', which does not run; add it with --passes")
@@ -136,8 +136,18 @@ def _lowering_passes(registry: Registry, own: Sequence[Any]) -> list[Pass]:
         if item.numerics == "changes":
             raise UsageError(f"the lowering '{item.name}' changes results, so it runs only where --passes names it")
     others = (*registry.joining, *filter(registry.is_built_in, registry.passes.values()))
-    passes += (item for item in others if item.lowers and item.numerics != "changes")
+    passes += (item for item in others if item.lowers and item.numerics != "changes" and item.runs != "when named")
     return list({item.steps: item for item in passes}.values())
+
+
+def _legalizing(schedule: Sequence[Item], lowerings: tuple[Stage, ...], restating: Sequence[Item]) -> tuple[Item, ...]:
+    """The schedule, and then lowerings in turn with the default pipeline, both before and after an opset is lowered."""
+    late = [item for item in schedule if isinstance(item, Stage) and item.is_late]
+    items = [item for item in schedule if item not in late]
+    tidying = tuple(_repeatable(items))
+    lower = Stage(_LOWER, by_default=True, trusted=True, open_sizes=True, lowerings=lowerings)
+    rounds = Repeat((lower, *tidying), follows_first=True)
+    return (*items, rounds, *((*restating, *tidying, rounds) if restating else ()), *late)
 
 
 def _repeatable(items: Sequence[Item]) -> Iterator[Item]:

@@ -121,7 +121,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
     if not rule.lowers:
         costs.check_readers(olds, news, match.nodes, made)
     weights = costs.weights_read(match.nodes) if builder.constants else {}
-    substitute(olds, news, builder)
+    substitute(olds, news, builder, rule.lowers)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.
     for node in match.nodes:
         is_understood = (node.facts.effects and not node.facts.known) or (rule.lowers and node.bodies)

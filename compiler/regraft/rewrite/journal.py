@@ -73,6 +73,7 @@ class Journal:
     notes: list[str] = attrs.field(factory=list)
     noted: set[str] = attrs.field(factory=set)  # the passes that have said in a note why they changed nothing
     declines: dict[str, Declined] = attrs.field(factory=dict)  # for each pass, the first
+    plugins_declined: dict[str, dict[Node, str]] = attrs.field(factory=dict)  # for each such pass, every node
     legality: Legality | None = None  # what the run's target takes
     lowerings_declined: dict[Node, dict[str, str]] = attrs.field(factory=dict)  # by node and rule, in their last run
     recorder: Callable[[Edits], None] | None = None
@@ -169,6 +170,10 @@ class RewriteScope:
             self.declined, self.reason = True, str(error)
             if record.pass_name not in record.journal.declines:
                 record.journal.declines[record.pass_name] = Declined.of(self.node or self.rule, error)
+            if not record.is_trusted and self.node is not None:
+                record.journal.plugins_declined.setdefault(record.pass_name, {})[self.node] = self.reason
+        elif self.done and not record.is_trusted and self.node is not None:
+            record.journal.plugins_declined.get(record.pass_name, {}).pop(self.node, None)
         if record.journal.attempts is not None:
             record.journal.attempts.append(self)
         if error is None or isinstance(error, Decline):

@@ -76,9 +76,10 @@ def _step(
     region: Region, piece: Model, target: Target | None, options: Mapping[str, Any], plugins: Sequence[Any]
 ) -> Step:
     interface, report, built = _interface(piece), None, None
-    if target is not None and target.passes:
+    opset = None if target is None or target.opset == piece.opsets.get("") else target.opset
+    if target is not None and (target.passes or opset):
         with blaming(target, f"to run its passes on {region.name}"):
-            report = optimize(piece, target.passes, plugins=plugins, verify=False)
+            report = optimize(piece, target.passes, plugins=plugins, verify=False, target_opset=opset)
             if _interface(piece) != interface:
                 raise RegraftError("they changed the names or the order of the piece's inputs or outputs")
     if target is not None and target.build is not None:

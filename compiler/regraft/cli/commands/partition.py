@@ -19,7 +19,7 @@ from regraft.cli.options import (
     state_option,
 )
 from regraft.cli.output import print_table, warn
-from regraft.dialects import NAMES, check_destination, dialect_named, load, save
+from regraft.dialects import check_destination, load, save
 from regraft.errors import FileError, UsageError, VerificationError, counted, suggestion
 from regraft.files.writing import check_writable, write_text
 from regraft.ir.expr import op_key
@@ -27,8 +27,11 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.printer import printable
 from regraft.ir.types import TensorType
+from regraft.legality.files import check_op_names
 from regraft.legality.target import CPU, OTHER_OPS
-from regraft.targets import Partition, Plan, Target, find_targets, partition, schedule
+from regraft.pipeline.goals import named_target
+from regraft.pipeline.optimize import optimize
+from regraft.targets import Partition, Plan, Target, partition, schedule
 from regraft.targets.functions import check_has_functions
 from regraft.targets.storage import PLAN_FILE, check_folder
 
@@ -41,8 +44,11 @@ _SHOWN_REASONS = 30
 @click.option(
     "-o", "--output", required=True, type=PATH, metavar="DIR", help="The folder for the pieces and plan.json."
 )
-@click.option("--target", "names", multiple=True, metavar="NAME", help="A target. Repeat it, the preferred one first.")
+@click.option(
+    "--target", "names", multiple=True, metavar="NAME", help="A target or its .toml file. Repeat it, the best first."
+)
 @click.option("--ops", multiple=True, metavar="A,B", help="In place of a target: the ops that the accelerator takes.")
+@click.option("--lower", is_flag=True, help="First optimize, and lower what the first target refuses.")
 @plugin_option
 @click.option("--min-size", type=click.IntRange(min=1), default=1, metavar="N", help="Give up regions of fewer nodes.")
 @click.option("--largest-only", is_flag=True, help="Keep only the largest region of each target.")
@@ -57,6 +63,7 @@ def command(
     output: Path,
     names: tuple[str, ...],
     ops: tuple[str, ...],
+    lower: bool,
     plugins: tuple[Path, ...],
     min_size: int,
     largest_only: bool,
@@ -77,18 +84,24 @@ def command(
     if dot and functions and dot.resolve() == functions.resolve():
         raise UsageError(f"--dot and --functions both name {dot}")
     registry_for(plugins)  # before loading, as a plugin may define ops
-    known = find_targets(plugins) if names else {}
-    targets = [known[name] for name in split_names(names)]
+    targets = [named_target(name, plugins) for name in split_names(names)]
     model = load(source)
     if functions:
         check_has_functions(model)
         check_destination(model, Path(functions.name) if functions.parent == output else functions)
-    cut = partition(model, targets or _target_of(split_names(ops), model), min_size=min_size, largest_only=largest_only)
+    targets = targets or [_target_of(split_names(ops), model)]
+    notes = []
+    if lower:
+        report = optimize(
+            model, target=targets[0], partial=True, plugins=plugins, verify=verify, inputs=inputs, states=fed_back
+        )
+        checked = report.verification.summary if report.verification else "not verified (--no-verify)"
+        notes.append(f"Optimized and lowered from {report.before.nodes:,} to {report.after.nodes:,} nodes: {checked}")
+    cut = partition(model, targets, min_size=min_size, largest_only=largest_only)
     plan = schedule(cut, options=options, plugins=plugins)
     joined = plan.as_functions() if functions else None
     verified = "not verified (--no-verify)" if verify is False else _verified(plan, inputs, fed_back, bool(verify))
     files = plan.save(output)
-    notes = []
     if dot:
         write_text(dot, cut.to_dot())
         notes.append(f"Wrote {dot}")
@@ -114,14 +127,13 @@ def _check_extra_file(path: Path, output: Path, source: Path) -> None:
 def _target_of(ops: Sequence[str], model: Model) -> Target:
     """The target of `--ops`. It may name ops that this model lacks, but an op that no format has is a misspelling."""
     known = {*model.dialect.op_names(), *(op_key(node.op, node.domain) for node in model.nodes())}
-    for name in ops:
-        if name in known or name == OTHER_OPS or "::" in name:
-            continue
-        hint = suggestion(name, known)
-        hint = next((f" Did you mean '{key}'?" for key in sorted(known) if key.endswith(f"::{name}")), hint)
-        if not any(name in dialect_named(other).op_names() for other in NAMES):
-            raise UsageError(f"--ops: there is no op '{name}'.{hint}")
-        warn(f"--ops: '{name}' is not an op of this model's format.{hint}")
+    try:
+        check_op_names(ops, known)
+    except UsageError as error:
+        raise UsageError(f"--ops: {error}") from None
+    for name in (name for name in ops if name not in known and name != OTHER_OPS and "::" not in name):
+        qualified = (f" Did you mean '{key}'?" for key in sorted(known) if key.endswith(f"::{name}"))
+        warn(f"--ops: '{name}' is not an op of this model's format.{next(qualified, suggestion(name, known))}")
     return Target(_OPS_TARGET, ops)
 
 

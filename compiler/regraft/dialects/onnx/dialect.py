@@ -9,7 +9,7 @@ from typing import Any
 
 from regraft.dialects.onnx import installation
 from regraft.dialects.onnx.io import reader, writer
-from regraft.dialects.onnx.io.encoder import ir_version_for
+from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
@@ -85,6 +85,16 @@ class Onnx(Dialect):
             info.CopyFrom(source)
         write_type(type, info.type)
         return info
+
+    def with_notes_of(self, node: Node, other: Node) -> Any:
+        if other.source is None or node.bodies or not (other.source.doc_string or other.source.metadata_props):
+            return None
+        proto = encode_node(node)
+        proto.ClearField("metadata_props")
+        proto.MergeFrom(
+            pb.NodeProto(doc_string=other.source.doc_string or None, metadata_props=other.source.metadata_props)
+        )
+        return proto
 
     def attribute_names(self, op: str) -> Collection[str] | None:
         return schemas.attribute_names(op)

@@ -7,10 +7,12 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import attrs
 import numpy as np
 
 from regraft.dialects.openvino.io import reader, writer
-from regraft.dialects.openvino.io.sources import Net
+from regraft.dialects.openvino.io.encoder import layer_of
+from regraft.dialects.openvino.io.sources import Layer, Net
 from regraft.dialects.openvino.ops import bodies, facts, opsets, sizes, spelling, state, views
 from regraft.dialects.openvino.ops.miscomputed import objection
 from regraft.dialects.openvino.ops.operands import equal_sizes, operand_use
@@ -92,6 +94,11 @@ class OpenVino(Dialect):
     def retyped(self, source: Any, type: Type) -> Any:
         """The writer takes types from the values, and sees from the source that they have changed."""
         return source
+
+    def with_notes_of(self, node: Node, other: Node) -> Any:
+        if not isinstance(other.source, Layer) or not other.source.extras or node.bodies:
+            return None
+        return attrs.evolve(layer_of(node), extras=other.source.extras)
 
     def attribute_names(self, op: str) -> frozenset[str] | None:
         return opsets.attribute_names(op)

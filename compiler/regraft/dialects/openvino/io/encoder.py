@@ -124,10 +124,7 @@ class _GraphEncoder:
         if name is None:
             is_free = node.name and node.name not in self._layer_names and node.name not in self._wanted_names.values()
             name = node.name if is_free else self._free_name(node.label or node.op)
-        layer = node.source
-        if not isinstance(layer, Layer):
-            compressed = node.facts.dequantizes and inputs[0].dtype in (DType.F16, DType.BF16)
-            layer = Layer({}, _data(node), _DECOMPRESSION if compressed else (), (), (), ())
+        layer = layer_of(node)
         version = node.domain or ("extension" if node.op == OUTSIDE_OPSETS else f"opset{node.version}")
         type = layer.attributes.get("type") or (node.op if node.domain else _SPELLINGS.get(node.op, node.op))
         bodies = self._bodies(node) if node.bodies else ()
@@ -210,6 +207,15 @@ class _GraphEncoder:
         while name in self._layer_names or name in self._node_names:
             name = f"{name}_{self._count}"
         return name
+
+
+def layer_of(node: Node) -> Layer:
+    """What the file held for the node, or what it is to hold for a new one."""
+    if isinstance(node.source, Layer):
+        return node.source
+    first = node.inputs[0] if node.inputs else None
+    compressed = node.facts.dequantizes and first is not None and first.dtype in (DType.F16, DType.BF16)
+    return Layer({}, _data(node), _DECOMPRESSION if compressed else (), (), (), ())
 
 
 def _port(value: Value) -> Port:
