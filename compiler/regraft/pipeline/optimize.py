@@ -127,8 +127,8 @@ def _hints(model: Model, schedule: Sequence[Item], journal: Journal) -> Iterator
             declined = journal.declines[name]
             yield f"{name} changed nothing. At {declined.place}: {declined.reason} (`regraft explain` says more)."
         elif left and name not in journal.noted:
-            node, reason = left[0]
-            yield f"{name} declined at {counted(len(left), 'place')}. At {node}: {reason} (`regraft explain` says more)."
+            (node, reason), places = left[0], counted(len(left), "place")
+            yield f"{name} declined at {places}. At {node}: {reason} (`regraft explain` says more)."
     if broken := next((node for node in model.graph.nodes if node.fault), None):
         yield f"The model seems unable to run: at {broken}, {broken.fault}."
     if any(stage.pass_.name == "fold-constants" for stage in stages(schedule)) and has_unfolded_shapes(model):

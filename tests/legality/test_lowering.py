@@ -66,7 +66,8 @@ def test_what_a_lowering_makes_is_lowered_in_turn_or_it_is_undone():
 
 
 def test_a_lowering_may_store_a_tied_weight_twice():
-    text = "g (float[n, 64] x, int64[n] i) => (float[n, 64] y, float[n, 64] e) { y = Gemm<transB = 1>(x, w)  e = Gather(w, i) }"
+    text = """g (float[n, 64] x, int64[n] i) => (float[n, 64] y, float[n, 64] e) {
+        y = Gemm<transB = 1>(x, w)  e = Gather(w, i) }"""
     lowered(model := load(text, w=normal(64, 64)), without=["Gemm"])
     assert sorted(ops(model)) == ["Gather", "MatMul"]
 
@@ -96,7 +97,8 @@ def test_an_annotator_is_asked_about_new_nodes():
 def test_bodies_and_functions_are_lowered_too():
     model = load(
         """g (float[n] x, bool c) => (float[n] y) {
-        y = If(c) <then_branch = t () => (float[n] p) { p = Neg(x) }, else_branch = e () => (float[n] q) { q = local.f(x) }> }
+        y = If(c) <then_branch = t () => (float[n] p) { p = Neg(x) },
+            else_branch = e () => (float[n] q) { q = local.f(x) }> }
         <domain: "local", opset_import: ["": 18]> f (a) => (b) { s = Sin(a)  b = Neg(s) }""",
         domains='"local": 1',
     )
