@@ -247,12 +247,12 @@ def test_refuses_and_names_the_highest_opset(case, opset, reason, highest):
 
 def test_bad_targets_are_usage_errors(tmp_path):
     proto = Case("y = Relu(x)", opset=17).proto()
-    assert "cannot be lowered to 13" in refusal(proto, 13)
+    assert "the earliest that a model can be lowered to is" in refusal(proto, 5)
     assert "there is no opset 99" in refusal(proto, 99)
     with pytest.raises(regraft.UsageError, match="works on onnx, not on openvino"):
         regraft.optimize(dialect_named("openvino").new_model(), [], target_opset=18, verify=False)
     onnx.save(proto, tmp_path / "in.onnx")
-    assert cli("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target-opset", 13).exit_code == 2
+    assert cli("optimize", tmp_path / "in.onnx", "-o", tmp_path / "out.onnx", "--target-opset", 5).exit_code == 2
     assert not (tmp_path / "out.onnx").exists()
 
 

@@ -28,7 +28,8 @@ class Judge:
         """Why the target does not take the node, by itself or in a match of a pattern. Its bodies do not count."""
         problem = None if is_weight(node) else self.own_problem(node)
         if problem and self._pattern_size and self._is_in_a_match(node):
-            return None
+            opset = self.target.opset  # no pattern makes up for a node that the file could not hold
+            return None if opset is None else self._model.dialect.opset_problem(node, opset)
         function = function_of(node) if problem is None else None
         if function is not None and (culprit := next(filter(self.problem, function.walk()), None)):
             return f"its function holds {op_key(culprit.op, culprit.domain)}, which is refused"

@@ -7,11 +7,12 @@ from typing import Any
 from regraft.dialects.onnx.io.encoder import to_proto
 from regraft.dialects.onnx.ops import schemas, spelling
 from regraft.dialects.onnx.ops.functions import expand_call
+from regraft.dialects.onnx.opsets.lowering import lower_opset
 from regraft.dialects.onnx.opsets.raising import raise_opset
 from regraft.errors import PatternError, suggestion
 from regraft.ir.expr import Op
 
-__all__ = ["expand_call", "op", "raise_opset", "to_proto"]
+__all__ = ["expand_call", "lower_opset", "op", "raise_opset", "to_proto"]
 
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:

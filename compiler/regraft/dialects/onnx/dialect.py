@@ -15,6 +15,7 @@ from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
 from regraft.dialects.onnx.ops.objections import objection
 from regraft.dialects.onnx.ops.operands import equal_sizes, operand_use
+from regraft.dialects.onnx.opsets.lowering import opset_problem
 from regraft.dialects.onnx.shapes import inference
 from regraft.ir.dialect import Dialect, RunBody, Written
 from regraft.ir.inspection import Inspection
@@ -36,6 +37,7 @@ class Onnx(Dialect):
     operands = staticmethod(spelling.operands)
     op_names = staticmethod(schemas.op_names)
     op_problem = staticmethod(schemas.op_problem)
+    opset_problem = staticmethod(opset_problem)
     objection = staticmethod(objection)
     fixes_type = staticmethod(schemas.fixes_type)
     view = staticmethod(views.view)

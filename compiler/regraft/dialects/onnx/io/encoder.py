@@ -24,6 +24,7 @@ from regraft.ir.types import UNKNOWN, TensorType, Type
 TensorWriter = Callable[[Tensor, pb.TensorProto], None]
 # The first opset that needs each IR version.
 _IR_VERSIONS = {9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13}
+_ML_IR_VERSIONS = {1: 3, 2: 6, 3: 8, 4: 9, 5: 10}  # by the opset of ai.onnx.ml
 
 
 def to_proto(model: Model) -> pb.ModelProto:
@@ -38,8 +39,11 @@ def encode_model(model: Model, write: TensorWriter) -> pb.ModelProto:
     proto = pb.ModelProto()
     _copy_except(source, proto, "graph", "functions", "opset_import", "metadata_props")
     _write_opsets(model.opsets, source.opset_import, proto.opset_import)
-    if model.opsets.get("") != read_opsets(source.opset_import).get(""):
-        proto.ir_version = max(proto.ir_version, ir_version_for(model.opsets[""]))
+    opset, stored_opset = model.opsets.get("", 0), read_opsets(source.opset_import).get("", 0)
+    if opset > stored_opset:
+        proto.ir_version = max(proto.ir_version, ir_version_for(opset))
+    elif 0 < opset < stored_opset:
+        proto.ir_version = min(proto.ir_version, _lowest_ir_version(model))
     if model.functions:
         proto.ir_version = max(proto.ir_version, 8 if not source.functions else 0)
     if proto.ir_version < 4 and model.edited and any(graph.constants for graph in model.graphs() if graph.parent):
@@ -64,6 +68,20 @@ def encode_node(node: Node) -> pb.NodeProto:
 
 def ir_version_for(opset: int) -> int:
     return max((version for first, version in _IR_VERSIONS.items() if first <= opset), default=4)
+
+
+def _lowest_ir_version(model: Model) -> int:
+    """For a model that holds only types of its opset."""
+    needed = [ir_version_for(model.opsets[""])]
+    needed += (10 if ":" in name else 8 for _, name in model.functions)  # a colon marks an overload
+    needed += (9 for function in model.source.functions if function.attribute_proto and model.functions)
+    if "ai.onnx.ml" in model.opsets:
+        needed.append(_ML_IR_VERSIONS.get(model.opsets["ai.onnx.ml"], pb.IR_VERSION))
+    if model.source.training_info:
+        needed.append(7)
+    if getattr(model.source, "configuration", None):
+        needed.append(11)
+    return max(needed)
 
 
 def _copy_except(source: Message, target: Message, *skipped: str) -> None:
@@ -213,7 +231,7 @@ class _Encoder:
             self._constant_node(value, target.add())
 
     def _constant_node(self, value: Value, proto: pb.NodeProto) -> None:
-        if holder := _holder(value):
+        if (holder := _holder(value)) and (not self._model.edited or _fits_opset(holder[0], value.graph)):
             proto.CopyFrom(holder[0])
             proto.output[0] = self._name(value)
             if self._model.edited and holder[0].output[0] != value.name:
@@ -272,6 +290,12 @@ def _states_all_types(source: pb.GraphProto | pb.FunctionProto) -> tuple[bool, b
 
 def _holder(value: Value) -> tuple[pb.NodeProto, int] | None:
     return value.const.holder if isinstance(value.const, ProtoTensor) else None
+
+
+def _fits_opset(constant: pb.NodeProto, graph: Graph) -> bool:
+    """An earlier opset than the file's may lack an attribute such as `value_ints`."""
+    found = signature("Constant", "", graph.opsets.get("", 0))
+    return found is None or all(item.name in found.attribute_kinds for item in constant.attribute)
 
 
 def _in_a_file(attribute: Any) -> bool:

@@ -87,7 +87,7 @@ def as_operand(name: str, value: Any, data_type: DType | None) -> Tensor:
     return Tensor.of([value] if name == "k" else value, DType.I64)
 
 
-def _move_to_attributes(name: str, inputs: list[Any], attributes: dict[str, Any]) -> None:
+def move_to_attributes(name: str, inputs: list[Any], attributes: dict[str, Any]) -> None:
     """The reverse of `move_to_operands`, for an old version of the op. Declines what its attributes cannot say."""
     moved_in, moved = MOVED_TO_INPUTS[name]
     if name == "Slice" and len(inputs) == 5 and (inputs[4] is None or np.all(_data(name, inputs[4]) == 1)):
@@ -115,7 +115,7 @@ def _respell(name: str, found: Signature, inputs: list[Any], attributes: dict[st
         if "num_outputs" not in found.attribute_kinds:
             attributes.pop("num_outputs", None)
     if found.schema.since_version < moved_in:
-        _move_to_attributes(name, inputs, attributes)
+        move_to_attributes(name, inputs, attributes)
     return count
 
 

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from types import MappingProxyType
 
-from regraft.dialects.onnx.io.attributes import CallerAttribute, write_attribute
+from regraft.dialects.onnx.io.attributes import CallerAttribute
 from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
-from regraft.dialects.onnx.io.tensors import write_tensor
 from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops.functions import expand_call
-from regraft.dialects.onnx.ops.schemas import facts_for, newest_opset, op_problem
-from regraft.dialects.onnx.opsets.upgrades import Draft, depends_on_caller, upgraded
+from regraft.dialects.onnx.ops.schemas import newest_opset, op_problem
+from regraft.dialects.onnx.opsets.drafts import apply_draft, set_opset
+from regraft.dialects.onnx.opsets.upgrades import depends_on_caller, upgraded
 from regraft.errors import Decline, RuntimeRefusal, UsageError
 from regraft.ir import inference
 from regraft.ir.building import Builder
@@ -68,12 +67,9 @@ def _raise(model: Model, opset: int) -> None:
             drafts.append(upgraded(node, opset))
         except Decline as decline:
             raise Decline(f"at {node}, {decline}") from None
-    model.update(opsets={**model.opsets, "": opset})
-    for function in model.functions.values():
-        if "" in function.opsets:
-            model.log.set(function, "own_opsets", {**function.opsets, "": opset})
+    set_opset(model, opset)
     for draft in drafts:
-        _apply(draft)
+        apply_draft(draft)
     for draft in reversed(drafts):  # readers first, since their drafts and finishes name a node's old result
         if draft.finish:
             _append(draft.node, draft.finish)
@@ -105,25 +101,6 @@ def _inline_where_callers_decide(model: Model, opset: int) -> None:
             return
 
 
-def _apply(draft: Draft) -> None:
-    node = draft.node
-    graph, log = node.graph, node.graph.model.log
-    if draft.inputs != node.inputs:
-        builder = Builder(graph, node)
-        log.set_inputs(node, [None if item is None else builder.build(item) for item in draft.inputs])
-    if draft.op != node.op or draft.attributes != node.attributes:
-        log.set(node, "source", _restated(draft))
-        log.set(node, "op", draft.op)
-        log.set(node, "attributes", MappingProxyType(draft.attributes))
-    if draft.output_count < len(node.outputs):
-        for value in filter(lambda value: value.name, node.outputs[draft.output_count :]):
-            log.remove_value(value)
-        log.set(node, "outputs", node.outputs[: draft.output_count])
-    facts = facts_for(node.op, "", graph.opsets, node.inputs, node.attributes)
-    if facts is not node.facts:
-        log.set(node, "facts", facts)
-
-
 def _append(node: Node, finish: Callable[[Value], Call]) -> None:
     """Put `finish` between the node and its readers, under the name of the node's result."""
     graph, log, inner = node.graph, node.graph.model.log, node.output
@@ -136,23 +113,6 @@ def _append(node: Node, finish: Callable[[Value], Call]) -> None:
     log.rename(outer, name)
     log.set(inner, "source", None)
     log.set(outer, "source", source)
-
-
-def _restated(draft: Draft) -> pb.NodeProto | None:
-    """The message that the node was read from, with its new op and attributes."""
-    if draft.node.source is None:
-        return None
-    proto, old = pb.NodeProto(), draft.node.attributes
-    proto.CopyFrom(draft.node.source)
-    proto.op_type = draft.op
-    kept = {item.name: item for item in draft.node.source.attribute}
-    del proto.attribute[:]
-    for name, value in draft.attributes.items():
-        if name in old and old[name] == value:
-            proto.attribute.append(kept[name])
-        else:
-            write_attribute(value, proto.attribute.add(name=name), None, write_tensor, NotImplemented)
-    return proto
 
 
 def _kind(node: Node) -> object:

@@ -10,25 +10,13 @@ import numpy as np
 from regraft.dialects.onnx.io.attributes import CallerAttribute, normalized
 from regraft.dialects.onnx.ops.schemas import MOVED_TO_INPUTS
 from regraft.dialects.onnx.ops.spelling import OF_THE_DATA_TYPE, as_operand
+from regraft.dialects.onnx.opsets.drafts import Draft
 from regraft.errors import Decline
 from regraft.ir.expr import Call, Op
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import differ
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
-
-
-class Draft:
-    """A node as it is to become. An input is a Value, a Tensor, an expression or None."""
-
-    def __init__(self, node: Node, opset: int) -> None:
-        self.node, self.opset = node, opset
-        self.op = node.op
-        self.inputs: list[Any] = list(node.inputs)
-        self.attributes = dict(node.attributes)
-        self.output_count = len(node.outputs)
-        self.finish: Callable[[Any], Call] | None = None  # makes the old result of the new one
-
 
 Upgrade = Callable[[Draft], None]
 # For each op: the opset of a change, the attributes whose values it must know, and the upgrade that makes it.

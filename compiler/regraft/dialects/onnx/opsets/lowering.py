@@ -1,0 +1,109 @@
+"""Lowers a model's opset, and says which nodes stand in the way."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+
+from regraft.dialects.onnx.io.types import schema_name
+from regraft.dialects.onnx.ops.schemas import signature
+from regraft.dialects.onnx.opsets.downgrades import EARLIEST_OPSET, downgraded
+from regraft.dialects.onnx.opsets.drafts import Draft, apply_draft, set_opset
+from regraft.errors import Decline, UsageError
+from regraft.ir import inference
+from regraft.ir.model import Model
+from regraft.ir.nodes import Node, Value
+from regraft.ir.types import ContainerType
+
+_FIRST_OPSET_OF = {"sequence": 11, "optional": 15}
+
+
+def opset_problem(node: Node, opset: int) -> str | None:
+    """Why the node cannot be restated as one node of that opset with the same meaning."""
+    if opset < EARLIEST_OPSET or opset >= node.graph.opsets.get("", node.graph.model.opsets.get("", 0)):
+        return None  # an opset that is out of reach is no fault of a node
+    try:
+        _draft(node, opset)
+    except Decline as decline:
+        return str(decline)
+    return None
+
+
+def lower_opset(model: Model, opset: int) -> None:
+    """Restate the graph, its bodies and the local functions in an earlier standard opset, with the same meaning.
+
+    Functions that nothing calls and domains that nothing uses are dropped. Raises UsageError, with the model as it
+    was, if a node has no equal there: `regraft.optimize(model, target_opset=...)` replaces such nodes first.
+    """
+    current = model.opsets.get("", opset)
+    if opset > current:
+        raise UsageError(f"the model has opset {current}, which cannot be lowered to {opset}")
+    if opset == current:
+        return
+    if opset < EARLIEST_OPSET:
+        raise UsageError(
+            f"opset {opset} is out of reach: the earliest that a model can be lowered to is {EARLIEST_OPSET}"
+        )
+    with model.transaction():
+        model.update(functions=model.called_functions())
+        try:
+            drafts = list(_drafts(model, opset))
+        except Decline as decline:
+            raise UsageError(f"opset {opset} is out of reach: {decline}") from None
+        _drop_unused_domains(model)
+        set_opset(model, opset)
+        for draft in drafts:
+            operands = list(filter(None, draft.node.inputs))
+            apply_draft(draft)
+            draft.node.graph.prune(value for value in operands if value.const is not None)
+        inference.infer_model(model)
+
+
+def _drafts(model: Model, opset: int) -> Iterator[Draft]:
+    for node in model.nodes():
+        try:
+            if draft := _draft(node, opset):
+                yield draft
+        except Decline as decline:
+            raise Decline(f"at {node}, {decline}") from None
+    for graph in model.graphs():
+        for value in (*graph.inputs, *graph.outputs):
+            if lacking := _lacking_type([value], opset):
+                raise Decline(f"it has no {lacking}, the type of {value}")
+
+
+def _draft(node: Node, opset: int) -> Draft | None:
+    """None for a node that is no standard op."""
+    is_standard = not node.domain and ("", node.op) not in node.graph.model.functions
+    draft = downgraded(node, opset) if is_standard else None
+    if lacking := _lacking_type((*node.inputs, *node.outputs), opset):
+        raise Decline(f"opset {opset} has no {lacking}")
+    return draft
+
+
+def _lacking_type(values: Iterable[Value | None], opset: int) -> str | None:
+    """The first of their types that a file of that opset cannot hold."""
+    for value in filter(None, values):
+        type = value.type
+        while isinstance(type, ContainerType) and type.element is not None:
+            if opset < _FIRST_OPSET_OF.get(type.kind, 0):
+                return type.kind
+            type = type.element
+        if (name := schema_name(type)) and name not in _tensor_types(opset):
+            return str(getattr(type, "dtype", name))
+    return None
+
+
+@functools.cache
+def _tensor_types(opset: int) -> frozenset[str]:
+    found = [signature(name, "", opset) for name in ("Constant", "Cast")]
+    return frozenset(name for item in found if item for names in item.allowed.values() for name in names)
+
+
+def _drop_unused_domains(model: Model) -> None:
+    """A runtime for an early opset would refuse the import of a version that it does not know."""
+    used = {"", *(node.domain for node in model.nodes())}
+    model.update(opsets={domain: version for domain, version in model.opsets.items() if domain in used})
+    for function in model.functions.values():
+        own = {domain: version for domain, version in function.opsets.items() if domain in used}
+        model.log.set(function, "own_opsets", own)
