@@ -26,7 +26,7 @@ from regraft.dialects.onnx.ops.spelling import move_to_attributes
 from regraft.dialects.onnx.opsets.drafts import Draft
 from regraft.errors import Decline
 from regraft.ir.nodes import Node, Value
-from regraft.ir.sizes import differ, exact_quotient, zero_implies_zero
+from regraft.ir.sizes import at_least, differ, exact_quotient, zero_implies_zero
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
 
@@ -224,11 +224,13 @@ def _zeros_copy_sizes(draft: Draft) -> None:
     shape, target = draft.inputs[0].shape, draft.inputs[1].sizes
     if shape is not None and all(differ(size, 0) for size in shape):
         return  # the result is not empty either
-    if target is None or not all(
-        size is not None
-        and (differ(size, 0) or (shape is not None and axis < len(shape) and zero_implies_zero(size, shape[axis])))
-        for axis, size in enumerate(target)
-    ):
+    known = [size for size in target or () if size is not None]
+    zeros = [(axis, size) for axis, size in enumerate(known) if not differ(size, 0)]
+    are_copied = all(shape and axis < len(shape) and zero_implies_zero(size, shape[axis]) for axis, size in zeros)
+    # ONNX Runtime finds a -1 beside a 0 only with `allowzero`.
+    wildcards = [axis for axis, size in enumerate(known) if not at_least(size, 0)]
+    are_mixed = any(wildcard != axis for wildcard in wildcards for axis, _ in zeros)
+    if target is None or len(known) < len(target) or not are_copied or are_mixed:
         raise _lacks(draft, "allowzero, and the target may hold a 0")
 
 
