@@ -1,5 +1,0 @@
-"""Ops that move elements."""
-
-from regraft import Pass
-
-PASSES: list[Pass] = []
