@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from regraft.cli.output import print_table
-from regraft.errors import byte_size
+from regraft.errors import byte_size, counted
 from regraft.ir.printer import printable
 from regraft.pipeline.report import Report
 
@@ -22,7 +22,9 @@ def print_summary(report: Report, file_bytes: tuple[int, int], notes: Sequence[s
     shown = sorted(changed[:_SHOWN_OPS], key=lambda op: after.get(op, 0) - before.get(op, 0))
     rows: list[Sequence[object]] = [(op, before.get(op, 0), after.get(op, 0)) for op in shown]
     if shown and (others := [op for op in {**before, **after} if op not in shown]):
-        rows.append((f"{len(others)} other ops", *(sum(side.get(op, 0) for op in others) for side in (before, after))))
+        rows.append(
+            (counted(len(others), "other op"), *(sum(side.get(op, 0) for op in others) for side in (before, after)))
+        )
     rows += [("all nodes", report.before.nodes, report.after.nodes), ("bytes", *map(byte_size, file_bytes))]
     print_table(("", "before", "after"), rows, right=(1, 2))
     click.echo()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # The function that undoes an edit, then its three arguments.
 Entry: TypeAlias = tuple[Callable[[Any, Any, Any], None], Any, Any, Any]
+_DEFINING_FIELDS = frozenset({"facts", "op", "attributes", "const"})
 
 
 class Log:
@@ -39,6 +40,13 @@ class Log:
         while len(entries) > mark:
             undo, subject, a, b = entries.pop()
             undo(subject, a, b)
+
+    def redefines_values(self, start: int, stop: int) -> bool:
+        """Whether these entries change what some value holds, as adding, dropping and renaming do not."""
+        return any(
+            undo in (_set_input, _set_inputs) or (undo is setattr and field in _DEFINING_FIELDS)
+            for undo, _, field, _ in self.entries[start:stop]
+        )
 
     def note(self, subject: Any, field: str, value: Any) -> None:
         """Set a field that only holds derived knowledge."""

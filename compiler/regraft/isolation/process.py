@@ -68,7 +68,7 @@ class Process:
 
     @contextlib.contextmanager
     def _exchange(self, seconds: float | None) -> Iterator[None]:
-        timer = threading.Timer(seconds, self._give_up) if seconds is not None else None
+        timer = None if seconds is None else threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._give_up)
         try:
             if timer is not None:
                 timer.start()

@@ -19,6 +19,7 @@ from regraft.execute.verification.branches import Branches, describe_body, possi
 from regraft.execute.verification.coverage import Coverage, Obstacle
 from regraft.execute.verification.episodes import shared_name
 from regraft.execute.verification.limits import Limits
+from regraft.execute.verification.obstacles import UNNUMBERED_EDITS
 from regraft.execute.verification.rewrites import RewriteChecker, first_wrong
 from regraft.execute.verification.trial import Trial
 from regraft.execute.verification.verifier import OUT_OF_MEMORY, Verification, Verifier, stand_in_remark, unverified
@@ -96,7 +97,7 @@ class _Run:
             verification = unverified(OUT_OF_MEMORY)
         if self.coverage.total != len(numbers):
             self.coverage = Coverage.none(numbers, Obstacle(verification._obstacle))
-        unchecked = {number: str(obstacle) for number, obstacle in self.coverage.unchecked.items()}
+        unchecked = {number: str(obstacle) for number, obstacle in sorted(self.coverage.unchecked.items())}
         summary = verification.summary
         if numbers and not all(reason == verification._obstacle for reason in map(unchecked.get, numbers)):
             summary += f"; {self.coverage}"
@@ -154,7 +155,8 @@ class _Run:
             witness, numbers, numerics, verifier.states, seconds, runs_whole=bool(verifier.samples)
         )
         checker.check(samples)
-        wrong = first_wrong(checker.differences.values(), self._journal.unrecorded_from)
+        unrecorded = [number for number in self._journal.unrecorded if number in numbers]
+        wrong = first_wrong(checker.differences.values(), min(unrecorded, default=None))
         if wrong is not None or verification.status == "differs":
             from regraft.pipeline.bisection import Replay, accuse, blame
 
@@ -162,7 +164,7 @@ class _Run:
             if wrong is not None:
                 raise accuse(replay, wrong, verification, numerics)
             raise blame(replay, numbers, verification, same_interface)
-        coverage = checker.coverage()
+        coverage = checker.coverage() + Coverage(0, dict.fromkeys(unrecorded, UNNUMBERED_EDITS))
         self.coverage += coverage
         if verifier.is_too_sensitive and len(coverage.unchecked) < coverage.total:
             return verifier.verified_in_stretches()

@@ -77,8 +77,8 @@ class Journal:
     legality: Legality | None = None  # what the run's target takes
     lowerings_declined: dict[Node, dict[str, str]] = attrs.field(factory=dict)  # by node and rule, in their last run
     recorder: Callable[[Edits], None] | None = None
-    # The number of the first rewrite that may follow edits which a plugin has made outside its numbered rewrites.
-    unrecorded_from: int | None = None
+    # For each run of a plugin's pass that also changed values outside its numbered rewrites, the first of those.
+    unrecorded: list[int] = attrs.field(factory=list)
     attempts: list[RewriteScope] | None = None  # collects every rewrite that is tried, if it is a list
 
     def note(self, text: str) -> None:
@@ -94,7 +94,6 @@ class PassRecord:
         self.policy = policy
         self.stays_legal = False  # whether even a whole-graph pass must make no node that the target refuses
         self.is_lowering = False
-        self.numbered_edits = 0
         self.guard = RoundingGuard(model, policy, journal.states)
         self.rule = ""
         self.node: Node | None = None
@@ -204,7 +203,6 @@ class RewriteScope:
         record.spans.append((self._edits._mark, len(model.log.entries), rewrite))
         record.guard.follow(self.node, changes)
         self.done, self.reason = True, ""
-        record.numbered_edits += model.log.version - self._edits._version
         if journal.recorder is not None:
             successors = dict(model._successors[self._successors :])
             ports = ports_before(model.log, self._edits._mark)
@@ -216,18 +214,17 @@ class RewriteScope:
 class WholePassScope(RewriteScope):
     """Around a whole-graph pass. It counts as one rewrite, unless the pass numbers rewrites of its own."""
 
-    __slots__ = ("_count", "_numbered_edits")
+    __slots__ = ("_count",)
 
     def __enter__(self) -> RewriteScope:
-        self._count, self._numbered_edits = len(self._record.journal.rewrites), self._record.numbered_edits
+        self._count = len(self._record.journal.rewrites)
         return super().__enter__()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: Any) -> bool:
         record = self._record
         if len(record.journal.rewrites) > self._count:
-            edits = record.model.log.version - self._edits._version
-            if edits > record.numbered_edits - self._numbered_edits and not record.is_trusted:
-                record.journal.unrecorded_from = record.journal.unrecorded_from or self._count + 1
+            if not record.is_trusted and self._has_unnumbered_edits():
+                record.journal.unrecorded.append(self._count + 1)
             self._edits.__exit__(None, None, None)  # on an error, the manager undoes the whole pass
             return isinstance(error, Decline)
         place = record.rule, record.node
@@ -238,6 +235,14 @@ class WholePassScope(RewriteScope):
         elif error is not None:
             record.rule, record.node = place
         return declined
+
+    def _has_unnumbered_edits(self) -> bool:
+        log, position = self._record.model.log, self._edits._mark
+        for start, stop, _ in self._record.spans:
+            if log.redefines_values(position, start):
+                return True
+            position = max(position, stop)
+        return log.redefines_values(position, len(log.entries))
 
 
 def _old_label(node: Node, old_names: Mapping[Value, str]) -> str:

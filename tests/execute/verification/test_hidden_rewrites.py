@@ -274,3 +274,35 @@ def test_an_integer_that_openvino_cannot_hold_raises_no_alarm(tmp_path):
     end = opset.unsqueeze(ir.const(2**63 - 1), ir.const([0]))
     output = opset.slice(source, ir.const([1]), end, ir.const([1]), ir.const([1]))
     assert regraft.optimize(regraft.load(ir.saved(tmp_path / "m.xml", [output], [source])), verify="all").rewrites
+
+
+def test_a_folded_step_does_not_answer_for_the_rounding_of_earlier_folds():
+    text = """g (float16[4] x) => (float16[4] y) {
+        a = Add(w, shift)  b = Mul(a, scale)  c = Div(b, scale)  d = Sub(c, shift)  e = Less(d, one)
+        f = Cast<to = 10>(e)  s = ReduceMax(f)  y = Add(x, s) }"""
+    numbers = {"w": np.arange(-12, 12), "shift": 1.7, "scale": 55, "one": 1}
+    model = load(text, **{name: np.asarray(item, np.float16) for name, item in numbers.items()})
+    assert regraft.optimize(model, verify="all").rewrites
+
+
+def test_zero_and_both_ends_of_saturation_are_too_little_to_go_by():
+    model = load(graph(f"{NEVER}  k = Where(c, x, zero)  t = Mul(k, big)  e = Erf(t)  y = Add(e, x)"))
+    [reason] = regraft.optimize(model, [mistaken(op)]).verification.unchecked.values()
+    assert "nearly constant on every feed, and differs on random operands" in reason
+
+
+BODY = "<body = b (float[n, 4] v) => (float[n, 4] w) { w = Erf(v) }>"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (graph("y = Neg(x)", after=FUNCTION.format("r = Erf(a)")), "nothing calls the function 'f'"),
+        (graph(f"y = acme.Repeat {BODY} (x)"), "cannot run the body of Repeat 'y'"),
+        (graph("a = acme.Mystery(x)  k = MatMul(a, table)  y = Erf(k)"), "the results that were made up for it"),
+    ],
+)
+def test_other_feeds_are_not_advised_where_they_cannot_help(text, reason):
+    model = load(text, domains='"acme": 1, "local": 1', table=normal(7, 4))
+    [given] = regraft.optimize(model, [mirrored(op)]).verification.unchecked.values()
+    assert reason in given and "--inputs" not in given

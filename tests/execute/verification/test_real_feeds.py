@@ -224,3 +224,9 @@ def test_the_time_limit_can_be_set():
             on = Identity(go)  w = Neg(v) }> }""")
     summary = verify(model, model, inputs={"x": normal(2)}, time_limit=2).summary
     assert "did not end within 2 seconds (see --time-limit)" in summary
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_time_limit_may_be_longer_than_any_clock_counts():
+    model = load("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    assert verify(model, model, time_limit=1e30).status == "passed"

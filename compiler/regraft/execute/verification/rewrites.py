@@ -25,15 +25,14 @@ from regraft.execute.sessions.probe import Probe
 from regraft.execute.sessions.scene import Failure, NodeRunner, Scene
 from regraft.execute.sessions.state import Episode
 from regraft.execute.sessions.subgraph import state_types
-from regraft.execute.verification.branches import describe_body
 from regraft.execute.verification.cones import Cone, cone_of
 from regraft.execute.verification.coverage import Coverage, Obstacle
 from regraft.execute.verification.epsilons import EpsilonChange
+from regraft.execute.verification.obstacles import REACHING, REAL_FEEDS, hardly_varies, not_reached, not_run
 from regraft.execute.verification.reference import Reference
 from regraft.execute.verification.tolerance import Gap, measure
 from regraft.execute.verification.variety import Variety, add_elements, scrambled
 from regraft.execute.verification.witness import Claim, Witness
-from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import DType
@@ -55,19 +54,22 @@ class Difference:
     problem: str
     part: Model | None = None
     feed: Feed = attrs.field(factory=dict)
+    is_retyped: bool = False  # the two results have different types or shapes
 
 
 def first_wrong(differences: Iterable[Difference], unrecorded_from: int | None) -> Difference | None:
     """The earliest difference, unless a plugin's whole-graph pass may have changed inner values on purpose.
 
-    Such a pass can scale one layer up and the next one down. That shows as several differences, or as edits outside
-    its numbered rewrites, and all that is rewritten after it then differs from the original's values too.
+    Such a pass can scale one layer up and the next one down, or run a node in another layout. That shows as several
+    differences, as a new type or shape, or as edits outside its numbered rewrites. All that is rewritten after it then
+    differs from the original's values too.
     """
     ordered = sorted(differences, key=lambda difference: difference.claim.number)
     if not ordered or (unrecorded_from is not None and unrecorded_from <= ordered[0].claim.number):
         return None
-    by_passes = [item for item in ordered if not item.claim.matched and not item.claim.is_built_in]
-    return None if len(by_passes) > 1 and by_passes[0] is ordered[0] else ordered[0]
+    by_passes = [item for item in ordered if item.claim.is_by_plugin_pass]
+    may_be_meant = ordered[0].claim.is_by_plugin_pass and (len(by_passes) > 1 or ordered[0].is_retyped)
+    return None if may_be_meant else ordered[0]
 
 
 @attrs.define
@@ -79,6 +81,7 @@ class _Evidence:
     failure: Difference | None = None  # the new nodes fail where the old ones run
     obstacle: Obstacle | None = None
     excused: float = 0.0  # the largest difference that rounding has accounted for, in tolerances
+    differs_on_random: bool = False  # operands, which the model may never bring there
     needs_other_feeds: bool = False
     suspicion: Obstacle | None = None  # it stands even if the results agree, or a later rewrite has taken this one out
 
@@ -128,14 +131,14 @@ class RewriteChecker:
             by_number[claim.number].append(claim)
         unchecked = {n: Obstacle(why) for n, why in self._witness.obstacles.items() if n in self._numbers}
         for number in reversed(self._numbers):
-            for claim in by_number.get(number, ()):
+            for claim in reversed(by_number.get(number, ())):
                 is_covered = claim.heir is not None and claim.heir in self._numbers and claim.heir not in unchecked
                 if claim in self.differences:
                     unchecked[number] = Obstacle(f"the inner value '{claim.name}' has changed, though no output has")
                 elif suspicion := self._evidence[claim].suspicion:
                     unchecked[number] = suspicion
                 elif not is_covered and not self._evidence[claim].is_compared:
-                    unchecked.setdefault(number, self._evidence[claim].obstacle or _not_reached(claim.graph))
+                    unchecked.setdefault(number, self._evidence[claim].obstacle or not_reached(claim.graph))
         return Coverage(len(self._numbers), dict(sorted(unchecked.items())))
 
     def _measure(self, want: Any, got: Any) -> Gap:
@@ -168,7 +171,9 @@ class RewriteChecker:
         if gap.problem and claim.old.producer is not None:
             return False  # a weight that a node expands is judged like any other result
         if gap.problem:
-            self.differences[claim] = Difference(claim, *next(iter(episodes.items())), gap.problem)
+            self.differences[claim] = Difference(
+                claim, *next(iter(episodes.items())), gap.problem, is_retyped=not gap.comparable
+            )
         self._evidence[claim].is_compared = True
         return True
 
@@ -177,7 +182,7 @@ class RewriteChecker:
         for claim, scene in probe.play(episode):
             evidence = self._evidence[claim]
             if cause := self._why_missing(claim, scene):
-                evidence.obstacle = evidence.obstacle or _not_run(cause, claim, scene)
+                evidence.obstacle = evidence.obstacle or not_run(cause, claim, scene)
                 is_own = self._witness.makers.get(cause.node) == claim.number
                 if is_own and scene.has(claim.old) and np.size(scene.data(claim.old)):
                     doubts.append((claim, scene.without_data(), cause))
@@ -228,9 +233,7 @@ class RewriteChecker:
             has_elements if expected == 1 else len(evidence.elements) >= expected
         )
         evidence.needs_other_feeds = not evidence.is_compared
-        evidence.obstacle = Obstacle(
-            f"the result '{claim.name}' is empty, NaN or one number on every feed", _REAL_FEEDS
-        )
+        evidence.obstacle = hardly_varies(claim, evidence.differs_on_random)
 
     def _look_closer(self, claims: Iterable[Claim], episodes: Mapping[str, Episode]) -> None:
         doubted = []
@@ -293,7 +296,7 @@ class RewriteChecker:
 
     def _is_beside_the_point(self, claim: Claim) -> bool:
         """Whether an earlier rewrite is wrong for certain, so that this one will not be named."""
-        known = (other for other in self.differences if other.matched or other.is_built_in)
+        known = (other for other in self.differences if not other.is_by_plugin_pass)
         return claim in self.differences or any(other.number < claim.number for other in known)
 
     def _examine(self, cone: Cone, scene: Scene, label: str, episode: Episode, is_sound: bool) -> None:
@@ -304,7 +307,7 @@ class RewriteChecker:
             # Each side alone: OpenVINO computes a dequantization otherwise in a model that also has a quantizer.
             want, got = self._run_alone(claim, cone.sides, scene, {}) or (want, got)
         gap = self._measure(want, got)
-        if not gap.problem:
+        if not gap.problem or self._agrees_after_earlier_folds(cone, scene):
             if not evidence.is_compared:
                 self._note_agreement(claim, want)
             return
@@ -322,11 +325,18 @@ class RewriteChecker:
         if is_telling and not is_wrong:
             evidence.excused = gap.worst
         if is_wrong:
-            self.differences[claim] = Difference(claim, label, episode, gap.problem, part, feed)
+            self.differences[claim] = Difference(claim, label, episode, gap.problem, part, feed, not gap.comparable)
         elif is_telling and not evidence.is_compared:
             self._note_agreement(claim, want)
         elif not evidence.is_compared:
-            evidence.obstacle = Obstacle(f"rounding alone changes the result '{claim.name}'", _REAL_FEEDS)
+            evidence.obstacle = Obstacle(f"rounding alone changes the result '{claim.name}'", REAL_FEEDS)
+
+    def _agrees_after_earlier_folds(self, cone: Cone, scene: Scene) -> bool:
+        """A rewrite that read folded constants does not answer for their last bits, which a step may magnify."""
+        folded = self._witness.folded_before(cone.claim, cone.sides[0])
+        sides = [[node for node in side if folded.keys().isdisjoint(node.outputs)] for side in cone.sides]
+        results = self._run_alone(cone.claim, sides, scene, folded) if folded else None
+        return results is not None and not self._measure(*results).problem
 
     def _scramble(self, cone: Cone, scene: Scene) -> bool:
         """Try both sides on random operands. Agreement counts; a difference does not, as facts may be broken.
@@ -344,6 +354,8 @@ class RewriteChecker:
             operands = {value: _scaled(scrambled(scene.data(value), self._random), scale) for value in free}
             results = self._run_alone(claim, [cone.nodes], scene, operands)
             if results is None or self._measure(*results).problem:
+                evidence.differs_on_random = results is not None
+                evidence.obstacle = hardly_varies(claim, evidence.differs_on_random)
                 return True
             add_elements(elements, results[0])
             if len(elements) >= self._variety.expected(claim.old):
@@ -412,9 +424,6 @@ class RewriteChecker:
         return seen
 
 
-_REAL_FEEDS = "give feeds on which it varies with --inputs"
-
-
 class _Recorded:
     """Stands for a model whose outputs are known already."""
 
@@ -448,29 +457,10 @@ def _why_no_evidence(cone: Cone, scene: Scene, gap: Gap, is_sound: bool) -> Obst
     for node, failure in scene.made_up.items():
         # A built-in rule may know more about a standard op than its pattern shows.
         if node in cone.nodes or node in claim.matched or (claim.is_built_in and node.facts.known):
-            return _not_run(failure, claim, scene)
-    if not is_sound and not gap.comparable:
-        return Obstacle(f"the original does not run as a whole on the values that reach '{claim.name}'", _REACHING)
+            return not_run(failure, claim, scene)
+    if not is_sound and not gap.comparable and not claim.is_by_plugin_pass:
+        return Obstacle(f"the original does not run as a whole on the values that reach '{claim.name}'", REACHING)
     return None
-
-
-_REACHING = "give feeds that reach it with --inputs"
-
-
-def _not_reached(graph: Graph) -> Obstacle:
-    return Obstacle(f"no feed reaches {describe_body(graph)}", _REACHING)
-
-
-def _not_run(failure: Failure, claim: Claim, scene: Scene) -> Obstacle:
-    node = failure.node
-    if node is None:
-        return Obstacle(failure.reason)
-    if scene.is_forced and not failure.is_at_loading:
-        return _not_reached(claim.graph)
-    if not failure.is_at_loading:
-        return Obstacle(f"{node} fails on the feeds", "give feeds that run with --inputs")
-    advice = "a plugin can give that op a kernel" if node.domain else "use a runtime that has that op for these types"
-    return Obstacle(f"{node.graph.model.dialect.runtime.name} cannot run {node}", advice)
 
 
 def _scaled(item: Any, scale: float) -> Any:

@@ -9,13 +9,13 @@ import numpy as np
 from regraft.ir.nodes import Value
 from regraft.ir.types import DType
 
-_FIXED, _DISCRETE, _CONTINUOUS = 1, 2, 3
+_FIXED, _DISCRETE, _CONTINUOUS = 1, 2, 4  # three would be met by a result in saturation: -1, 0 and 1
 _SAMPLE = 4096
 _FEW = 8  # constants, as in a mask that chooses between two numbers
 
 
 class Variety:
-    """How many different elements each value should show: 1 if only sizes and constants decide it, and up to 3."""
+    """How many different elements each value should show: 1 if only sizes and constants decide it, and up to 4."""
 
     def __init__(self) -> None:
         self._known: dict[Value, int] = {}
@@ -52,7 +52,7 @@ def _data_operands(value: Value) -> list[Value]:
 
 
 def add_elements(seen: set[Any], item: Any) -> None:
-    """Add up to three of the item's elements that differ from each other. NaN counts for nothing."""
+    """Add up to four of the item's elements that differ from each other. NaN counts for nothing."""
     if isinstance(item, list):
         for element in item:
             add_elements(seen, element)

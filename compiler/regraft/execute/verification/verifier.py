@@ -155,6 +155,10 @@ class Verifier:
                 self.refusal = error.kind if isinstance(error, RuntimeRefusal) else "failed"
                 if self.refusal == "memory":
                     return unverified(error)
+                if self.refusal == "failed" and self.feeds is None and (added := self._added_inputs()):
+                    return unverified(
+                        f"generated feeds cannot suit both models, as {self.names[0]} has no input '{added[0]}'"
+                    )
                 advice = " (see --time-limit)" if self.refusal == "timeout" else ""
                 return unverified(f"{self.names[0]} does not run: {error}{advice}")
             if batch is None:
@@ -162,6 +166,11 @@ class Verifier:
             if differing := self._compare(batch):
                 return differing
             del batch
+
+    def _added_inputs(self) -> list[str]:
+        known = {value.name for value in self.before.graph.inputs}
+        inputs = self.after.graph.inputs if isinstance(self.after, Model) else ()
+        return [value.name for value in inputs if value.default is None and value.name not in known]
 
     def _batches(self) -> Iterator[list[Played]]:
         """The original's results. Its session is closed before each batch is handed out."""

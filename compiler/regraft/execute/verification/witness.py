@@ -8,6 +8,7 @@ same operands, and a difference is not handed on to later rewrites.
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ import attrs
 from regraft.ir.copying import copy_apart, copy_model, without_nodes
 from regraft.ir.flow import Flow
 from regraft.ir.graph import Graph
+from regraft.ir.inference import infer_node
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.rewrite.journal import Edits
@@ -40,6 +42,11 @@ class Claim:
     def values(self) -> tuple[Value, Value]:
         return self.old, self.new
 
+    @property
+    def is_by_plugin_pass(self) -> bool:
+        """Unlike a rule, such a pass may change an inner value and make up for that elsewhere."""
+        return not self.matched and not self.is_built_in
+
 
 class Witness:
     def __init__(self, model: Model) -> None:
@@ -52,6 +59,7 @@ class Witness:
         self.obstacles: dict[int, str] = {}  # the rewrites that cannot be stated as claims, and why
         self._carriers: dict[Value, list[Claim]] = {}  # the value of the model that holds each claim's result now
         self._opsets = {function: function.opsets for function in (model.graph, *model.functions.values())}
+        self._functions, self._main_opsets = model.functions, model.opsets  # as the last rewrite left them
         self._later_settings: dict[object, Model] = {}
         self._serials = itertools.count()
         self._number, self._position = 0, 0.0
@@ -70,6 +78,8 @@ class Witness:
             olds = [(value, self._twin(value)) for value in node.outputs if value.name and value.uses]
             self._position = self._twins[node].position
             twin = self._copy(node, with_inner_twins=is_whole)
+            if not edits.is_trusted and not node.bodies:  # its results' types may not have caught up with its operands
+                infer_node(twin, forget=True, spread=False)
             for value, old in olds:
                 if value in replaced:
                     self._twins[value] = twin.outputs[value.index]
@@ -83,6 +93,7 @@ class Witness:
         touched = (*changes.added, *changed)
         if any(node.has_effects and not any(value.uses for value in node.outputs) for node in touched):
             self.obstacles[self._number] = "it made a node that has effects and no result to compare"
+        self._note_redefinitions(edits)
         self._bury(edits)
 
     def graphs_to_run(self, claims: Iterable[Claim]) -> set[Graph]:
@@ -93,6 +104,12 @@ class Witness:
             runners = flow.calls(inner) if inner.owner is None else [inner.owner]
             found += [outer for node in runners if (outer := homes.get(node, node.graph)) not in found]
         return set(found)
+
+    def folded_before(self, claim: Claim, nodes: Iterable[Node]) -> dict[Value, Any]:
+        """The constants that earlier rewrites have put in the place of these nodes' results."""
+        results = {value for node in nodes for value in node.outputs} - {claim.old}
+        earlier = (other for other in self.claims if other.number < claim.number and other.old in results)
+        return {other.old: other.new.const.array for other in earlier if other.new.const is not None}
 
     def _read(self, edits: Edits) -> tuple[dict[tuple[Value, Value], None], dict[Node, bool]]:
         """The values that were replaced, and the nodes that were changed in place, with or without their bodies."""
@@ -110,12 +127,18 @@ class Witness:
                     reshaped.add(reader.graph)
                 else:
                     changed[reader] = False
+            elif not edits.matched and not edits.is_trusted and _skips_a_node(reader, old, new):
+                changed[reader] = False  # `Graph.remove` promises no equal value, so the reader's result is compared
             elif new is _last_successor(old, edits.successors) or new.name == changes.renamed.get(old, old.name):
                 pairs[old, new] = None
             elif not is_result:
                 changed[reader] = False
             elif reader.graph is not self._model.graph:  # the main graph's outputs go by their names
                 pairs[old, new] = None
+        # A node that was changed in place may have handed its result's name on to a node that finishes its work.
+        for old, name in changes.renamed.items():
+            if old.producer in changed and old in twins and (finished := old.graph._values.get(name, old)) is not old:
+                pairs[old, finished] = None
         # Where a body has other inputs or outputs than before, only its node can be compared.
         for graph in (graph for graph in reshaped if graph in twins and graph is not self._model.graph):
             inside = set(graph.graphs())
@@ -138,6 +161,17 @@ class Witness:
         self.claims.append(claim)
         earlier = self._carriers.pop(value, [])
         self._carriers.setdefault(carrier, []).extend([*earlier, claim])
+
+    def _note_redefinitions(self, edits: Edits) -> None:
+        """Some edits change what nodes mean without touching them, which leaves no two values to compare."""
+        functions, opsets = self._model.functions, self._model.opsets
+        if functions is not self._functions and any(
+            functions.get(k, old) is not old for k, old in self._functions.items()
+        ):
+            self.obstacles[self._number] = "it exchanged a whole function"
+        if not edits.is_trusted and any(opsets.get(k, old) != old for k, old in self._main_opsets.items()):
+            self.obstacles[self._number] = "it changed the version of an opset"
+        self._functions, self._main_opsets = functions, opsets
 
     def _bury(self, edits: Edits) -> None:
         removed = [inner for node in edits.changes.removed for inner in (node, *node.nested())]
@@ -195,6 +229,17 @@ class Witness:
 
     def _suffix(self) -> str:
         return f"~{next(self._serials)}"
+
+
+def without_suffixes(text: str) -> str:
+    """The text with the names of copies as the model had them."""
+    return re.sub(r"~\d+'", "'", text)
+
+
+def _skips_a_node(reader: Node, old: Value, new: Value) -> bool:
+    """Whether a plain op now reads what went into a node that is gone."""
+    is_plain = reader.facts is not RESULTS and reader.facts.known and not reader.bodies and reader.graph is old.graph
+    return is_plain and old.producer is not None and old.producer.removed and new in old.producer.inputs[:1]
 
 
 def _last_successor(value: Value, successors: Mapping[Value, Value]) -> Value:
