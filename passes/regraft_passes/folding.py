@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
 from regraft import Array, Context, Decline, DType, Graph, Model, Node, Pass, Tensor, Value, graph_pass, shapes
+from regraft_passes.prelude.constants import check_loads, known_sizes, rounds
 
 # A result this small takes about the room of the nodes that it replaces.
 _SMALL_BYTES = 256
@@ -48,14 +49,12 @@ class _Folder:
 
     def _fold_sizes(self, node: Node) -> bool:
         """Replace a node whose results are sizes that are all known numbers. Returns whether it did."""
-        arrays = []
-        for value in node.outputs:
-            if value.sizes is None or shapes.numbers(value) is None or value.dtype is None or value.shape is None:
-                return False
-            arrays.append(np.array(value.sizes, value.dtype.numpy).reshape(cast("tuple[int, ...]", value.shape)))
+        arrays = [array for value in node.outputs if (array := known_sizes(value)) is not None]
+        if len(arrays) < len(node.outputs):
+            return False
         with self._context.rewrite("known_sizes", node, "exact") as rewrite:
             for value, array in zip(node.outputs, arrays, strict=True):
-                _check_loads(value, array)
+                check_loads(value, array)
             self._graph.replace(node, arrays)
         return rewrite.done
 
@@ -68,7 +67,7 @@ class _Folder:
         needed = node.dependencies()
         if not _is_foldable(node) or any(value.const is None and value not in held for value in needed):
             return
-        if _rounds(node) and not self._context.may_round(node):
+        if rounds(node) and not self._context.may_round(node):
             return  # each runtime approximates in its own way, so that floor(log(8) / log(2)) is 2 or 3
         given = sum(_nbytes(value) for value in needed)
         room = min(self._max_bytes, 4 * self._max_bytes - self._held_bytes)  # for one result, and for all held ones
@@ -78,7 +77,7 @@ class _Folder:
         results = self._graph.model.dialect.fold(node, known)
         if results is None or len(results) < len(node.outputs) or _overflows_half(node, known, results[0]):
             return
-        if _rounds(node) or any(value.producer in self._rounded for value in needed):
+        if rounds(node) or any(value.producer in self._rounded for value in needed):
             self._rounded.add(node)
         arrays = {value: array for value, array in zip(node.outputs, results, strict=False) if value.uses}
         size = sum(_nbytes(value) or array.nbytes for value, array in arrays.items())
@@ -95,7 +94,7 @@ class _Folder:
             for value, array in arrays.items():
                 if value.shape is not None and any(map(shapes.differ, value.shape, array.shape)):
                     raise Decline(f"the result has the shape {array.shape}, and {value} is {value.type}")
-                _check_loads(value, array)
+                check_loads(value, array)
                 self._graph.replace(value, Tensor.of(array, value.dtype))
         return rewrite.done
 
@@ -183,24 +182,6 @@ def _overflows_half(node: Node, known: dict[Value, Array], result: Array) -> boo
     if node.output.dtype is not DType.F16 or any(value.dtype is not DType.F16 for value in known):
         return False
     return bool(np.isinf(result).any()) and all(np.isfinite(array).all() for array in known.values())
-
-
-def _check_loads(value: Value, array: Array) -> None:
-    """Decline if storing the value would let a runtime see, while loading, that a node in a body can only fail.
-
-    Such a node does no harm as long as its body never runs.
-    """
-    for reader, port in value.uses:
-        if reader.graph.parent is None:
-            continue
-        divides = port == 1 and reader.op in ("Div", "Mod") and array.dtype.kind in "iu"
-        if reader.fault or (divides and not array.all()):
-            raise Decline(f"{reader} fails if it runs, and with a constant operand the model would no longer load")
-
-
-def _rounds(node: Node) -> bool:
-    floats = any(value is not None and value.dtype is not None and value.dtype.is_float for value in node.outputs)
-    return floats and node.facts.rounds not in ("never", "correctly")
 
 
 def _nbytes(value: Value) -> int:

@@ -1,5 +1,71 @@
 """Ops that a function defines."""
 
-from regraft import Pass
+from __future__ import annotations
 
-PASSES: list[Pass] = []
+import functools
+from typing import Any
+
+from regraft import Decline, Node, Pass, rule
+from regraft.dialects.onnx import expand_call
+from regraft_passes.prelude.constants import rounds
+
+# Their functions overflow, cancel or lose NaN where ONNX Runtime's kernels do not. Each has a lowering of its own.
+_UNLIKE_THE_KERNEL = frozenset({"Clip", "DynamicQuantizeLinear", "LayerNormalization", "ReduceLogSumExp", "Softplus"})
+# Their functions pick or shift each element once, and so round as the op does.
+_ROUNDED_ALIKE = frozenset({"Shrink", "ThresholdedRelu", "SequenceMap"})
+
+_CALL = """<ir_version: 10, opset_import: ["": 18, "local": 1]>
+g (float[n] x) => (float[n] y) { y = local.leaky<slope = 0.25>(x) }
+<domain: "local", opset_import: ["": 18]>
+leaky <slope> (x) => (y) { n = Neg(x)  y = LeakyRelu<alpha: float = @slope>(n) }"""
+_SHRINK = "g (float[n, 4] x) => (float[n, 4] y) { y = Shrink<bias = 0.25, lambd = 0.5>(x) }"
+_GELU = "g (float[n, 4] x) => (float[n, 4] y) { y = Gelu(x) }"
+
+
+def _is_call(node: Node) -> bool:
+    return (node.domain, node.op) in node.graph.model.functions
+
+
+@rule(_is_call, numerics="exact", formats=["onnx"], lowers=True, examples=[_CALL])
+def local_function(node: Node) -> Any:
+    """A call of a local function becomes that function's nodes."""
+    if node.bodies:
+        raise Decline("it takes a graph as an attribute")
+    return expand_call(node)[: len(node.outputs)]
+
+
+@functools.cache
+def _has_function(name: str, version: int) -> bool:
+    from onnx import defs
+
+    schema: Any = defs.get_schema(name, version)
+    return bool(schema.has_function or schema.has_context_dependent_function)
+
+
+def _is_defined(node: Node) -> bool:
+    is_standard = not node.domain and node.facts.known and node.facts.matchable and not _is_call(node)
+    return is_standard and node.op not in _UNLIKE_THE_KERNEL and _has_function(node.op, node.version)
+
+
+def _is_defined_exactly(node: Node) -> bool:
+    return _is_defined(node) and (not rounds(node) or node.op in _ROUNDED_ALIKE)
+
+
+def _is_defined_up_to_rounding(node: Node) -> bool:
+    return _is_defined(node) and not _is_defined_exactly(node)
+
+
+@rule(_is_defined_exactly, numerics="exact", formats=["onnx"], lowers=True, examples=[_SHRINK])
+def exact_definition(node: Node) -> Any:
+    """An op that only moves, picks or compares becomes the function by which ONNX defines it."""
+    return expand_call(node)
+
+
+@rule(_is_defined_up_to_rounding, numerics="rounding", formats=["onnx"], lowers=True, examples=[_GELU])
+def definition(node: Node) -> Any:
+    """Any other op that ONNX defines by a function becomes that function."""
+    return expand_call(node)
+
+
+_RULES = [local_function, exact_definition, definition]
+PASSES = [Pass("lower-functions", _RULES, doc="Replace a call, or an op that ONNX defines, by the function's nodes.")]

@@ -6,7 +6,7 @@ from typing import Any
 
 from regraft.dialects.onnx.io.encoder import to_proto
 from regraft.dialects.onnx.ops import schemas, spelling
-from regraft.dialects.onnx.ops.functions import expand_call
+from regraft.dialects.onnx.opsets.definitions import expand_call
 from regraft.dialects.onnx.opsets.lowering import lower_opset
 from regraft.dialects.onnx.opsets.raising import raise_opset
 from regraft.errors import PatternError, suggestion

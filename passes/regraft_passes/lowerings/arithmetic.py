@@ -1,5 +1,0 @@
-"""Arithmetic and logic."""
-
-from regraft import Pass
-
-PASSES: list[Pass] = []
