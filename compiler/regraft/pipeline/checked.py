@@ -142,7 +142,7 @@ class _Run:
         same_interface = not any(s.pass_.changes_interface and s.pass_.name in fired for s in stages(self._schedule))
         verifier = self._verifier(before, after, numerics, same_interface)
         verifier.is_thorough, seconds = True, verifier.opener.seconds
-        if self._feeds is None and before is witness.original:
+        if before is witness.original:
             needed = witness.graphs_to_run(claim for claim in witness.claims if claim.number in numbers)
             bodies = [body for body in possible_bodies(before) if body in needed]
             verifier.branches = [Branches(before, bodies, seconds, verifier.states)]

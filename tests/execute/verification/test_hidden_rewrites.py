@@ -306,3 +306,8 @@ def test_other_feeds_are_not_advised_where_they_cannot_help(text, reason):
     model = load(text, domains='"acme": 1, "local": 1', table=normal(7, 4))
     [given] = regraft.optimize(model, [mirrored(op)]).verification.unchecked.values()
     assert reason in given and "--inputs" not in given
+
+
+def test_the_one_feed_that_reaches_a_branch_counts_however_late_it_comes():
+    feeds = [{"x": normal(2, 4)}] * 12 + [{"x": normal(997, 4) + np.float32(1000)}]
+    assert regraft.optimize(load(OUT_OF_REACH), inputs=feeds).verification.unchecked == {}

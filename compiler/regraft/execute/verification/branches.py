@@ -56,13 +56,19 @@ class Branches:
         self._model, self.unreached = model, list(bodies)
         self._probe = Probe(model, NodeRunner(seconds), map(Arrival, self.unreached), states=states)
         self._leads: dict[Graph, Recipe] = {}  # a feed that reaches each body
+        self._pioneers: list[Feed] = []  # each started the first episode to reach some body
         self._tries = 0
 
     def note(self, episode: Sequence[Feed], recipe: Recipe | None = None) -> None:
         """Both models have been run on this episode."""
         reached = self._reached(episode) if self.unreached else set()
+        if not reached.isdisjoint(self.unreached):
+            self._pioneers.append(episode[0])
         self.unreached = [body for body in self.unreached if body not in reached]
         self._leads = dict.fromkeys(reached, recipe) | self._leads if recipe else self._leads
+
+    def was_first_into_a_body(self, episode: Sequence[Feed]) -> bool:
+        return any(feed is episode[0] for feed in self._pioneers)
 
     def outermost_unreached(self) -> list[Graph]:
         return [body for body in self.unreached if body.parent not in self.unreached]

@@ -241,7 +241,8 @@ class Verifier:
             else:
                 tally.episodes, tally.frames = tally.episodes + 1, tally.frames + len(played.episode)
         sample = played.episode[:_SAMPLE_FRAMES]
-        has_room = len(self.samples) < _SAMPLES and bytes_held([sample, self.samples]) <= _SAMPLE_BYTES
+        is_wanted = len(self.samples) < _SAMPLES or any(item.was_first_into_a_body(sample) for item in self.branches)
+        has_room = is_wanted and bytes_held([sample, self.samples]) <= _SAMPLE_BYTES
         if (has_room or not self.samples) and not shared_name(self.before, sample[0]):
             self.samples[played.label] = sample
 
