@@ -10,7 +10,7 @@ import pytest
 from onnx import numpy_helper
 
 import regraft
-from regraft.dialects.onnx import to_proto
+from regraft.dialects.onnx import lower_opset, to_proto
 from regraft.dialects.onnx.io.tensors import decode
 from regraft.dialects.onnx.io.types import DTYPES
 from regraft.dialects.onnx.ops.schemas import OLDEST_OPSET
@@ -200,3 +200,38 @@ def test_small_losses_stay_as_the_runtime_computes_them(cases):
         if (before := in_runtime(proto, case)) is not None:
             for got, want in zip(in_runtime(to_proto(model), case), before, strict=True):
                 np.testing.assert_allclose(got, want, rtol=1e-5 if want.itemsize > 2 else 1e-2)
+
+
+def with_constant_settings(case):
+    """Only the first input stays one, so that the op is not folded."""
+    proto = with_constant_inputs(case)
+    if proto.graph.initializer and proto.graph.initializer[0].name == case.proto.graph.input[0].name:
+        del proto.graph.initializer[0]
+        proto.graph.input.append(case.proto.graph.input[0])
+    return proto
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_an_earlier_opset_is_refused_or_gives_the_expected_outputs(cases, opset):
+    confirmed = []
+
+    def check(case):
+        model = regraft.load(proto := with_constant_settings(case))
+        if model.opsets.get("", 0) <= opset or not all(node.is_pure for node in model.graph.nodes):
+            return
+        try:
+            lower_opset(model, opset)
+        except regraft.UsageError:
+            return
+        onnx.checker.check_model(result := to_proto(model), full_check=True)
+        if (after := in_runtime(result, case)) is None:
+            assert in_runtime(proto, case) is None, "it no longer runs"
+            return
+        try:
+            assert_same(after, case.outputs, case)
+        except AssertionError:  # the runtime may be wrong about the original too
+            assert_same(after, in_runtime(proto, case), case)
+        confirmed.append(case.name)
+
+    assert not (found := failures([case for case in cases if "expanded" not in case.name], check)), "\n".join(found)
+    assert len(confirmed) > 400

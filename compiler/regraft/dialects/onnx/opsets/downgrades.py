@@ -34,7 +34,13 @@ EARLIEST_OPSET = 11
 _LAST_REVIEWED = 29
 
 # Types that a schema has for longer than ONNX Runtime has a kernel, with the first opset that has one.
-_FIRST_KERNELS = {("Clip", DType.F64): 12, ("IsNaN", DType.BF16): 20, ("Pad", DType.BF16): 18}
+_FIRST_KERNELS = {
+    ("Clip", DType.F64): 12,
+    ("GridSample", DType.F64): 20,
+    ("IsNaN", DType.BF16): 20,
+    ("Pad", DType.BF16): 21,
+    **{("Reshape", dtype): 21 for dtype in DType if dtype.is_float and dtype.bits == 8},
+}
 
 Downgrade = Callable[[Draft], None]
 _DOWNGRADES: dict[tuple[str, int], list[Downgrade]] = {}  # by an op and the version that they take it out of
