@@ -39,7 +39,7 @@ _FIRST_KERNELS = {
     ("GridSample", DType.F64): 20,
     ("IsNaN", DType.BF16): 20,
     ("Pad", DType.BF16): 21,
-    **{("Reshape", dtype): 21 for dtype in DType if dtype.is_float and dtype.bits == 8},
+    **{(op, dtype): 21 for op in ("Reshape", "Shape") for dtype in DType if dtype.is_float and dtype.bits == 8},
 }
 
 Downgrade = Callable[[Draft], None]
