@@ -14,24 +14,34 @@ from regraft_passes.prelude.constants import check_loads, known_sizes, rounds
 _SMALL_BYTES = 256
 # The most that a fold may add to the file for each node that it removes, out of what the run has saved.
 _BYTES_PER_NODE = 64 * 1024
+_ANY_GROWTH = "any_growth=true"
 
 
 @graph_pass(numerics="rounding")
-def fold_constants(model: Model, context: Context, *, max_bytes: int = 64 * 2**20) -> None:
+def fold_constants(model: Model, context: Context, *, max_bytes: int = 64 * 2**20, any_growth: bool = False) -> None:
     """Replace what can be computed ahead of time by its result.
 
-    A result that is larger than what it replaces is stored only out of the bytes that the run has saved. Random ops,
-    quantizers and the expansion of compact weights stay. No result grows past `max_bytes`, even on the way.
+    A result that is larger than what it replaces is stored only out of the bytes that the run has saved, unless
+    `any_growth` is set. Random ops, quantizers and the expansion of compact weights stay. No result grows past
+    `max_bytes`, even on the way.
     """
+    kept: dict[Value, str] = {}
     for graph in model.graphs():
-        _Folder(graph, context, max_bytes).run()
+        kept |= _Folder(graph, context, max_bytes, any_growth).run()
+    if kept:
+        first, others = next(iter(kept)), f" and {len(kept) - 1:,} more" if len(kept) > 1 else ""
+        options = " ".join(f"--set fold-constants.{option}" for option in dict.fromkeys(kept.values()))
+        context.note(
+            f"The limit on growth kept the constant subgraph of {first}{others}. {options} lifts it.", provisional=True
+        )
 
 
 class _Folder:
     """Folds the constants of one graph, in one sweep over its nodes."""
 
-    def __init__(self, graph: Graph, context: Context, max_bytes: int) -> None:
-        self._graph, self._context, self._max_bytes = graph, context, max_bytes
+    def __init__(self, graph: Graph, context: Context, max_bytes: int, any_growth: bool) -> None:
+        self._graph, self._context, self._max_bytes, self._any_growth = graph, context, max_bytes, any_growth
+        self._kept: dict[Value, str] = {}  # the values that are too large to store, each with the option for that
         # Results that are too large to store at once. What is computed from them may be small again.
         self._held: dict[Value, Array] = {}
         self._held_bytes = 0
@@ -40,12 +50,14 @@ class _Folder:
         # since what removed layers save in its .xml is not to be spent in its .bin.
         self._budget: int | None = 0 if graph.model.dialect.name == "openvino" else None
 
-    def run(self) -> None:
+    def run(self) -> dict[Value, str]:
+        """Returns the values that a limit has kept from being stored, each with the option that lifts it."""
         for node in self._graph:
             if node.is_pure and node.outputs and not self._fold_sizes(node):
                 self._fold(node)
         for group in self._groups():
             self._store_held(group)
+        return {value: option for value, option in self._kept.items() if value.uses}
 
     def _fold_sizes(self, node: Node) -> bool:
         """Replace a node whose results are sizes that are all known numbers. Returns whether it did."""
@@ -71,7 +83,10 @@ class _Folder:
             return  # each runtime approximates in its own way, so that floor(log(8) / log(2)) is 2 or 3
         given = sum(_nbytes(value) for value in needed)
         room = min(self._max_bytes, 4 * self._max_bytes - self._held_bytes)  # for one result, and for all held ones
-        if sum(map(_nbytes, node.outputs)) > max(given, room):
+        if (size := sum(map(_nbytes, node.outputs))) > max(given, room):
+            self._kept[node.output] = (
+                f"max_bytes={max(size, (size + self._held_bytes) // 4 + 1)}" if self._any_growth else _ANY_GROWTH
+            )
             return
         known = {value: held[value] if value.const is None else value.const.array for value in needed}
         results = self._graph.model.dialect.fold(node, known)
@@ -125,25 +140,36 @@ class _Folder:
         """Store the whole group; failing that each value, or what it is computed from."""
         if len(group) > 1 and self._store_if_affordable(group):
             return
-        pending, seen = group[::-1], set(group)
+        pending, seen, results = group[::-1], set(group), set(group)
         while pending:
             value = pending.pop()
-            if value.uses and value.producer and not self._store_if_affordable([value]):
+            if value.uses and value.producer and not self._store_if_affordable([value], is_result=value in results):
                 sources = [source for source in value.producer.dependencies() if source in self._held]
                 pending += [source for source in sources if source not in seen]
                 seen.update(sources)
 
-    def _store_if_affordable(self, values: list[Value]) -> bool:
+    def _store_if_affordable(self, values: list[Value], is_result: bool = False) -> bool:
         nodes = self._freed_nodes(values)
         growth = sum(_nbytes(value) or self._held[value].nbytes for value in values) - _freed_bytes(nodes)
-        if not nodes or growth > _BYTES_PER_NODE * len(nodes):
+        if not nodes:
             return False
-        if growth > 0:
-            self._budget = self._context.saved_bytes() if self._budget is None else self._budget
-            if growth > self._budget:
-                return False
-            self._budget -= growth
+        if not self._spend(growth, len(nodes)):
+            if is_result:
+                self._kept[values[0]] = _ANY_GROWTH
+            return False
         return self._store({value: self._held[value] for value in values})
+
+    def _spend(self, growth: int, freed_nodes: int) -> bool:
+        """Take the bytes out of the budget, if it has them."""
+        if growth <= 0 or self._any_growth:
+            return True
+        if growth > _BYTES_PER_NODE * freed_nodes:
+            return False
+        self._budget = self._context.saved_bytes() if self._budget is None else self._budget
+        if growth > self._budget:
+            return False
+        self._budget -= growth
+        return True
 
     def _freed_nodes(self, values: list[Value]) -> list[Node]:
         """The nodes that nothing needs any more once these values are stored."""

@@ -23,16 +23,20 @@ class Context:
         self.trusted = trusted
         self.frugal = False  # whether its rules may add no large constants to the file
         self._numerics: Numerics = "exact"  # of the whole-graph pass that is running
+        self._step: GraphPass | None = None
 
     @property
     def states(self) -> Mapping[str, str]:
         """The inputs that the user named as state, each with the output that is fed back to it."""
         return self.record.journal.states
 
-    def note(self, text: str) -> None:
-        """Tell the user something in the summary."""
-        self.record.journal.note(text)
-        self.record.journal.noted.add(self.record.pass_name)
+    def note(self, text: str, *, provisional: bool = False) -> None:
+        """Tell the user something in the summary. A `provisional` note is taken back if the pass runs again."""
+        journal = self.record.journal
+        journal.note(text)
+        journal.noted.add(self.record.pass_name)
+        if provisional:
+            journal.provisional_notes[text] = self._step
 
     def saved_bytes(self) -> int:
         """About how much smaller the file has become in this run: what a pass may spend without inflating it."""
@@ -51,7 +55,8 @@ class Context:
 
     def run(self, step: GraphPass, options: Mapping[str, Any]) -> None:
         """Run a whole-graph pass. All that it does counts as one rewrite, unless it numbers its own."""
-        self._numerics = step.numerics
+        self._numerics, self._step = step.numerics, step
+        self.record.journal.take_back_notes(step)
         own = {name: options[name] for name in step.options if name in options}
         with WholePassScope(self.record, step.name, None, step.numerics):
             step.function(*(self.record.model, self)[: len(step.parameters)], **own)

@@ -71,6 +71,7 @@ class Journal:
     listeners: list[Callable[[Rewrite, Changes], None]] = attrs.field(factory=list)
     rewrites: list[Rewrite] = attrs.field(factory=list)
     notes: list[str] = attrs.field(factory=list)
+    provisional_notes: dict[str, object] = attrs.field(factory=dict)  # each with the whole-graph pass that made it
     noted: set[str] = attrs.field(factory=set)  # the passes that have said in a note why they changed nothing
     declines: dict[str, Declined] = attrs.field(factory=dict)  # for each pass, the first
     plugins_declined: dict[str, dict[Node, str]] = attrs.field(factory=dict)  # for each such pass, every node
@@ -84,6 +85,11 @@ class Journal:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def take_back_notes(self, step: object) -> None:
+        for text in [text for text, author in self.provisional_notes.items() if author is step]:
+            del self.provisional_notes[text]
+            self.notes.remove(text)
 
 
 class PassRecord:

@@ -167,6 +167,15 @@ def dequantize_as_mul(x: Value, y: Value, node: Node) -> Any:
     return result if node.output.dtype is DType.F32 else op.Cast(result, to=dtype_of(node.output))
 
 
+@rule(op.DynamicQuantizeLinear(Var("x", dtype=DType.F32)), numerics="exact", lowers=True)
+def dynamic_quantize_as_static(x: Value) -> Any:
+    """DynamicQuantizeLinear is a QuantizeLinear whose grid spans 0 and all of x. For zeros alone, the scale is 1."""
+    low, high = op.Min(op.ReduceMin(x, keepdims=0), 0), op.Max(op.ReduceMax(x, keepdims=0), 0)
+    scale = op.Where(op.Equal(high, low), 1, (high - low) / 255)
+    zero = op.Cast(op.Round(op.Clip(0 - low / scale, 0.0, 255.0)), to=DType.U8)
+    return [op.QuantizeLinear(x, scale, zero), scale, zero]
+
+
 RULES = [
     neg_as_mul,
     neg_as_sub,
@@ -180,4 +189,5 @@ RULES = [
     mean_as_adds,
     cast_like_as_cast,
     dequantize_as_mul,
+    dynamic_quantize_as_static,
 ]
