@@ -11,6 +11,7 @@ from regraft_passes.prelude.producers import has_constant_operand, made_by
 
 # The types for which it has a kernel. The activations are HardSigmoid, HardSwish, Gelu and Mish.
 ACTIVATION_TYPES = (DType.F32, DType.F16)
+ARITHMETIC_TYPES = (DType.F16, DType.F32, DType.F64, DType.I32, DType.I64)
 CLIP_TYPES = (DType.F32, DType.F16, DType.F64, DType.I8, DType.U8, DType.I32, DType.U32, DType.I64, DType.U64)
 GEMM_TYPES = (DType.F16, DType.F32, DType.F64)
 ROTARY_TYPES = (DType.F32, DType.F16)

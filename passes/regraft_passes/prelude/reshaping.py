@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, Value, generic, shapes
+from regraft import Decline, DType, Node, Value, generic, shapes
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.regrouping import Shape, constant_target
 
 _FIRST_ALLOWZERO = 14
+_ARITHMETIC = {"add": generic.Add, "mul": generic.Mul, "div": generic.Div, "min": generic.Min, "max": generic.Max}
 
 
 def all_fixed(sizes: Sequence[shapes.Dim | None]) -> tuple[int, ...] | None:
@@ -40,7 +41,7 @@ def built(expr: Any, node: Node) -> Value:
 
 
 def sizes_vector(shape: Shape, holders: Sequence[Value]) -> Any:
-    """An expression for these sizes. Those that are not fixed are computed from the shapes of the holders."""
+    """An expression for these sizes. Those that are not fixed are computed from what the holders have or hold."""
     if all_fixed(shape) is not None:
         return np.array(shape, np.int64)
     wholes = {holder: generic.Shape(holder) for holder in holders}
@@ -51,10 +52,13 @@ def sizes_vector(shape: Shape, holders: Sequence[Value]) -> Any:
         for holder, whole in wholes.items():
             if size in (holder.shape or ()):
                 return generic.Gather(whole, [shape_of(holder).index(size)], axis=0)
+            if holder.dtype is DType.I64 and holder.rank == 1 and holder.sizes and size in holder.sizes:
+                return generic.Gather(holder, [holder.sizes.index(size)], axis=0)
         kind, operands = shapes.outermost(size)
-        if kind not in ("add", "mul"):
+        # Formats round the quotient of a negative number differently.
+        if kind not in _ARITHMETIC or (kind == "div" and not all(shapes.at_least(item, 0) for item in operands)):
             raise Decline(f"no operand has the size {size}")
-        return functools.reduce(generic.Add if kind == "add" else generic.Mul, map(vector, operands))
+        return functools.reduce(_ARITHMETIC[kind], map(vector, operands))
 
     return joined([vector(dim) for dim in shape], 0)
 

@@ -1,7 +1,7 @@
 """Ops that move elements."""
 
 from regraft import Pass
-from regraft_passes.lowerings.layout import pieces, repeats, reshapes
+from regraft_passes.lowerings.layout import blocks, pieces, repeats, reshapes
 
 PASSES = [
     Pass(
@@ -13,7 +13,15 @@ PASSES = [
             reshapes.identity_as_reshape,
             reshapes.identity_as_cast,
             reshapes.identity_as_concat,
+            reshapes.transpose_as_reshape,
+            blocks.slices_as_space_to_depth,
+            blocks.shuffle_as_block_op,
+            blocks.block_op_as_transpose,
             pieces.split_as_slices,
+            pieces.gather_as_slices,
+            pieces.slice_as_gather,
+            pieces.pad_as_concat,
+            pieces.pad_from_borders,
             repeats.expand_as_product,
             repeats.expand_as_tile,
             repeats.tile_as_concat,

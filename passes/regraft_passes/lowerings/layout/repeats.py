@@ -9,12 +9,11 @@ import numpy as np
 from regraft import Array, Const, Decline, DType, Node, Value, Var, convert, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
-from regraft_passes.prelude.onnxruntime import check_gatherable
+from regraft_passes.prelude.onnxruntime import ARITHMETIC_TYPES, check_gatherable
 from regraft_passes.prelude.producers import fill_number
 from regraft_passes.prelude.reshaping import all_fixed, fixed_size, joined, reshaped
 
 x = Var("x")
-_PRODUCT_TYPES = (DType.F16, DType.F32, DType.F64, DType.I32, DType.I64)  # every runtime multiplies these
 _MOST_ONES = 4096  # in one constant; beyond that, each axis gets its own
 _MOST_PARTS = 16  # of one Concat
 
@@ -37,7 +36,7 @@ def expand_as_product(x: Value, shape: Value, node: Node) -> Any:
     """An Expand is a product with ones. Booleans are multiplied as floats."""
     if x.dtype is DType.BOOL:
         return generic.Cast(_times_ones(generic.Cast(x, to=DType.F32), DType.F32, x, shape, node), to=DType.BOOL)
-    if x.dtype is None or x.dtype not in _PRODUCT_TYPES:
+    if x.dtype is None or x.dtype not in ARITHMETIC_TYPES:
         raise Decline(f"runtimes may have no product of {x.dtype}")
     return _times_ones(x, x.dtype, x, shape, node)
 

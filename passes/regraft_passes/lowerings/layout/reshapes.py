@@ -8,6 +8,7 @@ import numpy as np
 
 from regraft import Decline, DType, Node, Value, Var, generic, rule
 from regraft_passes.prelude.axes import shape_of
+from regraft_passes.prelude.regrouping import keeps_order
 from regraft_passes.prelude.reshaping import reshaped, transposed
 
 x = Var("x")
@@ -74,3 +75,14 @@ def identity_as_concat(x: Value) -> Any:
     if not shape_of(x):
         raise Decline("a scalar has no axis to be joined on")
     return generic.Concat(x, axis=0)
+
+
+_MOVES_NOTHING = "g (float[n, 1, 3] x) => (float[1, n, 3] y) { y = Transpose<perm = [1, 0, 2]>(x) }"
+
+
+@rule(generic.Transpose(x, ...).named("node"), numerics="exact", lowers=True, examples=[_MOVES_NOTHING])
+def transpose_as_reshape(x: Value, node: Node) -> Any:
+    """A Transpose that only moves axes of size 1 is a Reshape."""
+    if not keeps_order(node):
+        raise Decline("it moves elements")
+    return reshaped(x, shape_of(node.output), node)

@@ -1,5 +1,0 @@
-"""Gathers, scatters and NonZero."""
-
-from regraft import Pass
-
-PASSES: list[Pass] = []

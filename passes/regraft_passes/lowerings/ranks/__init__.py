@@ -1,0 +1,81 @@
+"""More axes than a target has.
+
+A region is a set of nodes that pass each other values with too many axes. No part of it can be made legal alone, so
+each rule starts at a node that leaves the region, and rebuilds all that this node needs.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from regraft import Decline, Node, Pass, Value, rule
+from regraft_passes.lowerings.ranks import examples
+from regraft_passes.lowerings.ranks.ops import adds_up, rebuilder_of
+from regraft_passes.lowerings.ranks.region import Region
+from regraft_passes.prelude.axes import shape_of
+
+
+def _most_axes(values: list[Value] | list[Value | None]) -> int:
+    return max((value.rank or 0 for value in values if value is not None), default=0)
+
+
+def _upstream(last: Node, limit: int) -> list[Node]:
+    """The node, after the nodes of the region that it depends on."""
+    found, pending = {last}, [last]
+    while pending:
+        for value in pending.pop().inputs:
+            if value is None or value.const is not None or len(shape_of(value)) <= limit:
+                continue
+            if value.producer is None or value.graph is not last.graph:
+                raise Decline(f"{value} comes into the graph with {value.rank} axes")
+            if value.producer not in found:
+                found.add(value.producer)
+                pending.append(value.producer)
+    return sorted(found, key=lambda node: node.position)
+
+
+def _rebuilt(last: Node, limit: int, with_sums: bool) -> Any:
+    nodes = _upstream(last, limit)
+    rebuilders = [rebuilder_of(node) for node in nodes]
+    if (summing := next(filter(adds_up, nodes), None)) and not with_sums:
+        raise Decline(f"{summing} may round differently with other axes")
+    region = Region(last, limit, nodes)
+    for node, rebuild in zip(nodes, rebuilders, strict=True):
+        region.stand_ins.update(zip(node.outputs, rebuild(region, node), strict=False))
+    return [region.get(value, shape_of(value)) if value.name else None for value in last.outputs]
+
+
+def _rules_for(limit: int, word: str) -> list[Any]:
+    def leaves_region(node: Node) -> bool:
+        return _most_axes(node.inputs) > limit >= _most_axes(node.outputs)
+
+    def leaves_region_with_sums(node: Node) -> bool:
+        try:
+            return leaves_region(node) and any(map(adds_up, _upstream(node, limit)))
+        except Decline:
+            return False
+
+    def exactly(node: Node) -> Any:
+        return _rebuilt(node, limit, with_sums=False)
+
+    def with_sums(node: Node) -> Any:
+        return _rebuilt(node, limit, with_sums=True)
+
+    exactly.__doc__ = f"Layout and elementwise ops on more than {word} axes work on merged axes, in steps if need be."
+    with_sums.__doc__ = f"So do reductions, Softmax, normalizations and MatMul on more than {word} axes."
+    name = f"{word}_axes"
+    return [
+        rule(leaves_region, name=name, numerics="exact", lowers=True, examples=examples.MOVES)(exactly),
+        rule(
+            leaves_region_with_sums, name=f"{name}_with_sums", numerics="rounding", lowers=True, examples=examples.SUMS
+        )(with_sums),
+    ]
+
+
+PASSES = [
+    Pass(
+        "lower-ranks",
+        [*_rules_for(4, "four"), *_rules_for(5, "five"), *_rules_for(3, "three")],
+        doc="Merge axes where a value has more of them than the target takes.",
+    )
+]
