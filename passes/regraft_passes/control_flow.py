@@ -32,24 +32,64 @@ def decided_if(model: Model, context: Context) -> None:
 
 def _inline_in(graph: Graph, context: Context) -> None:
     for node in graph:
-        branch = _only_branch(node) if node.op == "If" and not node.domain and len(node.bodies) == 2 else None
+        branch = _only_branch(node) if _is_if(node) else None
         for body in node.bodies if branch is None else (branch,):
             _inline_in(body, context)
         if branch is not None and len(branch.outputs) == len(node.outputs):
             with context.rewrite("decided_if", node):
-                graph.replace(node, graph.inline(branch, [], node))
-                if not node.removed:
-                    graph.remove(node)  # what had effects in it is now outside, or never ran
+                _inline_branch(node, branch)
+
+
+def _inline_branch(node: Node, branch: Graph) -> None:
+    graph = node.graph
+    graph.replace(node, graph.inline(branch, [], node))
+    if not node.removed:
+        graph.remove(node)  # what had effects in it is now outside, or never ran
+
+
+def drop_failing_branches(graph: Graph) -> None:
+    """Inline the Ifs that have a branch which cannot run. ONNX Runtime refuses to load one, even if it is not taken."""
+    for node in graph:
+        if not any(inner.fault for inner in node.nested()):
+            continue
+        branch = _only_branch(node) if _is_if(node) else None
+        for body in node.bodies if branch is None else (branch,):
+            drop_failing_branches(body)
+        if branch is not None and len(branch.outputs) == len(node.outputs):
+            _inline_branch(node, branch)
+            graph.model.settle()
+
+
+def certain_fault(graph: Graph) -> Node | None:
+    """A node that cannot run, if no run of the graph gets around all such nodes."""
+    for node in graph:
+        if node.fault:
+            return node
+        if _is_if(node):
+            taken = _taken_branch(node)
+            faults = [certain_fault(branch) for branch in (node.bodies if taken is None else (taken,))]
+            if all(faults):
+                return faults[0]
+    return None
+
+
+def _is_if(node: Node) -> bool:
+    return node.op == "If" and not node.domain and node.attributes.keys() >= {"then_branch", "else_branch"}
+
+
+def _taken_branch(node: Node) -> Graph | None:
+    condition = shapes.numbers(node.inputs[0])
+    if condition is None or len(condition) != 1:
+        return None
+    branch: Graph = node.attribute("then_branch" if condition[0] else "else_branch")
+    return branch
 
 
 def _only_branch(node: Node) -> Graph | None:
     """The branch that the If takes in every run that succeeds, if that is known."""
-    else_branch: Graph = node.attribute("else_branch")
-    then_branch: Graph = node.attribute("then_branch")
-    condition = shapes.numbers(node.inputs[0])
-    if condition is not None and len(condition) == 1:
-        return then_branch if condition[0] else else_branch
-    working = [branch for branch in (else_branch, then_branch) if not any(inner.fault for inner in branch)]
+    if (taken := _taken_branch(node)) is not None:
+        return taken
+    working = [branch for branch in node.bodies if certain_fault(branch) is None]
     if len(working) == 2 and any(value.shape is None for value in node.outputs):
         working = [branch for branch in working if not _dooms_a_reader(node, branch)]
     return working[0] if len(working) == 1 else None

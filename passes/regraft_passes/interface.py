@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from regraft import Context, Model, Pass, TensorType, UsageError, Value, VerificationError, graph_pass, shapes
+from regraft_passes.control_flow import certain_fault, drop_failing_branches
 
 if TYPE_CHECKING:
     from regraft.execute import Trial
@@ -24,7 +25,8 @@ def freeze_initializers(model: Model) -> None:
 def fix_input_shapes(model: Model, *, shapes: Mapping[str, Sequence[Any]] | None = None) -> None:
     """Give inputs fixed sizes. Each size is a number, a new name, or ? to leave it as it is.
 
-    A named size that is fixed for one input is fixed for all.
+    A named size that is fixed for one input is fixed for all. A branch of an If that cannot run with these sizes is
+    dropped.
     """
     if not shapes:
         return
@@ -33,9 +35,11 @@ def fix_input_shapes(model: Model, *, shapes: Mapping[str, Sequence[Any]] | None
     if unknown := [name for name in shapes if name not in inputs]:
         raise UsageError(f"'{unknown[0]}' is not an input; the model has {', '.join(inputs)}")
     types = _fixed_types(inputs, shapes)
-    was_sound = not any(node.fault for node in graph)
+    was_sound = certain_fault(graph) is None
     graph.set_input_types({inputs[name]: type for name, type in types.items() if type != inputs[name].type})
-    if was_sound and (broken := next((node for node in graph if node.fault), None)):
+    if was_sound and certain_fault(graph) is None:
+        drop_failing_branches(graph)
+    if was_sound and (broken := certain_fault(graph)):
         raise UsageError(f"the model cannot run with these shapes: at {broken}, {broken.fault}")
 
 

@@ -41,6 +41,8 @@ def retype_inputs(graph: Graph, types: Mapping[Value, Type]) -> None:
         model.log.set_type(value, type, None)
         model.log.set(value, "source", model.dialect.retyped(value.source, type))
     inference.infer_model(model)
+    # A body need not fit the new types, since it may never run. No edit of its nodes is to blame for that.
+    model._new_faults[:] = [(node, changed and node.graph is graph) for node, changed in model._new_faults]
     declarations = [
         declared
         if value.shape is None

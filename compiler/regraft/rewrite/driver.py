@@ -115,7 +115,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
         raise Decline("the replacement is the matched value itself")
     for old, new in zip(olds, news, strict=True):
         if new is not None and old.name:
-            guards.check_type(old, new, match.nodes, made)
+            guards.check_type(old, new, match.nodes, made, rule.lowers)
             guards.check_output_name(old, new)
     costs.check_not_kept(match.nodes)
     if not rule.lowers:

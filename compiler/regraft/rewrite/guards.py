@@ -7,16 +7,18 @@ from collections.abc import Collection, Iterable, Sequence
 from regraft.errors import Decline, Misfit
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import Atom, Dim, symbols
-from regraft.ir.types import TensorType, contradicts
+from regraft.ir.types import ContainerType, TensorType, contradicts
 
 
-def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection[Node]) -> None:
+def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection[Node], lowers: bool) -> None:
     """The replacement must have the old type and shape. Only where inference knows nothing is the rule believed."""
     if old.shape is not None and old.type == new.type:
         return
     if contradicts(old.type, new.type):
         raise Misfit(f"the replacement is {new.type}, and {old} is {old.type}")
     if not isinstance(old.type, TensorType) or not isinstance(new.type, TensorType):
+        return
+    if lowers and _hides_shapes(old.producer):
         return
     if old.shape is None or new.shape is None:
         source = _shape_source(new, made)
@@ -37,6 +39,18 @@ def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection
         ):
             return
     raise Misfit(f"the replacement is {new.type}, which is not provably the {old.type} of {old}")
+
+
+def _hides_shapes(node: Node | None) -> bool:
+    """Whether lowering the node may bring other sizes to light than inference gave it.
+
+    Inference follows no shape around a loop or through a sequence, and names one of two sizes that must be equal.
+    """
+    if node is None:
+        return False
+    if any(first != second for first, second in node.graph.model.dialect.equal_sizes(node)):
+        return True
+    return bool(node.bodies) or any(value and isinstance(value.type, ContainerType) for value in node.inputs)
 
 
 def _shape_source(value: Value, within: Collection[Node]) -> Value:

@@ -87,7 +87,7 @@ class Site:
         self.inputs: dict[int, Value] = {}
         self.attributes: dict[str, Any] = {}
         self.outputs = call.count
-        self._place = place
+        self.place = place
 
     def pattern(self, index: int) -> Any:
         """What the pattern says about an input: ANY if nothing, and None if it is to be left out."""
@@ -143,7 +143,7 @@ class Site:
         pattern = self.pattern(index)
         if pattern is None:
             raise Unfit(f"{self.op} needs input {index}")
-        self.inputs[index] = value = self.drawing.value(pattern, wish, f"{self._place}.{index}")
+        self.inputs[index] = value = self.drawing.value(pattern, wish, f"{self.place}.{index}")
         return value
 
     def parameter(self, index: int, offer: Callable[[Choices], Any], dtype: DType | None = DType.I64) -> Any:

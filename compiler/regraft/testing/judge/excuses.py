@@ -42,7 +42,21 @@ def has_misfits(model: Model, values: Mapping[str, Array]) -> bool:
             and len({tuple(np.delete(a.shape, node.attribute("axis"))) for a in operands}) > 1
         ):
             return True
-    return False
+    return any(_joins_misfits(node, values) for node in model.graph.nodes if node.op == "ConcatFromSequence")
+
+
+def _joins_misfits(join: Node, values: Mapping[str, Array]) -> bool:
+    """Whether a sequence holds an empty tensor beside one of other sizes. The runtime then leaves rows unwritten."""
+    parts, pending = [], list(join.inputs)
+    while pending:
+        value = pending.pop()
+        if value is not None and value.name in values:
+            parts.append(values[value.name])
+        elif value is not None and (maker := value.producer) is not None:
+            pending += (source for port, source in enumerate(maker.inputs) if port in maker.facts.moves)
+    joined = None if join.attribute("new_axis") else join.attribute("axis")
+    others = {tuple(n for axis, n in enumerate(a.shape) if joined not in (axis, axis - a.ndim)) for a in parts}
+    return len(others) > 1 and any(part.size == 0 for part in parts)
 
 
 def may_lose_nan(model: Model, values: Mapping[str, Array]) -> bool:

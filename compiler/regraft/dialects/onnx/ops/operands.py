@@ -56,6 +56,12 @@ def equal_sizes(node: Node) -> Iterable[tuple[Dim, Dim]]:
         case "LayerNormalization" | "RMSNormalization" | "PRelu":
             return (pair for pair in zip(first[::-1], second[::-1], strict=False) if 1 not in pair)
         case "LSTM" | "GRU" | "RNN":
-            states = (shape[-1:] for shape in others[3:5] if shape and others[0])
-            return [*zip(first[-1:], second[-1:], strict=False), *((state[0], others[0][-1]) for state in states)]
+            states = [shape for shape in others[3:5] if len(shape) == 3]
+            batch = 0 if node.attribute("layout") else 1
+            rows = [*others[2], *(state[batch] for state in states)]
+            return [
+                *zip(first[-1:], second[-1:], strict=False),
+                *((state[-1], units) for state in states for units in others[0][-1:]),
+                *((size, own) for size in rows for own in first[batch : batch + 1]),
+            ]
     return ()

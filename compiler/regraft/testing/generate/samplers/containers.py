@@ -23,7 +23,7 @@ _FLOATS = Wish(only(DType.F32), ranks=range(1, 4))
 def _container(site: Site, make: Callable[[Value], Any] | None = None) -> Value:
     """The first operand, made from tensors unless the pattern says what makes it. Returns one such tensor."""
     drawing, pattern = site.drawing, site.pattern(0)
-    item = drawing.value(ANY, _FLOATS, "item")
+    item = drawing.value(ANY, _FLOATS, f"{site.place}item")
     if pattern is ANY or (isinstance(pattern, Var) and pattern.name not in drawing.bound):
         site.inputs[0] = drawing.graph.add(make(item) if make else op.SequenceConstruct(item, -item))
         if isinstance(pattern, Var):

@@ -1,5 +1,0 @@
-"""Loops, branches, recurrent layers and sequences."""
-
-from regraft import Pass
-
-PASSES: list[Pass] = []
