@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
-from regraft import Decline, Node, Pass, rule
-from regraft.dialects.onnx import expand_call
+from regraft import Decline, Node, Pass, Var, rule
+from regraft.dialects.onnx import expand_call, op
 from regraft_passes.prelude.constants import rounds
+from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
 
-# Their functions overflow, cancel or lose NaN where ONNX Runtime's kernels do not. Each has a lowering of its own.
-_UNLIKE_THE_KERNEL = frozenset({"Clip", "DynamicQuantizeLinear", "LayerNormalization", "ReduceLogSumExp", "Softplus"})
+# Their functions differ from ONNX Runtime's kernels on masks, large numbers or zeros. Each has a lowering of its own.
+_UNLIKE_THE_KERNEL = frozenset(
+    {"Attention", "Clip", "DynamicQuantizeLinear", "LayerNormalization", "ReduceLogSumExp", "Softplus"}
+)
 # Their functions pick or shift each element once, and so round as the op does.
 _ROUNDED_ALIKE = frozenset({"Shrink", "ThresholdedRelu", "SequenceMap"})
 
@@ -20,6 +24,9 @@ g (float[n] x) => (float[n] y) { y = local.leaky<slope = 0.25>(x) }
 leaky <slope> (x) => (y) { n = Neg(x)  y = LeakyRelu<alpha: float = @slope>(n) }"""
 _SHRINK = "g (float[n, 4] x) => (float[n, 4] y) { y = Shrink<bias = 0.25, lambd = 0.5>(x) }"
 _GELU = "g (float[n, 4] x) => (float[n, 4] y) { y = Gelu(x) }"
+_ATTENTION = """<ir_version: 11, opset_import: ["": 23]>
+g (float[1, 2, 2, 4] q, float[1, 2, 2, 4] k) => (float[1, 2, 2, 4] y)
+<float[2, 2] mask = {0, -3.4028235e38, -3.4028235e38, -3.4028235e38}> { y = Attention(q, k, k, mask) }"""
 
 
 def _is_call(node: Node) -> bool:
@@ -67,5 +74,24 @@ def definition(node: Node) -> Any:
     return expand_call(node)
 
 
-_RULES = [local_function, exact_definition, definition]
+@rule(op.Attention(Var("query"), ...).named("node"), numerics="rounding", lowers=True, examples=[_ATTENTION])
+def attention_definition(node: Node) -> Any:
+    """An Attention becomes its function. As in ONNX Runtime, a row that the lowest number masks wholly gives zeros."""
+    if node.version not in ATTENTION_OPSETS:
+        return expand_call(node)
+    query, key, value, mask, *rest = [*node.inputs, None]
+    reads_scores = len(node.outputs) > 3 and node.outputs[3].uses and node.attribute("qk_matmul_output_mode") in (1, 2)
+    if reads_scores and (mask is not None or node.attribute("is_causal") or any(rest[2:])):
+        raise Decline("its masked scores are read, and runtimes differ in what those are")
+    if mask is None or mask.dtype is None or not mask.dtype.is_float:
+        return expand_call(node)
+    # The function gives zeros only where the whole row is -inf.
+    strict = op.Where(op.Equal(mask, mask.dtype.limits[0]), -math.inf, mask)
+    first, *_ = node.with_inputs(query, key, value, strict, *rest).outputs(len(node.outputs))
+    twin = node.graph.add(first, before=node).producer
+    assert twin is not None
+    return expand_call(twin)
+
+
+_RULES = [local_function, exact_definition, definition, attention_definition]
 PASSES = [Pass("lower-functions", _RULES, doc="Replace a call, or an op that ONNX defines, by the function's nodes.")]
