@@ -19,8 +19,8 @@ _softmax = (op.Softmax | op.LogSoftmax)(x).named("node")
 
 @rule(_leaky, numerics="exact", lowers=True)
 def leaky_relu_as_where(x: Value, node: Node) -> Any:
-    """LeakyRelu and PRelu are Where(x > 0, x, x * slope)."""
-    return op.Where(op.Greater(x, 0), x, x * _slope(node))
+    """LeakyRelu and PRelu are Where(0 > x, x * slope, x)."""
+    return op.Where(op.Greater(0, x), x * _slope(node), x)
 
 
 @rule(_leaky, numerics="exact", lowers=True)

@@ -138,6 +138,10 @@ def _make_plain(definition: Model) -> None:
     for node in definition.graph.walk():
         if node.op == "CastLike" and not node.domain and node.output.dtype is not None:
             node.graph.replace(node, generic.Cast(node.inputs[0], to=node.output.dtype, **node.attributes))
+    for node in definition.graph.walk():
+        # The lowering of a Pow, for one, needs to see that the exponent is a constant.
+        if node.facts.converts and (results := definition.dialect.fold(node, {})):
+            node.graph.replace(node, Tensor.of(results[0], node.output.dtype))
     definition.graph.prune([*definition.graph.nodes, *definition.graph.constants])
     for graph in definition.graphs():
         for value in graph.constants:
