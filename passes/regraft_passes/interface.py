@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from regraft import Context, Model, Pass, TensorType, UsageError, Value, VerificationError, graph_pass, shapes
-from regraft_passes.control_flow import certain_fault, drop_failing_branches
+from regraft_passes.prelude.branches import certain_fault, drop_failing_branches
 
 if TYPE_CHECKING:
     from regraft.execute import Trial

@@ -87,14 +87,14 @@ def _cannot_fail(node: Node) -> bool:
         case "Div" | "Mod" if operands[1].dtype not in FLOATS:
             # The processor traps on a division by 0, and on that of the lowest integer by -1.
             divisor = operands[1].const
-            return divisor is not None and bool(np.all(divisor.array > 0)) and _broadcast(dims)
+            return divisor is not None and bool(np.all(divisor.array > 0)) and provably_broadcast(dims)
         case "Clip":
             return not any(dims[1:])
         case _ if node.facts.elementwise:
-            return _broadcast(dims) and (not node.facts.broadcasts_one_way or node.output.shape == dims[0])
+            return provably_broadcast(dims) and (not node.facts.broadcasts_one_way or node.output.shape == dims[0])
         case "MatMul":
             inner = dims[1][-2:][0]
-            return dims[0][-1] == inner and _broadcast([shape[:-2] for shape in dims])
+            return dims[0][-1] == inner and provably_broadcast([shape[:-2] for shape in dims])
         case "Gemm":
             return is_fixed and shapes.broadcast_shapes([node.output.shape, *dims[2:]]) == node.output.shape
         case "Conv":
@@ -115,8 +115,8 @@ def _cannot_fail(node: Node) -> bool:
     return is_listed and has_fixed_settings
 
 
-def _broadcast(dims: Sequence[Sequence[shapes.Dim]]) -> bool:
-    """Whether these shapes provably broadcast together."""
+def provably_broadcast(dims: Sequence[Sequence[shapes.Dim]]) -> bool:
+    """Whether these shapes broadcast together, whatever sizes their symbols stand for."""
     columns = itertools.zip_longest(*map(reversed, dims), fillvalue=1)
     return all(len(set(column) - {1}) <= 1 for column in columns)
 

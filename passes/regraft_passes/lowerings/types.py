@@ -1,5 +1,0 @@
-"""Element types that a target lacks."""
-
-from regraft import Pass
-
-PASSES: list[Pass] = []
