@@ -166,6 +166,14 @@ def test_an_unknown_type_is_not_guessed():
         lower_opset(regraft.load(proto), 13)
 
 
+def test_an_op_that_no_opset_defines_stays():
+    proto = parse(
+        "g (float[2, 3] x, float[3] g) => (float[2, 3] y) { y = SimplifiedLayerNormalization(x, g) }", opset=18
+    )
+    regraft.optimize(model := regraft.load(proto), target_opset=13, verify=True)
+    assert (model.opsets[""], ops(model)) == (13, ["SimplifiedLayerNormalization"])
+
+
 def test_an_input_of_a_later_type_is_refused():
     model = regraft.load(parse("g (float[2] x, float8e4m3fn[2] unread) => (float[2] y) { y = Neg(x) }", opset=19))
     with pytest.raises(regraft.UsageError, match="the type of 'unread'"):

@@ -18,7 +18,9 @@ from regraft.dialects.onnx.ops.schemas import (
     MOVED_TO_INPUTS,
     REDUCTIONS,
     Signature,
+    is_standard,
     is_well_formed,
+    newest_opset,
     signature,
     versions_of,
 )
@@ -50,6 +52,8 @@ def downgraded(node: Node, opset: int) -> Draft:
     """Declines if `opset` has no node that means the same."""
     draft = Draft(node, opset)
     if not node.facts.known:
+        if not is_standard(node.op) and node.version <= newest_opset():
+            return draft  # a runtime's own op in the standard domain, which no opset defines
         raise Decline(f"the installed onnx does not know {node.op} in opset {node.graph.opsets.get('')}")
     if node.version <= opset:
         return draft
