@@ -1,17 +1,12 @@
 """Lowering the opset: what is restated in place, what is refused, and what the file looks like."""
 
-import itertools
-
 import numpy as np
 import onnx
 import pytest
 
 import regraft
 from regraft.dialects.onnx import lower_opset, op, to_proto
-from regraft.dialects.onnx.io.types import DTYPES, schema_name
-from regraft.dialects.onnx.ops import schemas
 from regraft.dialects.onnx.opsets import downgrades
-from regraft.dialects.onnx.sessions import RUNTIME
 from regraft.targets import Target
 from support import cli, normal, ops, parse, rewritten, run
 from support.rule_cases import Case, label
@@ -98,6 +93,11 @@ REFUSED = [
     (Case('y = ScatterND<reduction="max">(x, i, x)', i=np.int64([[1], [0]])), 16, "reduction='max'"),
     (Case("y = AveragePool<kernel_shape=[2,2], dilations=[2,1]>(x)", IMAGE, opset=19), 18, "dilations"),
     (Case("y = MaxPool<kernel_shape=[1,1], strides=[2,2], ceil_mode=1>(x)", IMAGE, opset=22), 21, "one more window"),
+    (
+        Case('y = AveragePool<kernel_shape=[1], strides=[2], auto_pad="SAME_UPPER">(x)', CUBE, opset=19),
+        18,
+        "cannot pad",
+    ),
     (Case("y = QuantizeLinear<axis=0>(x, s)", s=[1, 2]), 12, "a scale for each channel"),
     (Case("y = RoiAlign(x, r, b)", IMAGE, r=[[0, 1, 3, 4]], b=(0,)), 15, "half_pixel"),
     (Case("y = GridSample(x, g)", "float[1,1,2,2,2] x, float[1,1,1,1,3] g", opset=20), 19, "four axes only"),
@@ -212,21 +212,8 @@ def test_fusions_do_not_form_what_the_opset_lacks():
     assert ops(rewritten(case.proto(), None, *case.feeds(edges=False), target_opset=13)) == ["HardSigmoid", "Mul"]
 
 
-def test_no_type_loses_its_kernel_unnoticed():
-    """Float16 aside, which the runtime computes in float32 where it has no kernel."""
-    dtypes = {schema_name(regraft.TensorType(dtype)): dtype for dtype in DTYPES.values()}
-
-    def runnable(name, found):
-        kernels = [kernel for kernel in RUNTIME.kernels[name] if found.schema.since_version in kernel.versions]
-        return {item for kernel in kernels for item in kernel.types.get(found.input_type(0), ())}
-
-    lost = []
-    for name in RUNTIME.kernels:
-        versions = schemas.versions_of(name)
-        for newer, older in itertools.pairwise(versions):
-            since = newer.schema.since_version
-            if since > downgrades.EARLIEST_OPSET and not older.schema.deprecated:
-                gone = (runnable(name, newer) - runnable(name, older)) & older.allowed.get(older.input_type(0), set())
-                for dtype in {dtypes.get(item) for item in gone} - {regraft.DType.F16}:
-                    lost += [(name, dtype, since)] * (downgrades._FIRST_KERNELS.get((name, dtype), 0) < since)
-    assert not lost
+@pytest.mark.parametrize(
+    "case", [Case("y = Clip(x, c)", "double[2,6] x", c=0.5), Case("y = PRelu(x, s)", "int64[2,6] x", s=3)], ids=repr
+)
+def test_a_type_that_loses_its_kernel_is_lowered(case):
+    rewritten(case.proto(), [], *case.feeds(edges=False), exact=True, target_opset=11)

@@ -111,6 +111,18 @@ def boolean_reduction_as_integers(x: Value, node: Node) -> Any:
     return op.Greater(node.with_inputs(op.Cast(x, to=DType.I32), *node.inputs[1:]), np.int32(0))
 
 
+@rule(op.Pad(Var("x", dtype=DType.BOOL), ...).named("node"), numerics="exact", lowers=True)
+def boolean_pad_as_integers(node: Node) -> Any:
+    """Booleans are padded as integers."""
+    return _computed_in(DType.I32, node)
+
+
+def _computed_in(wide: DType, node: Node) -> Any:
+    own = operand(node).dtype
+    widened = (op.Cast(value, to=wide) if value and value.dtype is own else value for value in node.inputs)
+    return op.Cast(node.with_inputs(*widened), to=own)
+
+
 def _has_short_integers(node: Node) -> bool:
     ops = ("Add", "Sub", "Mul", "Div", "Min", "Max", "Clip", "Relu", "ReduceMin", "ReduceMax", "MaxPool")
     return _is_standard(node, *ops) and operand(node).dtype in _SHORT_INTEGERS and len(node.outputs) == 1
@@ -127,10 +139,9 @@ def short_integers_widened(node: Node) -> Any:
     x = operand(node)
     if node.op.startswith("Reduce") and not all(shapes.differ(size, 0) for size in shape_of(x)):
         raise Decline("it may reduce an empty axis, and the result of that depends on the type")
-    wide = DType.I64 if x.dtype is DType.U16 else DType.I32
-    wide = wide if node.op in ("Add", "Sub", "Mul", "Div") else DType.F32  # early opsets pick only among floats
-    widened = (op.Cast(value, to=wide) if value and value.dtype is x.dtype else value for value in node.inputs)
-    return op.Cast(node.with_inputs(*widened), to=x.dtype)
+    if node.op not in ("Add", "Sub", "Mul", "Div"):
+        return _computed_in(DType.F32, node)  # early opsets pick only among floats
+    return _computed_in(DType.I64 if x.dtype is DType.U16 else DType.I32, node)
 
 
 @rule(op.IsInf(Var("x", dtype=DType.F16)).named("node"), numerics="exact", lowers=True)
@@ -359,6 +370,7 @@ PASSES = [
             hardmax_along_last_axis,
             reduction_over_no_axes,
             boolean_reduction_as_integers,
+            boolean_pad_as_integers,
             short_integers_widened,
             infinity_test_widened,
             power_of_one_type,

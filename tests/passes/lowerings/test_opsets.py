@@ -23,6 +23,7 @@ LOWERED = [
     (opsets.reduction_over_no_axes, Case("s = ReduceMax<noop_with_empty_axes=1>(x) y = Neg(s)")),
     (opsets.boolean_reduction_as_integers, Case("y = ReduceMax(x, a)", "bool[5,2] x", opset=20, a=(1,))),
     (opsets.boolean_reduction_as_integers, Case("y = ReduceMin(x, a)", "bool[5,2] x", opset=20, a=(1,))),
+    (opsets.boolean_pad_as_integers, Case("y = Pad(x, p, c)", "bool[5,2] x", p=(1, 0, 0, 2), c=True)),
     *(
         (opsets.short_integers_widened, Case(f"y = {name}(x, z)", f"{kind}[2,6] x, {kind}[6] z"))
         for name, kind in [("Add", "uint8"), ("Mul", "int8"), ("Mul", "uint16"), ("Sub", "uint8"), ("Max", "int8")]

@@ -35,15 +35,6 @@ from regraft.ir.types import DType
 EARLIEST_OPSET = 11
 _LAST_REVIEWED = 29
 
-# Types that a schema has for longer than ONNX Runtime has a kernel, with the first opset that has one.
-_FIRST_KERNELS = {
-    ("Clip", DType.F64): 12,
-    ("GridSample", DType.F64): 20,
-    ("IsNaN", DType.BF16): 20,
-    ("Pad", DType.BF16): 21,
-    **{(op, dtype): 21 for op in ("Reshape", "Shape") for dtype in DType if dtype.is_float and dtype.bits == 8},
-}
-
 Downgrade = Callable[[Draft], None]
 _DOWNGRADES: dict[tuple[str, int], list[Downgrade]] = {}  # by an op and the version that they take it out of
 
@@ -116,8 +107,6 @@ def _check_types(draft: Draft, older: Signature) -> None:
             raise Decline(f"opset {draft.opset} lacks the op for {value.dtype or actual}")
         elif is_shared and bound.setdefault(variable, actual) != actual:
             raise Decline(f"opset {draft.opset} lacks the op for operands of different types")
-        elif value.dtype and draft.opset < _FIRST_KERNELS.get((node.op, value.dtype), 0) <= node.version:
-            raise Decline(f"in opset {draft.opset}, ONNX Runtime lacks the op for {value.dtype}")
 
 
 def _ports(found: Signature, inputs: Sequence[Any], outputs: Sequence[Value]) -> Iterator[tuple[Value, str, bool]]:
@@ -291,6 +280,14 @@ def _known_reductions(draft: Draft) -> None:
 def _undilated(draft: Draft) -> None:
     if any(step != 1 for step in draft.attributes.pop("dilations", ())):
         raise _lacks(draft, "its attribute dilations")
+
+
+@_from(19, "AveragePool")
+def _no_negative_padding(draft: Draft) -> None:
+    node = draft.node
+    windows = zip(node.attribute("strides", ()), node.attribute("kernel_shape"), strict=False)
+    if node.attribute("auto_pad").startswith("SAME") and any(stride > span for stride, span in windows):
+        raise Decline(f"in opset {draft.opset}, ONNX Runtime cannot pad for strides that are longer than the window")
 
 
 @_from(22, "AveragePool MaxPool LpPool")

@@ -13,7 +13,7 @@ from regraft.errors import Decline, UsageError
 from regraft.ir import inference
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.types import ContainerType
+from regraft.ir.types import ContainerType, DType
 
 _FIRST_OPSET_OF = {"sequence": 11, "optional": 15}
 
@@ -78,7 +78,35 @@ def _draft(node: Node, opset: int) -> Draft | None:
     draft = downgraded(node, opset) if is_standard else None
     if lacking := _lacking_type((*node.inputs, *node.outputs), opset):
         raise Decline(f"opset {opset} has no {lacking}")
+    if draft and node.facts.known:
+        _check_runtime(node, opset)
     return draft
+
+
+def _check_runtime(node: Node, opset: int) -> None:
+    """A schema may have had a type for longer than ONNX Runtime has a kernel for it."""
+    data = node.inputs[0] if node.inputs else None
+    if data is None or data.dtype in (None, DType.F32, DType.F16):  # it runs float16 as float32 if it must
+        return
+    name = schema_name(data.type)
+    if _runs(node.op, node.graph.opsets[""], name) and not _runs(node.op, opset, name):
+        raise Decline(f"in opset {opset}, ONNX Runtime lacks the op for {data.dtype}")
+
+
+@functools.cache
+def _runs(op: str, opset: int, type_name: str) -> bool:
+    """Whether the runtime has a kernel for that type of first input, or can run the op's definition in its place."""
+    from regraft.dialects.onnx.sessions import RUNTIME
+
+    found = signature(op, "", opset)
+    assert found is not None
+    schema, variable = found.schema, found.input_types[0]
+    kernels = [kernel for kernel in RUNTIME.kernels.get(op, ()) if schema.since_version in kernel.versions]
+    if any(type_name in kernel.types.get(variable, [type_name]) for kernel in kernels):
+        return True
+    definitions = (*schema.function_opset_versions, *schema.context_dependent_function_opset_versions)
+    # It has no arithmetic on bfloat16 for a definition to use.
+    return type_name != "tensor(bfloat16)" and any(since <= opset for since in definitions)
 
 
 def _lacking_type(values: Iterable[Value | None], opset: int) -> str | None:
