@@ -4,7 +4,7 @@ import pytest
 
 import regraft
 from regraft.targets import Target
-from regraft_passes.lowerings.control import PASSES, branches, loops, recurrent, sequences
+from regraft_passes.lowerings.control import PASSES, bags, branches, loops, recurrent, sequences
 from support import normal, ops, parse, reasons, rewritten, run
 from support.rule_cases import Case, label
 
@@ -87,8 +87,19 @@ LOWERED = [
     case(choice("a = IsNaN(x)", "b = IsInf(x)", "bool[2,6]"), FLAGGED),
     case(choice("a = Div(x, two)", "b = Gather(x, rows)", "int64[2,6]"), "int64[2,6] x, bool[] c", rows=(1, -2)),
 ]
+BAG = "bag = Slice(ids, start, end, front, step) rows = Gather(x, bag) y = {}(rows, along)"
+
+
+def bag(reduction="ReduceMean", ids="5", step=1, along=0):
+    inputs = f"float[2,6] x, int64[{ids}] ids, int64[1] start, int64[1] end"
+    return case(BAG.format(reduction), inputs, front=(0,), step=(step,), along=(along,))
+
+
 WHOLE = "int64[2,6] x, bool[] c"
 DECLINED = [
+    (bags.masked_bag, bag(ids="n"), "not fixed"),
+    (bags.masked_bag, bag(step=2), "step of 1"),
+    (bags.masked_bag, bag(along=1), "does not reduce the rows"),
     (loops.unrolled_loop, case(loop("n, yes", STEP), "float[2,6] x, int64[] n"), "number of trips"),
     (loops.unrolled_loop, case(loop("three, go", STEP), "float[2,6] x, bool[] go"), "whether it goes on"),
     (loops.unrolled_loop, case(loop('three, ""', STEP, going="d = Not(c)")), "runtimes disagree"),
@@ -149,6 +160,17 @@ def test_a_loop_over_sequences_becomes_legal_where_sizes_must_be_fixed():
     appending = case(APPENDING)
     target = Target("small", ops=["Slice", "Neg", "Concat"], static_shapes=True)
     assert set(ops(rewritten(proto_of(appending), None, *appending.feeds(True), target=target))) == set(target.ops)
+
+
+@pytest.mark.parametrize("reduction", ["ReduceMean<keepdims=0>", "ReduceSum"])
+def test_a_bag_of_embeddings_gets_fixed_sizes(reduction):
+    table = normal(2, 6)
+    table[0, 0] = np.inf
+    given = {"x": table, "ids": np.array([1, 0, -1, 1, 99])}  # the last id is in no bag
+    bounds = [(0, 4), (2, 3), (-3, -1), (3, 1), (-9, 1), (7, 2**63 - 1)]
+    feeds = [given | {"start": np.array([start]), "end": np.array([end])} for start, end in bounds]
+    model = rewritten(bag(reduction).proto(), None, *feeds, target=Target("fixed", ops=["*"], static_shapes=True))
+    assert "Slice" not in ops(model)
 
 
 def test_the_limit_on_trips_is_an_option():

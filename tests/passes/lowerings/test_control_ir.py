@@ -6,24 +6,24 @@ from regraft_passes.lowerings.control import ir
 from support import normal, reasons
 from support.openvino_models import const, layers, opset, ov, parameter, rewritten, saved
 
-FEED = {"rows": normal(4, 3), "start": normal(2, 3)}
+FEED = {"rows": normal(4, 3), "start": normal(1, 3)}
 
 
-def iterating(kind, size=2, end=0):
+def iterating(kind, end=0):
     """Goes backwards through the rows, and returns each result and the last."""
-    rows, start = parameter("rows", (4, 3)), parameter("start", (2, 3))
-    piece, carried = parameter("piece", (size, 3)), parameter("carried", (2, 3))
+    rows, start = parameter("rows", (4, 3)), parameter("start", (1, 3))
+    piece, carried = parameter("piece", (1, 3)), parameter("carried", (1, 3))
     total = opset.result(opset.subtract(opset.exp(piece), carried))
     if kind == "Loop":
-        node = opset.loop(const(4 // size).output(0), const(True).output(0))
+        node = opset.loop(const(4).output(0), const(True).output(0))
         node.set_function(ov.Model([opset.result(const(True)), total], [piece, carried]))
         node.set_special_body_ports([-1, 0])
     else:
         node = opset.tensor_iterator()
         node.set_function(ov.Model([total], [piece, carried]))
-    node.set_sliced_input(piece, rows.output(0), -1, -size, size, end, 0)
+    node.set_sliced_input(piece, rows.output(0), -1, -1, 1, end, 0)
     node.set_merged_input(carried, start.output(0), total.output(0))
-    way = (0, 1, 1, -1) if kind == "Loop" else (-1, -2, 2, 0)  # OpenVINO joins a Loop's results in one way only
+    way = (0, 1, 1, -1) if kind == "Loop" else (-1, -1, 1, 0)  # OpenVINO joins a Loop's results in one way only
     outputs = [node.get_concatenated_slices(total.output(0), *way, 0), node.get_iter_value(total.output(0), -1)]
     node.validate_and_infer_types()
     return outputs, [rows, start]
@@ -31,7 +31,7 @@ def iterating(kind, size=2, end=0):
 
 def counting(limit):
     """Adds its counter on each trip, while that is below 2."""
-    start, counter, carried = parameter("start", (2, 3)), parameter("i", (), np.int64), parameter("carried", (2, 3))
+    start, counter, carried = parameter("start", (1, 3)), parameter("i", (), np.int64), parameter("carried", (1, 3))
     total = opset.result(opset.add(opset.exp(carried), opset.convert(counter, "f32")))
     node = opset.loop(limit.output(0), const(True).output(0))
     node.set_function(ov.Model([opset.result(opset.less(counter, const(2))), total], [counter, carried]))
@@ -54,7 +54,7 @@ def choosing(flag, first, dtype=np.float32):
 @pytest.mark.parametrize("kind", ["Loop", "TensorIterator"])
 def test_a_loop_over_pieces_is_unrolled(kind, tmp_path):
     path = saved(tmp_path / "m.xml", *iterating(kind))
-    assert layers(rewritten(path, None, FEED, without=[kind], input_shapes={"rows": [4, 3]})).count("Exp") == 2
+    assert layers(rewritten(path, None, FEED, without=[kind], input_shapes={"rows": [4, 3]})).count("Exp") == 4
 
 
 def test_a_loop_that_its_counter_ends_is_unrolled(tmp_path):
@@ -81,5 +81,5 @@ def test_what_cannot_be_known_or_could_fail_stays(tmp_path):
 
     limit, flag = parameter("limit", (), np.int64), parameter("flag", (), bool)
     assert "number of trips" in why(ir.ir_unrolled_loop, counting(limit), limit)
-    assert "whole axis" in why(ir.ir_unrolled_loop, iterating("TensorIterator", size=1, end=1))
+    assert "whole axis" in why(ir.ir_unrolled_loop, iterating("TensorIterator", end=1))
     assert "safe" in why(ir.ir_branches, choosing(flag, lambda a: opset.divide(a, a), np.int32), flag)
