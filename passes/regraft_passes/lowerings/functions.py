@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-from regraft import Decline, Node, Pass, Var, rule
+from regraft import Decline, DType, Node, Pass, Var, rule
 from regraft.dialects.onnx import expand_call, op
 from regraft_passes.prelude.constants import rounds
 from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
@@ -65,6 +65,8 @@ def _is_defined_up_to_rounding(node: Node) -> bool:
 @rule(_is_defined_exactly, numerics="exact", formats=["onnx"], lowers=True, examples=[_SHRINK])
 def exact_definition(node: Node) -> Any:
     """An op that only moves, picks or compares becomes the function by which ONNX defines it."""
+    if node.op in ("Shrink", "ThresholdedRelu") and node.output.dtype is not DType.F32:
+        raise Decline(f"its function rounds the threshold to {node.output.dtype}, and the runtime works in float32")
     return expand_call(node)
 
 
@@ -79,6 +81,8 @@ def attention_definition(node: Node) -> Any:
     """An Attention becomes its function. As in ONNX Runtime, a row that the lowest number masks wholly gives zeros."""
     if node.version not in ATTENTION_OPSETS:
         return expand_call(node)
+    if node.output.dtype is DType.F16:
+        raise Decline("in float16, its function rounds and overflows at other places than the runtime's kernel")
     query, key, value, mask, *rest = [*node.inputs, None]
     reads_scores = len(node.outputs) > 3 and node.outputs[3].uses and node.attribute("qk_matmul_output_mode") in (1, 2)
     if reads_scores and (mask is not None or node.attribute("is_causal") or any(rest[2:])):

@@ -115,6 +115,7 @@ DECLINES = [
     (reductions.sum_and_mean, Case("y = ReduceMean(x)", "float[0] x"), "no elements"),
     (reductions.reduction_as_sum, Case("y = ReduceL1(x, z)", "float[2,6] x, int64[1] z"), "not constant"),
     (reductions.reduction_as_sum, Case("y = ReduceL1<noop_with_empty_axes=1>(x)"), "no axis"),
+    (norms.layer_norm_as_means, Case("y = LayerNormalization(x, x, b)", "float[2] x, float[n] b"), "may be empty"),
     (reductions.cumsum_as_adds, Case("y = CumSum(x, a)", "float[n] x", a=np.int64(0)), "not a fixed number"),
     (
         norms.batch_norm_as_mul,

@@ -54,6 +54,12 @@ def test_a_definition_whose_op_the_opset_lacks_is_declined():
     Case("y = Elu(x)", opset=8).check_declined(functions.definition, "Where needs opset 9")
 
 
+def test_types_in_which_the_function_differs_from_the_kernel_are_declined():
+    Case("y = Shrink(x)", "int32[2] x").check_declined(functions.exact_definition, "rounds the threshold")
+    halves = Case("y = Attention(x, x, x)", "float16[1,2,3,4] x", opset=23)
+    halves.check_declined(functions.attention_definition, "in float16")
+
+
 def test_masked_scores_that_are_read_keep_the_attention():
     case = Case("y, k, v, s = Attention<is_causal=1, qk_matmul_output_mode=2>(x, x, x)", HEADS, "y s", opset=23)
     case.check_declined(functions.attention_definition, "masked scores")

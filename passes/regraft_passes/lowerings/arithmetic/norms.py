@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from regraft import Decline, DType, Node, Value, Var, rule
+from regraft import Decline, DType, Node, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import REALS, dtype_of
 from regraft_passes.prelude.axes import shape_of
@@ -21,8 +21,10 @@ def layer_norm_as_means(x: Value, scale: Value, node: Node) -> Any:
     centred = wide - mean
     deviation = _root_mean_square(centred, axes, node)
     result = _narrowed(centred / deviation, x, x) * scale
-    if len(node.inputs) > 2 and node.inputs[2] is not None:
-        result = result + node.inputs[2]
+    if len(node.inputs) > 2 and (bias := node.inputs[2]) is not None:
+        if not all(shapes.at_least(size, 1) or size in shape_of(x) for size in shape_of(bias)):
+            raise Decline("its bias may be empty, which the runtime takes for no bias")
+        result = result + bias
     statistics = zip((mean, 1 / deviation), node.outputs[1:], strict=False)
     return [result, *(_narrowed(new, x, old) if old.uses else None for new, old in statistics)]
 
