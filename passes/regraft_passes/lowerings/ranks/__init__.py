@@ -61,8 +61,8 @@ def _rules_for(limit: int, word: str) -> list[Any]:
     def with_sums(node: Node) -> Any:
         return _rebuilt(node, limit, with_sums=True)
 
-    exactly.__doc__ = f"Layout and elementwise ops on more than {word} axes work on merged axes, in steps if need be."
-    with_sums.__doc__ = f"So do reductions, Softmax, normalizations and MatMul on more than {word} axes."
+    exactly.__doc__ = f"Ops that move elements, or go element by element or row by row, need {word} axes at most."
+    with_sums.__doc__ = f"Sums, products of matrices and the ops around them need {word} axes at most."
     name = f"{word}_axes"
     return [
         rule(leaves_region, name=name, numerics="exact", lowers=True, examples=examples.MOVES)(exactly),

@@ -20,13 +20,12 @@ _SOFTMAXES = ("Softmax", "LogSoftmax", "Hardmax")
 _FIRST_SINGLE_AXIS_SOFTMAX = 13  # earlier ones work on all axes from theirs on
 _EXACT_REDUCTIONS = ("ReduceMax", "ReduceMin", "ReduceLogicalAnd", "ReduceLogicalOr")
 _SUMS = "ReduceSum ReduceMean ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp".split()
-_NORMALIZATIONS = ("LayerNormalization", "RMSNormalization")
+_BY_CHANNEL = ("BatchNormalization", "InstanceNormalization")
 
 
 def adds_up(node: Node) -> bool:
-    """Whether the order in which a runtime adds, and so the rounding, may depend on the shapes."""
-    others = ("MatMul", "Softmax", "SoftMax", "LogSoftmax", "LpNormalization", "CumSum")
-    return node.op in (*_SUMS, *_NORMALIZATIONS, *others)
+    """Whether the order in which a runtime adds may depend on the shapes. An op that goes row by row keeps its rows."""
+    return node.op in (*_SUMS, "MatMul", "Einsum", *_BY_CHANNEL)
 
 
 def rebuilder_of(node: Node) -> Rebuilder:
@@ -234,6 +233,51 @@ def _by_tuples(region: Region, node: Node) -> Sequence[Value]:
     return [region.add(node.with_inputs(region.get(x, [shapes.product(shape[:depth]), width]), rows, *updates))]
 
 
+def _einsum(region: Region, node: Node) -> Sequence[Value]:
+    """Letters that always stand side by side become one."""
+    left, arrow, result = node.attribute("equation").replace(" ", "").partition("->")
+    terms, values = [*left.split(","), result], [value for value in node.inputs if value is not None]
+    sizes = {pair for term, v in zip(terms, values, strict=False) for pair in zip(term, shape_of(v), strict=False)}
+    if not arrow or "." in left or len(dict(sizes)) < len(sizes) or any(len(set(t)) < len(t) for t in terms):
+        raise Decline(f"{node} broadcasts, takes a diagonal or does not state its result")
+    size = dict(sizes)
+    while pair := next((a + b for t in terms for a, b in itertools.pairwise(t) if _go_together(a, b, terms)), None):
+        size[pair[0]] *= size[pair[1]]
+        terms = [term.replace(pair, pair[0]) for term in terms]
+    news = [region.get(value, [size[letter] for letter in term]) for value, term in zip(values, terms, strict=False)]
+    return [region.add(node.with_inputs(*news, equation=f"{','.join(terms[:-1])}->{terms[-1]}"))]
+
+
+def _go_together(first: str, second: str, terms: Sequence[str]) -> bool:
+    return all(first + second in term or not {first, second} & set(term) for term in terms)
+
+
+def _by_channel(region: Region, node: Node) -> Sequence[Value]:
+    x = operand(node)
+    batch, channels, *others = shape_of(x)
+    return _all_outputs(region, node, region.get(x, [batch, channels, shapes.product(others)]), *node.inputs[1:])
+
+
+def _triangle(region: Region, node: Node) -> Sequence[Value]:
+    x = operand(node)
+    *others, rows, columns = shape_of(x)
+    return _all_outputs(region, node, region.get(x, [shapes.product(others), rows, columns]), *node.inputs[1:])
+
+
+def _gather_elements(region: Region, node: Node) -> Sequence[Value]:
+    x, indices = operand(node), operand(node, 1)
+    shape, taken = shape_of(x), shape_of(indices)
+    axis = node.attribute("axis") % len(shape)
+    if (*taken[:axis], shape[axis], *taken[axis + 1 :]) != shape:
+        raise Decline(f"{node} may cut other axes too")
+    source, place = region.around(x, shape, axis)
+    return _all_outputs(region, node, source, region.around(indices, taken, axis)[0], axis=place)
+
+
+def _fill(region: Region, node: Node) -> Sequence[Value]:
+    return _all_outputs(region, node, region.sizes([shapes.product(shape_of(node.output))]))
+
+
 _BY_VIEW: dict[type, Rebuilder] = {Regroup: _regroup, Permute: _transpose, Crop: _slice}
 _BY_ROLE: dict[str, Rebuilder] = {"Shape": _shape, "Expand": _expand, "Concat": _concat, "Gather": _gather}
 _COMMON: dict[str, Rebuilder] = {
@@ -246,8 +290,13 @@ _COMMON: dict[str, Rebuilder] = {
 _ONNX: dict[str, Rebuilder] = {
     **dict.fromkeys(("Split", "ArgMax", "ArgMin", "LpNormalization"), _along_axis),
     **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), _with_single_settings),
-    **dict.fromkeys(_NORMALIZATIONS, _normalization),
+    **dict.fromkeys(("LayerNormalization", "RMSNormalization"), _normalization),
     **dict.fromkeys(("GatherND", "ScatterND"), _by_tuples),
+    **dict.fromkeys(_BY_CHANNEL, _by_channel),
+    "ConstantOfShape": _fill,
+    "Einsum": _einsum,
+    "GatherElements": _gather_elements,
     "Pad": _pad,
+    "Trilu": _triangle,
 }
 _OPENVINO: dict[str, Rebuilder] = dict.fromkeys(("Split", "VariadicSplit"), _along_axis_operand)
