@@ -30,10 +30,11 @@ def listing(model: Model, illegal: Mapping[Node, str], declined: Mapping[Node, M
     # Open sizes mostly follow from some other node, so those that only have them come last.
     for op in sorted(groups, key=lambda op: (groups[op].keys() == {UNFIXED_SIZE}, op)):
         for problem, nodes in list(groups[op].items())[:_SHOWN_LIMITS]:
-            example = f"'{nodes[0].label}'" if len(nodes) == 1 else f"{len(nodes):,} nodes such as '{nodes[0].label}'"
+            shown = next((node for node in nodes if declined and node in declined), nodes[0])  # one with reasons
+            example = f"'{shown.label}'" if len(nodes) == 1 else f"{len(nodes):,} nodes such as '{shown.label}'"
             lines.append(f"  {op}, {example}: {problem}")
             if declined is not None and problem != UNFIXED_SIZE:
-                reasons = [f"{name} declined: {reason}" for name, reason in declined.get(nodes[0], {}).items()]
+                reasons = [f"{name} declined: {reason}" for name, reason in declined.get(shown, {}).items()]
                 lines += [f"    {line}" for line in reasons or ["no lowering matches it"]]
         if len(groups[op]) > _SHOWN_LIMITS:
             lines.append(f"  {op} breaks {counted(len(groups[op]) - _SHOWN_LIMITS, 'more limit')}")

@@ -71,9 +71,16 @@ def reshaped(value: Value, shape: Shape, node: Node, holders: Sequence[Value] = 
         return built(value.const.array.reshape(sizes), node)
     if (target := constant_target(value.shape, shape)) is not None:
         return built(generic.Reshape(value, np.array(target, np.int64)), node)
+    return restated(value, shape, node, [value, *holders])
+
+
+def restated(value: Value, shape: Shape, node: Node, holders: Sequence[Value]) -> Value:
+    """A Reshape that spells out each size. It also tells inference of sizes that it cannot work out."""
+    if value.shape == tuple(shape):
+        return value
     if node.graph.model.dialect.name == "onnx" and node.graph.opsets[""] < _FIRST_ALLOWZERO:
         raise Decline(f"below opset {_FIRST_ALLOWZERO}, a Reshape to {list(shape)} goes wrong where a size is 0")
-    return built(generic.Reshape(value, sizes_vector(shape, [value, *holders]), allowzero=1), node)
+    return built(generic.Reshape(value, sizes_vector(shape, holders), allowzero=1), node)
 
 
 def sliced(source: Any, axis: int, start: Any, end: Any, step: int = 1) -> Any:

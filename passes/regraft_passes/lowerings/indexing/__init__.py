@@ -12,7 +12,6 @@ PASSES = [
             gathers.one_hot_as_where,
             scatters.scatter_as_concat,
             scatters.scatter_as_gather,
-            scatters.scatter_without_reduction,
             masks.masked_scatter_as_where,
             masks.masked_scatter_by_counting,
             masks.nonzero_as_range,

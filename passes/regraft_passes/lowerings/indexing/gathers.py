@@ -13,7 +13,7 @@ from regraft_passes.lowerings.indexing.masks import mask_of
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.indices import flat_indices, known_indices
 from regraft_passes.prelude.onnxruntime import check_gatherable
-from regraft_passes.prelude.reshaping import fixed_shape, fixed_size, reshaped
+from regraft_passes.prelude.reshaping import all_fixed, fixed_shape, fixed_size, reshaped
 
 x, indices = Var("x"), Var("indices")
 _FIRST_NEGATIVE_ONE_HOT = 11
@@ -24,39 +24,32 @@ def _from_start(index: Any, size: Any) -> Any:
     return op.Where(op.Greater(0, index), index + size, index)
 
 
-_TUPLES = """g (float[2, 3, 4] x) => (float[2, 4] y, float[2, 1] z, float[2, 4] w)
-    <int64[2, 2] pairs = {1, -1, 0, 1}, int64[2, 1, 2] own = {2, 0, -3, 3}> {
-    y = GatherND(x, pairs)  z = GatherND<batch_dims = 1>(x, own)
+_TUPLES = """g (float[2, 3, 4] x) => (float[2, 4] y, float[2, 4] w) <int64[2, 2] pairs = {1, -1, 0, 1}> {
+    y = GatherND(x, pairs)
     m = ReduceMax<keepdims = 0>(x)  big = Greater(m, m)  step = Cast<to = 7>(big)  moved = Sub(pairs, step)
     w = GatherND(x, moved) }"""
 
 
-@rule(op.GatherND(x, indices).named("node"), numerics="exact", lowers=True, examples=[_TUPLES])
+@rule(op.GatherND(x, indices, batch_dims=0).named("node"), numerics="exact", lowers=True, examples=[_TUPLES])
 def gather_nd_as_gather(x: Value, indices: Value, node: Node) -> Any:
     """A GatherND is a Gather, once the axes that it indexes are merged."""
     check_gatherable(x)
     if mask_of(indices) and any(reader.op == "ScatterND" for reader in indices.consumers):
         raise Decline("it belongs to an assignment under a mask")
-    shape, batch, depth = shape_of(x), node.attribute("batch_dims", 0), fixed_size(indices, -1)
+    shape, depth = shape_of(x), fixed_size(indices, -1)
     if not depth:
         raise Decline("its tuples are empty")
-    if batch == 0 and depth == 1:
+    if depth == 1:
         return op.Gather(x, reshaped(indices, shape_of(indices)[:-1], node), axis=0)
-    if (known := known_indices(indices)) is not None:
-        sizes = [fixed_size(x, axis) for axis in range(batch, batch + depth)]
-        flat: Any = flat_indices(known, sizes)
+    flat: Any = None
+    if (known := known_indices(indices)) is not None and (sizes := all_fixed(shape[:depth])) is not None:
+        flat = flat_indices(known, sizes)
     else:
-        flat = None
-        for place, size in enumerate(shape[batch : batch + depth]):
-            length = size if isinstance(size, int) else op.Gather(op.Shape(x), np.int64(batch + place))
+        for place, size in enumerate(shape[:depth]):
+            length = size if isinstance(size, int) else op.Gather(op.Shape(x), np.int64(place))
             index = _from_start(op.Gather(indices, np.int64(place), axis=len(shape_of(indices)) - 1), length)
             flat = index if flat is None else flat * length + index
-    if batch:
-        *outer, stride = (*(fixed_size(x, axis) for axis in range(batch)), math.prod(fixed_shape(x)[batch:][:depth]))
-        starts = np.arange(math.prod(outer), dtype=np.int64) * stride
-        flat = flat + starts.reshape(*outer, *[1] * (len(shape_of(indices)) - 1 - batch))
-    rows = reshaped(x, [shapes.product(shape[: batch + depth]), *shape[batch + depth :]], node)
-    return op.Gather(rows, flat, axis=0)
+    return op.Gather(reshaped(x, [shapes.product(shape[:depth]), *shape[depth:]], node), flat, axis=0)
 
 
 _ELEMENTS = """g (float[2, 3] x) => (float[2, 2] y, float[2, 2] z, float[2, 1] w)

@@ -13,8 +13,8 @@ from regraft.dialects.onnx import op
 from regraft_passes.lowerings.indexing.grids import Places, Span, grid_of
 from regraft_passes.prelude.axes import SLICE_END, shape_of
 from regraft_passes.prelude.indices import flat_indices, known_indices, stretches
-from regraft_passes.prelude.onnxruntime import ARITHMETIC_TYPES, check_gatherable
-from regraft_passes.prelude.reshaping import built, fixed_size, joined, reshaped, sizes_vector, sliced
+from regraft_passes.prelude.onnxruntime import check_gatherable
+from regraft_passes.prelude.reshaping import built, fixed_size, joined, reshaped, restated, sizes_vector, sliced
 
 _SCATTER = op.ScatterND(Var("x"), Var("indices"), Var("updates")).named("node")
 
@@ -23,7 +23,6 @@ _ASSIGNED = """g (float[2, 5, n] x, float[2, 2, n] u) => (float[2, 5, n] y, floa
     y = ScatterND(x, block, u)  z = ScatterND(x, odd, u) }"""
 _SCATTERED = """g (float[2, 3, n] x, float[2, n] u) => (float[2, 3, n] y) <int64[2, 2] at = {1, 0, 0, -1}> {
     y = ScatterND(x, at, u) }"""
-_ADDED = _SCATTERED.replace("ScatterND", 'ScatterND<reduction = "add">')
 
 
 def check_assigns(scatter: Node) -> None:
@@ -40,9 +39,7 @@ def scatter_as_concat(x: Value, indices: Value, updates: Value, node: Node) -> A
     block = reshaped(updates, [*lengths, *shape[len(grid) :]], node, [x])
     if any(isinstance(places, np.ndarray) for places in grid):
         check_gatherable(x)
-    result = built(_assigned(x, list(enumerate(grid)), block, x), node)
-    # The sizes of the pieces add up, though inference may not see that.
-    return result if result.shape == shape else op.Reshape(result, op.Shape(x))
+    return restated(built(_assigned(x, list(enumerate(grid)), block, x), node), shape, node, [x])
 
 
 def _count(places: Places, size: shapes.Dim) -> shapes.Dim:
@@ -75,8 +72,11 @@ def _interleaved(source: Any, updates: Any, axis: int, size: int, places: Array)
     return op.Gather(op.Concat(source, updates, axis=axis), picks, axis=axis)
 
 
-def _distinct_rows(x: Value, indices: Value) -> tuple[Array, list[int]]:
-    """Where constant indices point once the axes that they index are merged, and the sizes of those axes."""
+@rule(_SCATTER, numerics="exact", lowers=True, examples=[_SCATTERED])
+def scatter_as_gather(x: Value, indices: Value, updates: Value, node: Node) -> Any:
+    """A ScatterND with distinct constant indices is a Gather from the rows of x followed by the updates."""
+    check_assigns(node)
+    check_gatherable(x)
     known = known_indices(indices)
     if known is None or not known.size:
         raise Decline("the indices are not constant, or there are none")
@@ -84,25 +84,6 @@ def _distinct_rows(x: Value, indices: Value) -> tuple[Array, list[int]]:
     rows = flat_indices(known, sizes).ravel()
     if len(np.unique(rows)) < len(rows):
         raise Decline("an index is repeated")
-    return rows, sizes
-
-
-@rule(_SCATTER, numerics="exact", lowers=True, examples=[_SCATTERED])
-def scatter_as_gather(x: Value, indices: Value, updates: Value, node: Node) -> Any:
-    """A ScatterND with distinct constant indices is a Gather from the rows of x followed by the updates."""
-    check_assigns(node)
-    check_gatherable(x)
-    rows, sizes = _distinct_rows(x, indices)
     count, rest = math.prod(sizes), shape_of(x)[len(sizes) :]
     old, new = reshaped(x, [count, *rest], node), reshaped(updates, [len(rows), *rest], node)
     return reshaped(built(_interleaved(old, new, 0, count, rows), node), shape_of(x), node, [x])
-
-
-@rule(_SCATTER, numerics="exact", lowers=True, examples=[_ADDED])
-def scatter_without_reduction(x: Value, indices: Value, updates: Value, node: Node) -> Any:
-    """A ScatterND that adds or multiplies at distinct constant indices assigns what it computes from a GatherND."""
-    combine = {"add": op.Add, "mul": op.Mul}.get(node.attribute("reduction", "none"))
-    if combine is None or x.dtype not in ARITHMETIC_TYPES:
-        raise Decline("it neither adds nor multiplies numbers of a common type")
-    _distinct_rows(x, indices)
-    return op.ScatterND(x, indices, combine(op.GatherND(x, indices), updates))

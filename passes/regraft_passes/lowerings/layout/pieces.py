@@ -14,7 +14,16 @@ from regraft_passes.lowerings.layout.blocks import is_part_of_blocks
 from regraft_passes.prelude.axes import SLICE_END, shape_of
 from regraft_passes.prelude.indices import stretches
 from regraft_passes.prelude.onnxruntime import check_gatherable
-from regraft_passes.prelude.reshaping import all_fixed, built, fixed_size, joined, reshaped, sizes_vector, sliced
+from regraft_passes.prelude.reshaping import (
+    all_fixed,
+    built,
+    fixed_size,
+    joined,
+    reshaped,
+    restated,
+    sizes_vector,
+    sliced,
+)
 
 x = Var("x")
 _MOST_SLICES = 256
@@ -30,7 +39,10 @@ def split_as_slices(x: Value, node: Node) -> Any:
         raise Decline("a scalar has no axis")
     axis = node.attribute("axis", 0) % len(shape_of(x))
     limits = [0, *_inner_limits(node, x, axis), SLICE_END]
-    return [sliced(x, axis, start, end) for start, end in itertools.pairwise(limits)]
+    parts = [built(sliced(x, axis, start, end), node) for start, end in itertools.pairwise(limits)]
+    if len(node.operands) > 1:
+        return parts  # only the lengths of equal parts are hard to infer
+    return [restated(part, shape_of(old), node, [x]) for part, old in zip(parts, node.outputs, strict=True)]
 
 
 def _inner_limits(split: Node, x: Value, axis: int) -> list[Any]:
@@ -157,24 +169,25 @@ def _border_indices(mode: str, length: shapes.Dim, before: int, after: int) -> t
     """What a Pad puts before and after an axis of that length, as indices from either end."""
     if mode == "edge":
         return [0] * before, [-1] * after
-    if mode == "reflect":  # runtimes refuse an axis that is too short
-        if isinstance(length, int) and length <= max(before, after):
-            raise Decline("it reflects more than the axis holds")
-        return list(range(before, 0, -1)), list(range(-2, -2 - after, -1))
-    if mode == "wrap" and shapes.at_least(length, max(before, after)):
-        return list(range(-before, 0)), list(range(after))
-    raise Decline("it does not copy from its operand, or may do so more than once")
+    if isinstance(length, int) and length <= max(before, after):  # runtimes refuse that
+        raise Decline("it reflects more than the axis holds")
+    return list(range(before, 0, -1)), list(range(-2, -2 - after, -1))
 
 
-@rule(op.Pad(x, ...).named("node"), numerics="exact", lowers=True, examples=_PADDED[1:])
+@rule(
+    op.Pad(x, ..., mode={"edge", "reflect"}).named("node"),
+    numerics="exact",
+    lowers=True,
+    examples=_PADDED[1:],
+)
 def pad_from_borders(x: Value, node: Node) -> Any:
-    """A Pad that repeats the edge, reflects or wraps around is a Concat with what it gathers from the borders."""
+    """A Pad that repeats the edge or reflects is a Concat with what it gathers from the borders."""
     check_gatherable(x)
     result: Any = x
     for axis, before, after in _amounts(node, x):
         length = shape_of(x)[axis] + min(before, 0) + min(after, 0)
-        if not shapes.at_least(length, 1) and (isinstance(length, int) or node.attribute("mode") == "wrap"):
-            raise Decline("the axis may be empty")
+        if length == 0:
+            raise Decline("the axis is empty")
         rest = _cropped(result, axis, before, after)
         borders = _border_indices(node.attribute("mode"), length, max(before, 0), max(after, 0))
         first, last = ([op.Gather(rest, indices, axis=axis)] if indices else [] for indices in borders)

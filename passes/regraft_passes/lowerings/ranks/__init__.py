@@ -34,48 +34,40 @@ def _upstream(last: Node, limit: int) -> list[Node]:
     return sorted(found, key=lambda node: node.position)
 
 
-def _rebuilt(last: Node, limit: int, with_sums: bool) -> Any:
+def _has_sums(last: Node, limit: int) -> bool:
+    try:
+        return any(map(adds_up, _upstream(last, limit)))
+    except Decline:
+        return False
+
+
+def _rebuilt(last: Node, limit: int) -> Any:
     nodes = _upstream(last, limit)
     rebuilders = [rebuilder_of(node) for node in nodes]
-    if (summing := next(filter(adds_up, nodes), None)) and not with_sums:
-        raise Decline(f"{summing} may round differently with other axes")
     region = Region(last, limit, nodes)
     for node, rebuild in zip(nodes, rebuilders, strict=True):
         region.stand_ins.update(zip(node.outputs, rebuild(region, node), strict=False))
     return [region.get(value, shape_of(value)) if value.name else None for value in last.outputs]
 
 
-def _rules_for(limit: int, word: str) -> list[Any]:
+def _rule(name: str, limit: int, with_sums: bool) -> Any:
     def leaves_region(node: Node) -> bool:
-        return _most_axes(node.inputs) > limit >= _most_axes(node.outputs)
+        return _most_axes(node.inputs) > limit >= _most_axes(node.outputs) and _has_sums(node, limit) == with_sums
 
-    def leaves_region_with_sums(node: Node) -> bool:
-        try:
-            return leaves_region(node) and any(map(adds_up, _upstream(node, limit)))
-        except Decline:
-            return False
+    def lower(node: Node) -> Any:
+        return _rebuilt(node, limit)
 
-    def exactly(node: Node) -> Any:
-        return _rebuilt(node, limit, with_sums=False)
-
-    def with_sums(node: Node) -> Any:
-        return _rebuilt(node, limit, with_sums=True)
-
-    exactly.__doc__ = f"Ops that move elements, or go element by element or row by row, need {word} axes at most."
-    with_sums.__doc__ = f"Sums, products of matrices and the ops around them need {word} axes at most."
-    name = f"{word}_axes"
-    return [
-        rule(leaves_region, name=name, numerics="exact", lowers=True, examples=examples.MOVES)(exactly),
-        rule(
-            leaves_region_with_sums, name=f"{name}_with_sums", numerics="rounding", lowers=True, examples=examples.SUMS
-        )(with_sums),
-    ]
+    if with_sums:
+        lower.__doc__ = f"Sums, products of matrices and the ops around them need {limit} axes at most."
+        return rule(leaves_region, name=name, numerics="rounding", lowers=True, examples=examples.SUMS)(lower)
+    lower.__doc__ = f"Ops that move elements, or go element by element or row by row, need {limit} axes at most."
+    return rule(leaves_region, name=name, numerics="exact", lowers=True, examples=examples.MOVES)(lower)
 
 
-PASSES = [
-    Pass(
-        "lower-ranks",
-        [*_rules_for(4, "four"), *_rules_for(5, "five"), *_rules_for(3, "three")],
-        doc="Merge axes where a value has more of them than the target takes.",
-    )
+# Four axes are the usual limit. Five serve where an op that cannot be rebuilt, such as a Conv, needs them.
+_RULES = [
+    _rule(f"{word}_axes{ending}", limit, with_sums=bool(ending))
+    for word, limit in (("four", 4), ("five", 5), ("three", 3))
+    for ending in ("", "_with_sums")
 ]
+PASSES = [Pass("lower-ranks", _RULES, doc="Merge axes where a value has more of them than the target takes.")]
