@@ -6,8 +6,11 @@ import functools
 import math
 from typing import Any
 
-from regraft import Decline, DType, Node, Pass, Var, rule
+import numpy as np
+
+from regraft import Decline, DType, Node, Pass, Value, Var, rule
 from regraft.dialects.onnx import expand_call, op
+from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.constants import rounds
 from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
 
@@ -91,10 +94,24 @@ def attention_definition(node: Node) -> Any:
         return expand_call(node)
     # The function gives zeros only where the whole row is -inf.
     strict = op.Where(op.Equal(mask, mask.dtype.limits[0]), -math.inf, mask)
+    if mask.weight is None or not (mask.weight.array < math.inf).all():
+        strict = _where_visible(strict, mask, node)
     first, *_ = node.with_inputs(query, key, value, strict, *rest).outputs(len(node.outputs))
     twin = node.graph.add(first, before=node).producer
     assert twin is not None
     return expand_call(twin)
+
+
+def _where_visible(terms: Any, mask: Value, node: Node) -> Any:
+    """The kernel ignores the mask at the keys that it hides itself. The function would add -inf to an inf there."""
+    query, _, _, _, past, _, lengths, *_ = [*node.inputs, None, None, None]
+    if lengths is not None:
+        raise Decline("it has both the lengths of the keys and a mask that may hold NaN or inf")
+    if not node.attribute("is_causal"):
+        return terms
+    if query is None or shape_of(mask)[-2:-1] != shape_of(query)[-2:-1]:
+        raise Decline("it is causal, and its mask does not provably have a row for each query")
+    return op.Trilu(terms, None if past is None else op.Gather(op.Shape(past), np.array(2, np.int64)), upper=0)
 
 
 _RULES = [local_function, exact_definition, definition, attention_definition]

@@ -37,6 +37,11 @@ LAYERS = [
     ),
     (functions.attention_definition, Case("y = Attention<is_causal=1>(x, x, x)", HEADS, opset=23), "Attention"),
     (functions.attention_definition, Case("y = Attention(x, x, x, m)", HEADS, opset=23, m=LEFT_PADDED), "Attention"),
+    (
+        functions.attention_definition,
+        Case("y = Attention<is_causal=1>(x, x, x, m)", HEADS, opset=23, m=np.triu(np.full((3, 3), np.inf, "f"), 1)),
+        "Attention",
+    ),
 ]
 
 
