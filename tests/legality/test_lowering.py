@@ -277,3 +277,9 @@ def test_partition_can_lower_first(files):
     assert "Offloaded to chip: 2 of 3 nodes (66.7%) in 2 regions" in cli(*command).output
     assert onnx.load("pieces/000-chip.onnx").opset_import[0].version == 19
     assert "Offloaded to chip: 3 of 3 nodes (100.0%) in 1 region" in cli(*command, "--lower").output
+
+
+def test_an_ordinary_rule_gives_no_legal_node_an_operand_that_makes_it_illegal():
+    text = "g (float[n] x) => (float[n] y) { same = Identity(x) y = Relu(same) }"
+    lowered(model := load(text), {"Identity": None, "Relu": lambda node: not node.inputs[0].is_input})
+    assert ops(model) == ["Identity", "Relu"]

@@ -9,7 +9,7 @@ from typing import Protocol
 from regraft.ir.edits import Changes
 from regraft.ir.expr import op_key
 from regraft.ir.flow import function_of
-from regraft.ir.nodes import Node
+from regraft.ir.nodes import RESULTS, Node
 
 
 class Legality(Protocol):
@@ -19,6 +19,10 @@ class Legality(Protocol):
 
 def new_illegal_node(legality: Legality, changes: Changes) -> str | None:
     """Says what the edits have made that the target refuses. A node may take the place of a refused one of its op."""
+    for node in changes.rewired:
+        is_old = not node.removed and node.facts is not RESULTS and node not in changes.added
+        if is_old and (problem := legality.problem(node)) and _was_legal(legality, node, changes):
+            return f"the target would no longer take {node}: {problem}"
     made = [(node, problem) for node in with_bodies(changes.added) if (problem := legality.problem(node))]
     if not made:
         return None
@@ -29,6 +33,16 @@ def new_illegal_node(legality: Legality, changes: Changes) -> str | None:
         if spare[node.op, node.domain] < 0:
             return refusal_of(node, problem)
     return None
+
+
+def _was_legal(legality: Legality, node: Node, changes: Changes) -> bool:
+    """Whether the target takes the node with the operands that it had before the edits."""
+    earlier = {new: old for old, new in reversed(changes.replaced)}
+    inputs, node.inputs = node.inputs, [value and earlier.get(value, value) for value in node.inputs]
+    try:
+        return legality.problem(node) is None
+    finally:
+        node.inputs = inputs
 
 
 def refusal_of(node: Node, problem: str) -> str:
