@@ -64,10 +64,18 @@ def _rule(name: str, limit: int, with_sums: bool) -> Any:
     return rule(leaves_region, name=name, numerics="exact", lowers=True, examples=examples.MOVES)(lower)
 
 
-# Four axes are the usual limit. Five serve where an op that cannot be rebuilt, such as a Conv, needs them.
-_RULES = [
-    _rule(f"{word}_axes{ending}", limit, with_sums=bool(ending))
-    for word, limit in (("four", 4), ("five", 5), ("three", 3))
-    for ending in ("", "_with_sums")
+four_axes = _rule("four_axes", 4, with_sums=False)
+four_axes_with_sums = _rule("four_axes_with_sums", 4, with_sums=True)
+five_axes = _rule("five_axes", 5, with_sums=False)
+five_axes_with_sums = _rule("five_axes_with_sums", 5, with_sums=True)
+three_axes = _rule("three_axes", 3, with_sums=False)
+three_axes_with_sums = _rule("three_axes_with_sums", 3, with_sums=True)
+
+PASSES = [
+    Pass(
+        "lower-ranks",
+        # Four axes are the usual limit. Five serve where an op that cannot be rebuilt, such as a Conv, needs them.
+        [four_axes, four_axes_with_sums, five_axes, five_axes_with_sums, three_axes, three_axes_with_sums],
+        doc="Merge axes where a value has more of them than the target takes.",
+    )
 ]
-PASSES = [Pass("lower-ranks", _RULES, doc="Merge axes where a value has more of them than the target takes.")]
