@@ -41,6 +41,7 @@ MODELS = {
     "softmax of a vector": ("float[4] x", "s = Softmax(x) y = Mul(s, bias)"),
     "vector of indices": ("int64[3] x", "g = Gather(matrix, x) y = Softmax<axis=1>(g)"),
     "shared vector": ("float[4, 4] x", "a = Mul(x, bias) t = Tanh(a) y = Gemm(t, matrix, bias)"),
+    "tied embedding": ("int64[2, 4] x", "g = Gather(matrix, x) y = MatMul(g, matrix)"),
     "three reduced axes": (IMAGE, "y = ReduceMean<axes=[1, 2, 3]>(x)"),
     "dilated depthwise": (IMAGE, "y = Conv<group=4, dilations=[2, 2], pads=[1, 1, 1, 1]>(x, filters)"),
     "counted pads": (IMAGE, "y = AveragePool<kernel_shape=[3, 3], pads=[1, 1, 1, 1], count_include_pad=1>(x)"),
@@ -109,7 +110,7 @@ def test_opencv_gets_a_model_right_only_once_it_is_legal(name, folder):
     assert is_right(folder / f"{name}.after.npy", expected)
 
 
-@pytest.mark.parametrize("name", ["constant mask", "gate", "computed vector"])
+@pytest.mark.parametrize("name", ["constant mask", "gate", "tied embedding"])
 def test_a_second_run_leaves_the_ways_around_in_place(name, tmp_path):
     onnx.save(proto_of(*MODELS[name]), tmp_path / "model.onnx")
     assert regraft.optimize(model := regraft.load(tmp_path / "model.onnx"), target=OPENCV4).rewrites

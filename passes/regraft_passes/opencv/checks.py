@@ -25,6 +25,7 @@ _OTHERS = """ArgMax ArgMin BatchNormalization Concat CumSum DepthToSpace Flatten
 
 # The other ops take constants after their first operand.
 _OF_SEVERAL_TENSORS = {*BROADCASTING, "Concat", "Gather", "GatherElements", "Gemm", "LayerNormalization", "MatMul"}
+_WITH_CONSTANT_LAYERS = {*BROADCASTING, "Concat", "Gather", "GatherElements", "InstanceNormalization"}
 # On integers these would keep a fraction, or misread a constant.
 _OF_FLOATS = {"Clip", "Div", "Gemm", "MatMul", "Pad", "Pow", "ReduceL2", "ReduceMean"}
 
@@ -46,9 +47,29 @@ def takes(node: Node, own_check: Callable[[Node], None] | None) -> bool:
         require(all(value.const is not None for value in values[1:]), "only its first operand may be computed")
     require(all(0 not in fixed_shape(value) for value in node.outputs if value.name), "its result is empty")
     require(misread_operand(node) is None, "OpenCV might fuse it wrongly with what it reads")
+    require(not clashing_constants(node), "it shares a constant with a node for which OpenCV stores it differently")
     if own_check is not None:
         own_check(node)
     return True
+
+
+def clashing_constants(node: Node) -> list[Value]:
+    """Some ops turn a constant into a layer. Other readers then get that layer, unless they are of the same kind."""
+
+    def clashes(value: Value) -> bool:
+        makes_layer = any(reader.op in _WITH_CONSTANT_LAYERS for reader, _ in value.uses) or any(
+            reader.op in ("Gemm", "MatMul") and port == 0 for reader, port in value.uses
+        )
+        ops = {"MatMul" if _adds_bias(reader) else reader.op for reader in value.consumers}
+        return makes_layer and len(value.consumers) > 1 and not (ops <= {*BROADCASTING} or ops == {"Gather"})
+
+    return [value for value in node.inputs if value is not None and value.const is not None and clashes(value)]
+
+
+def _adds_bias(node: Node) -> bool:
+    """Whether OpenCV makes it a part of the MatMul before it."""
+    products = (made_by(value, "MatMul") for value in node.inputs)
+    return node.op == "Add" and any(product and operand(product, 1).const is not None for product in products)
 
 
 def _is_float(value: Value) -> bool:
@@ -67,18 +88,13 @@ def _check_tensor(value: Value, node: Node) -> None:
     if value.const is None:
         # OpenCV stores a vector as a column, which then broadcasts along the wrong axis.
         is_only_reshaped = node.op == "Reshape" and (shape or value.producer)
-        is_number = (
-            node.op in ELEMENTWISE and shape in ((), (1,)) and (node.output.rank != 1 or node.output.shape == (1,))
-        )
+        is_number = node.op in BROADCASTING and not shape and node.output.rank != 1
         require(len(shape) >= 2 or is_only_reshaped or is_number, "OpenCV computes on tensors of two axes or more")
         return
     require(value.dtype is not DType.BOOL, "OpenCV reads no boolean constants")
     if not _is_float(value):
         numbers = value.const.array
         require(-_LARGEST_EXACT <= numbers.min() <= numbers.max() <= _LARGEST_EXACT, "float32 cannot hold its integers")
-    if node.op in BROADCASTING and len(shape) == 1 and shape != (1,):
-        is_own = all(reader.op in BROADCASTING for reader in value.consumers)
-        require(is_own, "it shares a constant vector with an op that needs it as a column")
     if node.op in ("Concat", "Gather", "GatherElements") and value is node.inputs[0]:
         require(len(shape) >= 2, "OpenCV computes on tensors of two axes or more")
 

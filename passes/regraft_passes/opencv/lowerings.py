@@ -9,7 +9,7 @@ import numpy as np
 
 from regraft import INTEGERS, Array, Const, Decline, DType, Node, Pass, Value, Var, rule
 from regraft.dialects.onnx import op
-from regraft_passes.opencv.checks import BROADCASTING, ELEMENTWISE, REDUCTIONS
+from regraft_passes.opencv.checks import BROADCASTING, ELEMENTWISE, REDUCTIONS, clashing_constants
 from regraft_passes.opencv.misreadings import misread_operand
 from regraft_passes.prelude.producers import operand
 from regraft_passes.prelude.reshaping import built, fixed_shape, reshaped
@@ -28,14 +28,33 @@ def keep_apart(node: Node) -> Any:
     return node.with_inputs(*(op.Identity(value) if value is misread else value for value in node.inputs))
 
 
+def _shares_constant(node: Node) -> bool:
+    return bool(clashing_constants(node))
+
+
+_TIED = "g (float[2] x) => (y) <float[2] w = {1, 2}> { a = Add(x, w) y = MatMul(a, w) }"
+
+
+@rule(_shares_constant, numerics="exact", lowers=True, examples=[_TIED])
+def own_constants(node: Node) -> Any:
+    """A node can have copies of the constants that it shares."""
+    shared = clashing_constants(node)
+    call = node.with_inputs(*(value.const if value and value in shared else value for value in node.inputs))
+    return list(call.outputs(len(node.outputs)))
+
+
+def _has_few_axes(value: Value) -> bool:
+    return value.rank == 1 or (value.rank == 0 and value.const is None)
+
+
 def _has_vector(node: Node) -> bool:
     tensors = node.inputs if node.op in BROADCASTING else node.inputs[:1]
-    return node.op in ELEMENTWISE and not node.domain and any(value and value.rank == 1 for value in tensors)
+    return node.op in ELEMENTWISE and not node.domain and any(map(_has_few_axes, filter(None, tensors)))
 
 
 @rule(_has_vector, numerics="exact", lowers=True, examples=["g (float[3] x, float[2, 3] z) => (y) { y = Add(x, z) }"])
 def elementwise_on_rows(node: Node) -> Any:
-    """An elementwise op gives the same numbers if its vectors are matrices of one row."""
+    """An elementwise op gives the same numbers if its vectors and scalars are matrices of one row."""
     count = len(node.inputs) if node.op in BROADCASTING else 1
     rows = [_with_two_axes(operand(node, index), node) for index in range(count)]
     return _shaped_like_result(node.with_inputs(*rows, *node.inputs[count:]), node)
@@ -170,6 +189,7 @@ def resize_with_modes(x: Value, node: Node) -> Any:
 LOWERINGS = Pass(
     "lower-for-opencv",
     [
+        own_constants,
         keep_apart,
         mask_as_numbers,
         truth_as_comparison,
