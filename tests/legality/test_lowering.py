@@ -283,3 +283,15 @@ def test_an_ordinary_rule_gives_no_legal_node_an_operand_that_makes_it_illegal()
     text = "g (float[n] x) => (float[n] y) { same = Identity(x) y = Relu(same) }"
     lowered(model := load(text), {"Identity": None, "Relu": lambda node: not node.inputs[0].is_input})
     assert ops(model) == ["Identity", "Relu"]
+
+
+def test_no_search_goes_on_from_a_lowering_that_leaves_a_size_open():
+    tried = []
+
+    @rule(op.Sub(x, y), numerics="exact", lowers=True)
+    def watched(x, y):
+        tried.append(x)
+
+    with pytest.raises(regraft.RegraftError, match="not fixed"):
+        lowered(load(NEGATED), own=[neg_as_sub, watched], static_shapes=True)
+    assert not tried

@@ -9,7 +9,7 @@ from regraft.ir.expr import op_key
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.legality.judge import Judge
-from regraft.legality.limits import UNFIXED_SIZE
+from regraft.rewrite.legality import UNFIXED_SIZE
 
 _SHOWN_LIMITS = 4
 

@@ -10,8 +10,7 @@ from regraft.ir.expr import op_key
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import TensorType
 from regraft.legality.target import Target
-
-UNFIXED_SIZE = "it has a size that is not fixed"
+from regraft.rewrite.legality import UNFIXED_SIZE
 
 
 def broken_limit(target: Target, node: Node) -> str | None:

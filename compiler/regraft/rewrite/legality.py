@@ -11,6 +11,8 @@ from regraft.ir.expr import op_key
 from regraft.ir.flow import function_of
 from regraft.ir.nodes import RESULTS, Node
 
+UNFIXED_SIZE = "it has a size that is not fixed"
+
 
 class Legality(Protocol):
     def problem(self, node: Node) -> str | None:

@@ -22,7 +22,7 @@ from regraft.match.search import Index
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import try_rule
 from regraft.rewrite.journal import Journal
-from regraft.rewrite.legality import Legality, held_by, refusal_of, with_bodies
+from regraft.rewrite.legality import UNFIXED_SIZE, Legality, held_by, refusal_of, with_bodies
 from regraft.rewrite.rules import Rule
 
 _MOST_STEPS = 8  # from a node of the model to a legal one
@@ -97,12 +97,14 @@ class _Referee:
         self._driver, self._lowering, self._path = driver, lowering, path
         self._legality = driver.legality
         self._refused: list[Node] = []
+        self._is_unfixed = False
         self._inherited: set[tuple[str, str]] = set()
 
     def wants(self, match: Match) -> bool:
         if self._legality is None:
             return True
-        self._refused = [node for node in match.nodes if self._legality.problem(node)]
+        problems = {node: problem for node in match.nodes if (problem := self._legality.problem(node))}
+        self._refused, self._is_unfixed = list(problems), UNFIXED_SIZE in problems.values()
         # What a loop or a function held may be copied out of it as it is, and be lowered in a later round.
         held = held_by(self._refused)
         self._inherited = {(node.op, node.domain) for node in held if self._legality.problem(node)}
@@ -114,6 +116,9 @@ class _Referee:
         driver.paths.update(dict.fromkeys(made, self._path))
         if self._first_refusal(made) is None:
             return
+        # Respelling an op fixes no size, and trying every way to do so would take very long.
+        if self._is_unfixed and (refusal := self._first_refusal(made, only=UNFIXED_SIZE)):
+            raise Decline(refusal)
         journal = Journal(record.journal.start_bytes, record.journal.states, legality=self._legality)
         context = Context(record.model, journal, record.pass_name, record.policy)
         with record.model.transaction() as edits:
@@ -134,9 +139,10 @@ class _Referee:
         for node in self._refused:
             declined.setdefault(node, {}).setdefault(f"{self._lowering.pass_name}/{self._lowering.rule.name}", reason)
 
-    def _first_refusal(self, nodes: Sequence[Node]) -> str | None:
+    def _first_refusal(self, nodes: Sequence[Node], only: str | None = None) -> str | None:
         for node in nodes if self._legality is not None else ():
             assert self._legality is not None
-            if (node.op, node.domain) not in self._inherited and (problem := self._legality.problem(node)):
+            problem = None if (node.op, node.domain) in self._inherited else self._legality.problem(node)
+            if problem and only in (None, problem):
                 return refusal_of(node, problem)
         return None
