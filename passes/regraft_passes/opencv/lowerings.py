@@ -70,7 +70,7 @@ def _shaped_like_result(expr: Any, node: Node) -> Any:
     value, shape = built(expr, node), fixed_shape(node.output)
     if shape:
         return reshaped(value, shape, node)
-    return op.ReduceMax(value, keepdims=0)
+    return op.ReduceMax(reshaped(value, (1, 1), node), keepdims=0)
 
 
 def _runs_along_vector(node: Node) -> bool:
