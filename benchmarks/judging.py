@@ -133,6 +133,9 @@ def _runner(model: Model, outputs: Sequence[Value]) -> Runner:
     graph = model.graph
     graph.set_outputs(outputs)
     graph.prune(graph.nodes)
+    for node in reversed(graph.nodes):  # pruning spares ops that regraft does not know
+        if not node.removed and not any(value.uses for value in node.outputs):
+            graph.remove(node)
     for value in [value for value in graph.inputs if not value.uses]:
         graph.remove_input(value)
     names = [value.name for value in graph.inputs]
