@@ -6,6 +6,7 @@ import pkgutil
 import regraft_passes
 from regraft.pipeline.registry import Registry
 from regraft.rewrite.rules import Rewriter
+from regraft_passes.opencv import OPENCV4
 
 
 def defined_rules():
@@ -15,7 +16,8 @@ def defined_rules():
                 yield item
 
 
-def test_every_rule_of_the_package_is_in_a_registered_pass():
+def test_every_rule_of_the_package_is_in_a_registered_pass_or_a_target():
     registry = Registry()
     registered = {rule for item in registry.passes.values() if registry.is_built_in(item) for rule in item.steps}
-    assert set(defined_rules()) == registered
+    own = {rule for item in OPENCV4.lowerings if not isinstance(item, str) for rule in item.steps}
+    assert set(defined_rules()) == registered | own

@@ -11,7 +11,7 @@ from regraft.ir.filler import GraphFiller
 from regraft.ir.graph import Graph
 from regraft.ir.inputs import with_own_symbols
 from regraft.ir.model import Model
-from regraft.ir.nodes import Node, Value
+from regraft.ir.nodes import MAX_SIZES, Node, Value
 from regraft.ir.ops import OpFacts
 from regraft.ir.sizes import Size
 
@@ -59,7 +59,14 @@ def copy_apart(item: Node | Value, twins: dict[Any, Any], model: Model, suffix: 
     The copy reads what `twins` gives for its operands and captures, but is not among their uses. Its names get the
     suffix. What its bodies hold is added to `twins`.
     """
-    graph = Graph(model)
+    taken, model._names = model._names, set()  # the model must go on choosing the names that it would have chosen
+    try:
+        return _copy_apart(item, twins, Graph(model), suffix)
+    finally:
+        model._names = taken
+
+
+def _copy_apart(item: Node | Value, twins: dict[Any, Any], graph: Graph, suffix: str) -> Any:
     graph.own_opsets = item.graph.opsets
     if isinstance(item, Value):
         twin = _copy_constant(GraphFiller(graph), item)
@@ -86,7 +93,8 @@ def extract(
     """A new model of these nodes of one graph, returning `outputs` under their names.
 
     Constants come along. Every other value that the nodes read becomes an input, after those in `inputs`.
-    Unless it `infers`, the types stay those of the whole model, which is enough for a part that is only to be run.
+    Unless it `infers`, the types stay those of the whole model and equal small constants are merged, which is enough
+    for a part that is only to be run.
     """
     model.settle()
     part = empty_like(model)
@@ -99,11 +107,12 @@ def extract(
     filler = GraphFiller(graph)
     twins: dict[Any, Any] = {}
     renewed: dict[Size, Size] = {}
+    shared: dict[bytes, Value] = {}
     for value in [*inputs, *(value for node in members for value in node.dependencies()), *outputs]:
         if value in twins or (value.producer in inside and value not in inputs):
             continue
         if value.producer is None and not value.is_input and value not in inputs:
-            twins[value] = _copy_constant(filler, value)
+            twins[value] = _copy_constant(filler, value) if infers else _shared_constant(filler, value, shared)
         else:
             twins[value] = filler.input(value.name, with_own_symbols(value.type, renewed), value.default)
             twins[value].source = value.source if value.is_input and value.graph is model.graph else None
@@ -118,6 +127,15 @@ def extract(
             part.log.set_type(twins[value], with_own_symbols(value.type, renewed), None)
     graph.set_outputs([twins[value] for value in outputs])
     return part
+
+
+def _shared_constant(filler: GraphFiller, value: Value, shared: dict[bytes, Value]) -> Value:
+    """Exporters write thousands of equal small constants, and a runtime takes its time over each one."""
+    if value.const is None or value.const.size > MAX_SIZES or not value.const.dtype.is_integer:
+        return _copy_constant(filler, value)
+    if value.const.digest not in shared:
+        shared[value.const.digest] = _copy_constant(filler, value)
+    return shared[value.const.digest]
 
 
 def called_functions(model: Model, nodes: Iterable[Node]) -> set[tuple[str, str]]:

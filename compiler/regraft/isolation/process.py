@@ -12,7 +12,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from regraft.errors import BREAKDOWNS, RuntimeRefusal
 from regraft.isolation.messages import Refused, Request
@@ -20,6 +20,7 @@ from regraft.isolation.messages import Refused, Request
 _SERVER = Path(__file__).with_name("server.py")
 _BROKEN_PIPE = (OSError, EOFError, pickle.UnpicklingError)
 _SECONDS_TO_END = 5
+_PIPE_BYTES = 1 << 20
 
 
 class Process:
@@ -37,6 +38,7 @@ class Process:
             )
         except OSError as error:
             raise RuntimeRefusal(f"no process can be started for it: {error}", "missing") from error
+        _widen(self._child.stdin, self._child.stdout)
         self._stop = weakref.finalize(self, _stop, self._child, os.getpid())
 
     def send(self, request: Request, seconds: float | None = None) -> None:
@@ -101,6 +103,15 @@ class Process:
             return RuntimeRefusal(f"its process crashed with status {status}", "crash")
         names = {item.value: item.name for item in signal.Signals}
         return RuntimeRefusal(f"its process crashed with signal {-status} ({names.get(-status, 'unnamed')})", "crash")
+
+
+def _widen(*pipes: IO[bytes] | None) -> None:
+    """Large tensors pass faster through a wide pipe. Only Linux has those, and it may refuse them."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        for pipe in filter(None, pipes):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def _environment() -> dict[str, str]:

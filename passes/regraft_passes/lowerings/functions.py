@@ -54,6 +54,9 @@ def _has_function(name: str, version: int) -> bool:
 
 def _is_defined(node: Node) -> bool:
     is_standard = not node.domain and node.facts.known and node.facts.matchable and not _is_call(node)
+    # On integers, the runtime's reductions do not wrap around as their functions would.
+    if node.op.startswith("Reduce") and not (node.output.dtype and node.output.dtype.is_float):
+        return False
     return is_standard and node.op not in _UNLIKE_THE_KERNEL and _has_function(node.op, node.version)
 
 

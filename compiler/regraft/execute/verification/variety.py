@@ -10,7 +10,7 @@ from regraft.ir.nodes import Value
 from regraft.ir.types import DType
 
 _FIXED, _DISCRETE, _CONTINUOUS = 1, 2, 4  # three would be met by a result in saturation: -1, 0 and 1
-_SAMPLE = 4096
+_SAMPLE = 256
 _FEW = 8  # constants, as in a mask that chooses between two numbers
 
 

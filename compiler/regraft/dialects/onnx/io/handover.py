@@ -59,7 +59,9 @@ class _Room:
 
 def for_runtime(model: Model) -> tuple[Weights, bytes]:
     """The message, and the weights outside it, which must be kept for as long as the runtime may read them."""
-    for room in (_QUICK_INLINE_BYTES, _INLINE_BYTES):
+    # A model that needs the file anyway has all its large weights there, for the next model to share.
+    quick = _QUICK_INLINE_BYTES if weight_bytes(model) <= _QUICK_INLINE_BYTES else 0
+    for room in (quick, _INLINE_BYTES):
         try:
             weights = Weights(room)
             return weights, weights.serialize(model)
