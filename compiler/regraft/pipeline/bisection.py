@@ -15,7 +15,7 @@ from regraft.errors import FileError, RegraftError, VerificationError
 from regraft.execute.feeds.files import Feed, save_feeds
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.subgraph import read_outside
-from regraft.execute.verification.rewrites import Difference
+from regraft.execute.verification.examiner import Difference
 from regraft.execute.verification.verifier import Verification, Verifier
 from regraft.ir.census import estimated_bytes
 from regraft.ir.copying import extract

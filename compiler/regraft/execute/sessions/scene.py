@@ -127,7 +127,7 @@ class NodeRunner:
             return list(by_model.values())
         groups: list[list[Node]] = [[]]
         for node in nodes:
-            if _kind(node) in self._refused_kinds:
+            if kind_of(node) in self._refused_kinds:
                 groups += [[node], []]
             else:
                 groups[-1].append(node)
@@ -158,7 +158,7 @@ class NodeRunner:
             return
         node = nodes[0]
         self._refusals[node] = scene.made_up[node] = failure
-        self._refused_kinds.add(_kind(node))
+        self._refused_kinds.add(kind_of(node))
         for value in made_by(nodes):
             if isinstance(value.type, TensorType):
                 scene.learn({value: _made_up(value, scene)})
@@ -189,7 +189,8 @@ class NodeRunner:
         return begin_loading(part, self._seconds)()
 
 
-def _kind(node: Node) -> Hashable:
+def kind_of(node: Node) -> Hashable:
+    """What a runtime picks the node's kernel by."""
     return node.facts, *(value and value.dtype for value in node.inputs)
 
 

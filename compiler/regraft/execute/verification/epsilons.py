@@ -11,10 +11,18 @@ import numpy as np
 
 from regraft.errors import FileError, RegraftError
 from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.scene import Scene
+from regraft.execute.sessions.state import Episode
 from regraft.execute.sessions.subgraph import state_types
 from regraft.execute.verification.cones import Cone
+from regraft.execute.verification.coverage import Obstacle
+from regraft.execute.verification.examiner import Difference, Examiner, old_part
+from regraft.execute.verification.variety import scaled
+from regraft.execute.verification.witness import Claim
 from regraft.ir.copying import extract
 from regraft.ir.nodes import Node, Value
+
+_SHRINKING_SCALES = (1e-3, 1e-6, 1e-9, 1e-12)  # of the operands, where an epsilon has changed
 
 _SMALL = 0.01
 _ALIKE = 1e-3  # float16 holds a number about this closely
@@ -76,3 +84,36 @@ def _epsilons(node: Node) -> Iterator[tuple[int | str, float]]:
 
 def _without(numbers: Iterable[float], others: Collection[float]) -> list[float]:
     return sorted(item for item in numbers if not any(math.isclose(item, other, rel_tol=_ALIKE) for other in others))
+
+
+def weigh_epsilons(examiner: Examiner, claims: Iterable[Claim], episodes: Mapping[str, Episode]) -> None:
+    """Where a plugin has changed a small number, try operands that are small enough to show it."""
+    cones = examiner.cones(
+        [claim for claim in claims if not (claim.is_built_in or examiner.is_beside_the_point(claim))]
+    )
+    changes = {cone: change for cone in cones if (change := EpsilonChange.of(cone))}
+    if not changes:
+        return
+    probe = examiner.probe(changes, [cone.claim for cone in changes])
+    for label, episode in episodes.items():
+        for cone, scene in examiner.sightings(probe, episode) if changes else ():
+            if cone in changes and np.size(scene.data(cone.claim.old)):
+                _shrink(examiner, changes.pop(cone), scene, label, episode)
+
+
+def _shrink(examiner: Examiner, change: EpsilonChange, scene: Scene, label: str, episode: Episode) -> None:
+    """Small operands may break a fact that the rule rests on, but not if the old epsilon makes the sides agree."""
+    cone, claim = change.cone, change.cone.claim
+    for scale in _SHRINKING_SCALES:
+        operands = {value: scaled(scene.data(value), scale) for value in cone.leaves}
+        results = examiner.run_alone(claim, cone.sides, scene, operands)
+        if results is None or not (gap := examiner.measure(*results)).problem:
+            continue
+        restored = change.result_without_it(operands, examiner.seconds)
+        if restored is None or examiner.measure(results[0], restored).problem:
+            reason = f"the result '{claim.name}' differs on smaller operands than the feeds bring there"
+            examiner.evidence[claim].suspicion = Obstacle(reason, "give such feeds with --inputs")
+        else:
+            problem = f"{change}, which shows with its operands times {scale:g}: {gap.problem}"
+            examiner.differences[claim] = Difference(claim, label, episode, problem, *old_part(cone, operands))
+        return

@@ -76,3 +76,10 @@ def scrambled(item: Any, random: np.random.Generator) -> Any:
     is_float = DType.of(item.dtype).is_float
     data = random.standard_normal(item.shape, np.float32) if is_float else random.integers(0, 2, item.shape, np.int8)
     return np.asarray(data).astype(item.dtype)
+
+
+def scaled(item: Any, scale: float) -> Any:
+    if not isinstance(item, np.ndarray) or not DType.of(item.dtype).is_float:
+        return item
+    with np.errstate(all="ignore"):
+        return np.asarray(item * scale).astype(item.dtype, copy=False)
