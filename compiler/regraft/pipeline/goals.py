@@ -59,11 +59,20 @@ def describe_target(target: Target) -> str:
     return "the target" if target.name == _UNNAMED else f"the target '{target.name}'"
 
 
+def wrong_opset(model: Model, target: Target) -> str | None:
+    opset = model.opsets.get("", target.opset)
+    if target.opset in (None, opset):
+        return None
+    return f"{describe_target(target)} has opset {target.opset}, and the model has {opset}."
+
+
 def check_legal(model: Model, judge: Judge, journal: Journal, must_be_legal: bool) -> None:
     """Note the outcome, or raise RegraftError with the list of what is left."""
     illegal, target = illegal_nodes(model, judge), describe_target(judge.target)
     if illegal and must_be_legal:
         head = f"{target} does not take {counted(len(illegal), 'node')} that no lowering could replace:"
         raise RegraftError("\n".join([head, *listing(model, illegal, journal.lowerings_declined)]))
+    if must_be_legal and (problem := wrong_opset(model, judge.target)):
+        raise RegraftError(f"{problem} Only the pass 'lower-opset' takes a model to an earlier one, so do not skip it.")
     outcome = f"does not take {counted(len(illegal), 'node')}" if illegal else "takes every node"
     journal.note(f"T{target[1:]} {outcome}.")

@@ -16,7 +16,7 @@ from regraft.ir.printer import printable
 from regraft.legality.judge import Judge
 from regraft.legality.leftovers import illegal_nodes, listing
 from regraft.legality.target import Target
-from regraft.pipeline.goals import describe_target, target_for
+from regraft.pipeline.goals import describe_target, target_for, wrong_opset
 
 
 @click.command("check")
@@ -46,9 +46,7 @@ def command(path: Path, target: str | None, without: tuple[str, ...], plugins: t
 
 def _check_legal(model: Model, target: Target) -> None:
     illegal, named = illegal_nodes(model, Judge(model, target)), describe_target(target)
-    lines = []
-    if target.opset not in (None, opset := model.opsets.get("")):
-        lines.append(f"{named} has opset {target.opset}, and the model has {opset}.")
+    lines = [problem] if (problem := wrong_opset(model, target)) else []
     if illegal:
         lines += [f"{named} does not take {counted(len(illegal), 'node')}:", *listing(model, illegal, None)]
     if lines:
