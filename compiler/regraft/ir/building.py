@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from regraft.ir.edits import Changes
     from regraft.ir.graph import Graph
 
+_PLAIN_CONSTANT = re.compile(r"const_\d+")  # as a constant is named when nothing is known of its origin
+
 
 class Builder:
     """Adds nodes just before `before`. An expression that is used twice is built once."""
@@ -30,9 +33,16 @@ class Builder:
         self.labels: dict[Node, str] = {}  # the names that the expression asks for
 
     def adopt(self, changes: Changes) -> None:
-        """Count what has been added to the graph directly as built here."""
-        self.nodes.update((node, node) for node in changes.added if node.graph is self.graph)
-        self.constants += (value for value in changes.new_constants if value.graph is self.graph)
+        """Count what has been added to the graph directly as built here, and name what has no telling name."""
+        graph = self.graph
+        self.nodes.update((node, node) for node in changes.added if node.graph is graph)
+        self.constants += (value for value in changes.new_constants if value.graph is graph)
+        for node in self.nodes.values():
+            if not node.name:
+                graph.rename(node, graph.model.derived_name(self.origin, node.op))
+        for value in self.constants:
+            if _PLAIN_CONSTANT.fullmatch(value.name):
+                graph.rename(value, graph.model.derived_name(self.origin, "const"))
 
     def build(self, expr: Any, dtype: DType | None = None) -> Value:
         """The value of an expression. Plain data becomes a constant, of `dtype` if that is given."""
