@@ -295,3 +295,38 @@ def test_no_search_goes_on_from_a_lowering_that_leaves_a_size_open():
     with pytest.raises(regraft.RegraftError, match="not fixed"):
         lowered(load(NEGATED), own=[neg_as_sub, watched], static_shapes=True)
     assert not tried
+
+
+def test_skipping_the_pass_that_lowers_the_opset_gives_no_model_of_another_opset():
+    with pytest.raises(regraft.RegraftError, match="has opset 13, and the model has"):
+        regraft.optimize(load(NEGATED), target=Target("chip", ["*"], opset=13), skip=["lower-opset"])
+
+
+@pytest.mark.parametrize(
+    ("op_name", "name", "implied"),
+    [
+        ("Conv", "kernel_shape", [5, 5]),
+        ("Conv", "strides", [1, 1]),
+        ("Conv", "pads", [0, 0, 0, 0]),
+        ("MaxPool", "dilations", [1, 1]),
+        ("Transpose", "perm", [3, 2, 1, 0]),
+    ],
+)
+def test_an_attribute_that_is_left_out_counts_with_the_value_that_it_implies(op_name, name, implied):
+    text = """g (float[1, 2, 8, 8] x) => (float[3, 3, 3, 1] y) {
+        c = Conv(x, w)  p = MaxPool<kernel_shape = [2, 2]>(c)  y = Transpose(p) }"""
+    model = load(text, w=normal(3, 2, 5, 5))
+    assert not lowered(model, attributes={op_name: {name: [implied]}}).rewrites
+    with pytest.raises(regraft.RegraftError) as caught:
+        lowered(model, attributes={op_name: {name: [2]}})
+    assert f"its attribute {name} is {implied}" in str(caught.value)
+
+
+@pytest.mark.parametrize("op_name", ["Softsign", "Mish", "Selu"])
+def test_the_nodes_and_weights_of_a_definition_are_named_after_the_node(op_name):
+    model = load(f"g (float[4] x) => (float[4] y) {{ [act] y = {op_name}(x) }}")
+    regraft.optimize(model, [], without=[op_name, "Abs", "Softplus"])
+    names = [node.name for node in model.graph]
+    assert names.count("act") == 1
+    assert all(name.startswith("act/") for name in names if name != "act")
+    assert not any(value.name.startswith("const") for value in model.graph.constants)

@@ -118,6 +118,10 @@ class Dialect(Protocol):
     def attribute_names(self, op: str) -> Collection[str] | None:
         """The attributes of a standard op in any version; None if that is not known."""
 
+    def implied_attribute(self, node: Node, name: str) -> Any:
+        """What an absent attribute amounts to, where that depends on the operands; None if that is not known."""
+        return None
+
     def spell(self, graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Spelling:
         """Spell `op` for this graph: resolve a role, type the literals, and use the form of the model's version.
 

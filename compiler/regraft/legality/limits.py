@@ -16,7 +16,7 @@ from regraft.rewrite.legality import UNFIXED_SIZE
 def broken_limit(target: Target, node: Node) -> str | None:
     """The first limit that the node breaks."""
     for name, allowed in target.attributes.get(op_key(node.op, node.domain), {}).items():
-        value = node.attribute(name)
+        value = node.attribute(name, node.graph.model.dialect.implied_attribute(node, name))
         if value is not None and not _is_allowed(value, allowed):
             shown = list(value) if isinstance(value, tuple) else value
             return f"its attribute {name} is {shown!r}, and the target takes {' or '.join(map(repr, allowed))}"

@@ -13,6 +13,7 @@ from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
+from regraft.dialects.onnx.ops.implied import implied_attribute
 from regraft.dialects.onnx.ops.objections import objection
 from regraft.dialects.onnx.ops.operands import equal_sizes, operand_use
 from regraft.dialects.onnx.opsets.lowering import opset_problem
@@ -100,6 +101,9 @@ class Onnx(Dialect):
 
     def attribute_names(self, op: str) -> Collection[str] | None:
         return schemas.attribute_names(op)
+
+    def implied_attribute(self, node: Node, name: str) -> Any:
+        return implied_attribute(node, name)
 
     def installation_notes(self, model: Model) -> list[str]:
         return installation.notes(model)
