@@ -28,8 +28,7 @@ class Judge:
         """Why the target does not take the node, by itself or in a match of a pattern. Its bodies do not count."""
         problem = None if is_weight(node) else self.own_problem(node)
         if problem and self._pattern_size and self._is_in_a_match(node):
-            opset = self.target.opset  # no pattern makes up for a node that the file could not hold
-            return None if opset is None else self._model.dialect.opset_problem(node, opset)
+            return None
         function = function_of(node) if problem is None else None
         if function is not None and (culprit := next(filter(self.problem, function.walk()), None)):
             return f"its function holds {op_key(culprit.op, culprit.domain)}, which is refused"
@@ -54,7 +53,8 @@ class Judge:
         found: list[Match] = []
 
         def collect(match: Match) -> bool:
-            found.append(match)
+            if not any(map(self._is_barred, match.nodes)):
+                found.append(match)
             return False
 
         with blaming(self.target, "to match its patterns"):
@@ -62,6 +62,10 @@ class Judge:
                 for program in self._index.candidates(node):
                     program.run(node, collect)
         return sorted((match for match in found if match.nodes), key=lambda match: -len(match.nodes))
+
+    def _is_barred(self, node: Node) -> bool:
+        """A pattern makes up for what `ops` says about a node, and for none of the target's limits."""
+        return op_key(node.op, node.domain) in self.target.without or broken_limit(self.target, node) is not None
 
     def _is_in_a_match(self, node: Node) -> bool:
         if node.removed:
