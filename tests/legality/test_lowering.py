@@ -330,3 +330,20 @@ def test_the_nodes_and_weights_of_a_definition_are_named_after_the_node(op_name)
     assert names.count("act") == 1
     assert all(name.startswith("act/") for name in names if name != "act")
     assert not any(value.name.startswith("const") for value in model.graph.constants)
+
+
+@pytest.mark.parametrize("limits", [{"without": ["Relu"]}, {"static_shapes": True}, {"dtypes": ["float16"]}])
+def test_a_pattern_makes_up_for_no_limit(limits):
+    model = load("g (float[n] x) => (float[n] y) { s = Sin(x)  y = Relu(s) }")
+    assert not lowered(model, [], patterns=[op.Relu(op.Sin(x))]).rewrites
+    with pytest.raises(regraft.RegraftError, match="does not take 2 nodes"):
+        lowered(model, [], patterns=[op.Relu(op.Sin(x))], **limits)
+
+
+def test_the_name_and_the_metadata_outlast_the_tidying_after_a_lowering():
+    text = "g (float[n, 4] x) => (float[n, 3] y) { [head] y = Gemm<alpha = 2.0, transB = 1>(x, w, b) }"
+    proto = parse(text, w=normal(3, 4), b=normal(3))
+    proto.graph.node[0].doc_string = "the classifier"
+    regraft.optimize(model := regraft.load(proto), without=["Gemm"])
+    product, _ = to_proto(model).graph.node
+    assert (product.op_type, product.name, product.doc_string) == ("MatMul", "head", "the classifier")

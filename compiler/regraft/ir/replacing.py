@@ -74,6 +74,20 @@ def substitute(olds: Sequence[Value], news: Sequence[Value | None], builder: Bui
                 log.note(heir, "position", node.position)
 
 
+def keep_traceable(old: Node, builder: Builder) -> None:
+    """After a rule has tidied away the node that did the work of a lowered one, pass its name and notes on again."""
+    model = builder.graph.model
+    made = [node for node in builder.nodes.values() if not node.removed]
+    # Only a node that has this name, or one made from it: any other name traces another node of the model.
+    own = [node for node in made if node.name == old.name]
+    own = own or [node for node in made if node.name.startswith(f"{old.name}/") and node.name in model._stems]
+    if own:
+        heir = next((node for node in own if node.facts.layer), own[-1])
+        model.log.set(heir, "name", old.name)
+        if (source := model.dialect.with_notes_of(heir, old)) is not None:
+            model.log.set(heir, "source", source)
+
+
 def _hand_on_name(old: Node, heir: Node, builder: Builder, with_notes: bool) -> None:
     """A node that was given a name keeps it, and that may be the old node's."""
     model = builder.graph.model

@@ -14,7 +14,7 @@ from regraft.ir.expr import Call
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.replacing import build_replacements, builder_for, substitute
+from regraft.ir.replacing import build_replacements, builder_for, keep_traceable, substitute
 from regraft.ir.snapshots import Snapshot
 from regraft.match.machine import Match, Trace
 from regraft.match.patterns import Const
@@ -122,6 +122,13 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
         costs.check_readers(olds, news, match.nodes, made)
     weights = costs.weights_read(match.nodes) if builder.constants else {}
     substitute(olds, news, builder, rule.lowers)
+    lowered_names = context.record.journal.lowered_names
+    if rule.lowers:
+        lowered_names.update(node.name for node in match.nodes if node.name)
+    else:
+        for node in match.nodes:
+            if node.removed and node.name in lowered_names:
+                keep_traceable(node, builder)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.
     for node in match.nodes:
         is_understood = (node.facts.effects and not node.facts.known) or (rule.lowers and node.bodies)

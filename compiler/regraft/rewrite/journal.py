@@ -77,6 +77,7 @@ class Journal:
     plugins_declined: dict[str, dict[Node, str]] = attrs.field(factory=dict)  # for each such pass, every node
     legality: Legality | None = None  # what the run's target takes
     lowerings_declined: dict[Node, dict[str, str]] = attrs.field(factory=dict)  # by node and rule, in their last run
+    lowered_names: set[str] = attrs.field(factory=set)  # of the nodes that lowerings have replaced
     recorder: Callable[[Edits], None] | None = None
     # For each run of a plugin's pass that also changed values outside its numbered rewrites, the first of those.
     unrecorded: list[int] = attrs.field(factory=list)
