@@ -17,6 +17,13 @@ MODELS = {
     "a factor of 0 went into a convolution, and the sign of the zero was lost": """
         g (float[1, 1, 4] x) => (float[1, 2, 4] y) <float[2, 1, 1] w = {1, -1}, float[2, 1] scale = {0, 0}> {
             t = Conv(x, w)  u = Mul(t, scale)  y = Reciprocal(u) }""",
+    "two factors stayed apart for a threshold that the same pass removed": """
+        g (float[3] x) => (float[3] y) <float a = {1.5}, float b = {0.7}, float one = {1}> {
+            t = Mul(x, a)  u = Mul(t, b)  c = Less(u, one)  y = Where(c, u, u) }""",
+    "a Reshape was moved over an empty constant": """
+        g (float[0, n] x) => (float[0, n] y) <int64[1] flat = {0}, float[0] none = {}> {
+            t = Reshape <allowzero = 1> (x, flat)  u = Add(t, none)  s = Shape(x)
+            y = Reshape <allowzero = 1> (u, s) }""",
 }
 
 

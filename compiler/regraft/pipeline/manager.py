@@ -112,7 +112,9 @@ class Manager:
         context.frugal, context.record.stays_legal = stage.frugal, stage.by_default
         halted = self._guarded(stage, steps, context)
         lowers = stage.pass_.lowers or bool(stage.lowerings)
-        if model.log.version == version or (not lowers and all(isinstance(step, Rule) for step in steps)):
+        # Rules run until none fires, but a later rewrite may have removed what the guard objected to.
+        is_exhausted = not (lowers or context.record.was_held_back) and all(isinstance(step, Rule) for step in steps)
+        if model.log.version == version or is_exhausted:
             self._settled[key] = model.log.version
         if before is not None and model.log.version != version:
             self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))

@@ -102,6 +102,7 @@ class PassRecord:
         self.stays_legal = False  # whether even a whole-graph pass must make no node that the target refuses
         self.is_lowering = False
         self.guard = RoundingGuard(model, policy, journal.states)
+        self.was_held_back = False  # whether the guard has refused a rewrite
         self.rule = ""
         self.node: Node | None = None
         self.matched: Sequence[Node] = ()
@@ -109,7 +110,9 @@ class PassRecord:
 
     def objection(self, numerics: Numerics, node: Node | None, changes: Changes | None = None) -> str | None:
         """Why a rewrite of that class may not be made at the node."""
-        return self.guard.objection(node, changes) if numerics == "rounding" else None
+        objection = self.guard.objection(node, changes) if numerics == "rounding" else None
+        self.was_held_back |= objection is not None
+        return objection
 
     def illegal_result(self, changes: Changes) -> str | None:
         """Why the target objects to an ordinary rewrite. Lowerings have a referee of their own."""

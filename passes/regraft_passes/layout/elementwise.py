@@ -117,6 +117,8 @@ def _realigned(array: Any, old: tuple[shapes.Dim, ...], new: tuple[shapes.Dim, .
     """A constant that broadcast against `old`, as one that meets the same elements in the shape `new`."""
     if array.size == 1:
         return array.reshape(())
+    if array.size == 0:
+        raise Decline("a constant is empty")
     varying = [axis for axis in range(-array.ndim, 0) if array.shape[axis] != 1]
     stride = shapes.product(old[len(old) + varying[-1] + 1 :])
     if shapes.product(old[len(old) + varying[0] : len(old) + varying[-1] + 1]) == array.size:
