@@ -26,6 +26,7 @@ PASSES = [
             repeats.expand_as_tile,
             repeats.tile_as_concat,
             repeats.tile_as_gather,
+            repeats.ir_tile_as_concat,
             repeats.fill_as_expand,
         ],
         doc="Write ops that move, repeat or pad elements with other such ops.",

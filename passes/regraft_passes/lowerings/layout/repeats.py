@@ -8,6 +8,7 @@ import numpy as np
 
 from regraft import Array, Const, Decline, DType, Node, Value, Var, convert, generic, rule, shapes
 from regraft.dialects.onnx import op
+from regraft.dialects.openvino import op as ov_op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.onnxruntime import ARITHMETIC_TYPES, check_gatherable
 from regraft_passes.prelude.producers import fill_number
@@ -86,6 +87,18 @@ def tile_as_gather(x: Value, repeats: Array) -> Any:
     for axis, times in reversed(list(enumerate(repeats.tolist()))):
         if times != 1:
             result = op.Gather(result, np.tile(np.arange(fixed_size(x, axis), dtype=np.int64), times), axis=axis)
+    return result
+
+
+@rule(ov_op.Tile(x, Const("repeats", rank=1)), numerics="exact", lowers=True)
+def ir_tile_as_concat(x: Value, repeats: Array) -> Any:
+    """OpenVINO's Tile is a Concat of copies for each axis."""
+    rank = len(shape_of(x))
+    if len(repeats) > rank or (repeats < 1).any():
+        raise Decline("it adds an axis, or empties one")
+    result: Any = x
+    for axis, times in reversed(list(enumerate(repeats.tolist(), rank - len(repeats)))):
+        result = _repeated(result, axis, times)
     return result
 
 
