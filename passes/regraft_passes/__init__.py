@@ -52,11 +52,14 @@ _CLEAN_UP = [
     "simplify-layout",
 ]
 
+# These leave fewer nodes, but can cost time.
+_ON_REQUEST = {"merge-matmuls"}
+
 _FUSE_AND_SIMPLIFY = [
     item.name
     for family in (fusions, algebra, conv_bias, linear)
     for item in family.PASSES
-    if item.numerics != "changes"
+    if item.numerics != "changes" and item.name not in _ON_REQUEST
 ]
 
 # A list inside a list is repeated until it changes nothing. Plugin files join the outermost group.

@@ -14,5 +14,10 @@ PASSES = [
         [*scales.RULES, *padding.RULES, *products.RULES],
         doc="Fold scales, shifts, padding and transposes into convolutions, pools and matrix products.",
     ),
-    Pass("merge-matmuls", siblings.RULES, doc="Join the MatMuls that multiply one value by different weights."),
+    Pass(
+        "merge-matmuls",
+        siblings.RULES,
+        doc="Join the MatMuls that multiply one value by different weights. On a CPU, the Split that follows "
+        "can cost more time than the joined product saves.",
+    ),
 ]
