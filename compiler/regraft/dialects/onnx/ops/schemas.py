@@ -13,6 +13,7 @@ from regraft.dialects.onnx.io.protos import defs, pb, serialized_default
 from regraft.dialects.onnx.io.tensors import TensorReader
 from regraft.dialects.onnx.io.types import schema_name
 from regraft.dialects.onnx.ops import traits
+from regraft.dialects.onnx.ops.vendor import vendor_facts
 from regraft.errors import suggestion
 from regraft.ir.expr import ROLES
 from regraft.ir.nodes import Node, Value
@@ -145,7 +146,8 @@ def facts_for(
 ) -> OpFacts:
     """The facts of a node. `inputs` need only be true where an input is given."""
     facts = defined_op("onnx", domain, name) if domain else None
-    facts = facts or _schema_facts(name, domain, opsets.get(domain, 0))
+    version = opsets.get(domain, 0)
+    facts = facts or vendor_facts(name, domain, version, attributes) or _schema_facts(name, domain, version)
     for value in attributes.values():
         if type(value) is CallerAttribute:
             return _variant(

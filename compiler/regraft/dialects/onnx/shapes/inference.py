@@ -26,7 +26,7 @@ _DISPUTED = frozenset({"STFT", "DFT", "MaxUnpool"})
 def infer(node: Node) -> Sequence[Type]:
     facts = node.facts
     if not facts.known:
-        return _infer_call(node)
+        return _infer_without_schema(node)
     if not facts.matchable or not is_well_formed(node):
         return ()
     if node.bodies:
@@ -99,10 +99,13 @@ def _infer_holder(node: Node) -> Sequence[Type]:
     return types
 
 
-def _infer_call(node: Node) -> Sequence[Type]:
+def _infer_without_schema(node: Node) -> Sequence[Type]:
     from regraft.dialects.onnx.ops.functions import call_types
+    from regraft.dialects.onnx.shapes import vendor
 
-    return call_types(node) if (node.domain, node.op) in node.graph.model.functions else ()
+    if (node.domain, node.op) in node.graph.model.functions:
+        return call_types(node)
+    return vendor.infer(node) if node.facts.matchable and not node.facts.effects else ()
 
 
 def _ask_onnx(node: Node) -> Sequence[Type]:
