@@ -74,6 +74,7 @@ class Dialect(Protocol):
     name: str
     suffixes: tuple[str, ...]
     captures: bool  # whether a body may read values of the graphs around it
+    branches: tuple[str, str]  # the attributes that hold an If's bodies for true and for false
     reshapeable: bool = False  # whether its users give a model other input sizes after loading it
     not_nodes: Collection[str]  # what the format's files call ops, though here they are values
 
@@ -189,9 +190,6 @@ class Dialect(Protocol):
 
     def handovers(self, node: Node) -> Iterator[tuple[Value, Value]]:
         """Pairs (source, target) for what passes into a node's bodies, out of them, and on to their next trip."""
-
-    def may_run(self, body: Graph) -> bool:
-        """False for a branch that is known not to be taken."""
 
     def body_arguments(
         self, body: Graph, operands: Sequence[Any], trip: int, results: Sequence[Any], is_forced: bool

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import RESULTS, Node, Value
+from regraft.ir.shapes import numbers
 
 _STATES_KEY = "regraft.states"
 
@@ -35,6 +36,16 @@ def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
         yield from ((source, target) for source, target in pairs if source is not None)
     elif node.bodies:
         yield from node.graph.model.dialect.handovers(node)
+
+
+def may_run(body: Graph) -> bool:
+    """False for a branch that is known not to be taken."""
+    owner = body.owner
+    condition = numbers(owner.inputs[0]) if owner is not None and owner.op == "If" and owner.inputs else None
+    if owner is None or not condition:
+        return True
+    if_true, if_false = body.model.dialect.branches
+    return body is not owner.attribute(if_false if condition[0] else if_true)
 
 
 class Flow:

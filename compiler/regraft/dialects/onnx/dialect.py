@@ -32,6 +32,7 @@ class Onnx(Dialect):
     name = "onnx"
     suffixes = (".onnx", ".onnxtxt")
     captures = True
+    branches = ("then_branch", "else_branch")
     not_nodes = ("Constant",)
 
     spell = staticmethod(spelling.spell)
@@ -50,7 +51,6 @@ class Onnx(Dialect):
     typed_alike = staticmethod(schemas.typed_alike)
     handovers = staticmethod(bodies.handovers)
     body_arguments = staticmethod(bodies.body_arguments)
-    may_run = staticmethod(bodies.may_run)
     expand_call = staticmethod(functions.expand_call)
 
     @property

@@ -43,6 +43,7 @@ class OpenVino(Dialect):
     name = "openvino"
     suffixes = (".xml",)
     captures = False
+    branches = ("then_body", "else_body")
     reshapeable = True
     not_nodes = opsets.NOT_NODES
 
@@ -59,7 +60,6 @@ class OpenVino(Dialect):
     equal_sizes = staticmethod(equal_sizes)
     handovers = staticmethod(bodies.handovers)
     body_arguments = staticmethod(bodies.body_arguments)
-    may_run = staticmethod(bodies.may_run)
     variable = staticmethod(state.variable)
     bound_to_write = staticmethod(state.bound_to_write)
 

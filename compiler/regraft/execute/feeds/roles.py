@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from regraft.ir.flow import Flow
+from regraft.ir.flow import Flow, may_run
 from regraft.ir.nodes import Node, Value
 from regraft.ir.operands import distinct_numbers, shape_or_empty
 from regraft.ir.shapes import element_count
@@ -49,7 +49,7 @@ def usage_of(source: Value) -> Usage:
     pending, seen = [(source, 0)], {source}
     for value, shift in pending:
         for node, port in value.uses:
-            if node.graph.owner is not None and not node.graph.model.dialect.may_run(node.graph):
+            if node.graph.owner is not None and not may_run(node.graph):
                 continue
             if node.facts.role == "Concat" and source.rank == 1 and _is_whole(value, source):
                 usage.note("extended")

@@ -13,7 +13,7 @@ from regraft.execute.feeds.files import Feed
 from regraft.execute.feeds.generator import Found, Generator, Recipe
 from regraft.execute.sessions.probe import Arrival, Probe
 from regraft.execute.sessions.scene import NodeRunner
-from regraft.ir.flow import Flow
+from regraft.ir.flow import Flow, may_run
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.operands import distinct_numbers
@@ -44,7 +44,7 @@ def possible_bodies(model: Model) -> list[Graph]:
     for graph in (graph for root in (model.graph, *model.called_functions().values()) for graph in root.graphs()):
         owner = graph.owner
         is_inside = owner is not None and (owner.graph.owner is None or owner.graph in found)
-        if owner is not None and is_inside and owner.facts.known and model.dialect.may_run(graph):
+        if owner is not None and is_inside and owner.facts.known and may_run(graph):
             found[graph] = None
     return list(found)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
-from regraft.ir.shapes import numbers
 
 
 def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
@@ -23,14 +22,6 @@ def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
         elif node.op == "Scan" and isinstance(scanned := node.attribute("num_scan_inputs"), int):
             pairs += zip(body.outputs, body.inputs[: len(body.inputs) - scanned], strict=False)
         yield from ((source, target) for source, target in pairs if source is not None)
-
-
-def may_run(body: Graph) -> bool:
-    owner = body.owner
-    condition = numbers(owner.inputs[0]) if owner is not None and owner.op == "If" and owner.inputs else None
-    if owner is None or not condition:
-        return True
-    return body is not owner.attribute("else_branch" if condition[0] else "then_branch")
 
 
 def body_arguments(

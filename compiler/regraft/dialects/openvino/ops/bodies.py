@@ -10,7 +10,6 @@ import numpy as np
 from regraft.dialects.openvino.io.sources import Link
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
-from regraft.ir.shapes import numbers
 from regraft.ir.types import Array, DType
 
 
@@ -30,14 +29,6 @@ def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
                 yield body.outputs[link.inner], node.outputs[link.outer]
         for source, target in node.attribute("back_edges", ()):
             yield body.outputs[source], body.inputs[target]
-
-
-def may_run(body: Graph) -> bool:
-    owner = body.owner
-    condition = numbers(owner.inputs[0]) if owner is not None and owner.op == "If" and owner.inputs else None
-    if owner is None or not condition:
-        return True
-    return body is not owner.attribute("else_body" if condition[0] else "then_body")
 
 
 def body_arguments(
