@@ -9,6 +9,7 @@ from regraft import Array, Const, Decline, DType, Node, Path, Value, Var, approx
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import Affine, check_cancellation, check_range, scaled, scaled_or_shifted
 from regraft_passes.prelude.onnxruntime import ACTIVATION_TYPES
+from regraft_passes.prelude.speed import check_softmax_axis
 
 x = Var("x", dtype=ACTIVATION_TYPES)
 
@@ -143,6 +144,7 @@ def softmax(x: Value, peak_axes: Array, total_axes: Array, peak: Path, total: Pa
         raise Decline("the maximum and the sum are not provably along one axis")
     if axis != rank - 1 and total.result.graph.opsets[""] < 13:
         raise Decline("below opset 13, Softmax also covers the axes that follow")
+    check_softmax_axis(x, axis)
     return op.Softmax(x, axis=axis)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.layout.slices import taken_range
-from regraft_passes.prelude.onnxruntime import check_gatherable
+from regraft_passes.prelude.onnxruntime import check_gatherable, check_no_quantizer_crosses
 from regraft_passes.prelude.regrouping import REGROUPS, regroup
 
 x = Var("x")
@@ -74,6 +74,7 @@ def squeezed_slice(x: Value, cut: Node, node: Node) -> Any:
     if axis == len(x.shape) - 1 and axis > 0:
         raise Decline("a Gather of single elements is slower than a Slice")
     check_gatherable(x)
+    check_no_quantizer_crosses(x, [node.output])
     return op.Gather(x, taken[0], axis=axis)
 
 

@@ -8,7 +8,10 @@ from typing import Any
 import attrs
 
 from regraft import Decline, Node, Path, Permute, Value, Var, generic, rule, shapes, through
+from regraft_passes.prelude.onnxruntime import check_not_attention_mask
+from regraft_passes.prelude.producers import operand
 from regraft_passes.prelude.regrouping import REGROUPS, Shape, keeps_order, regroup, reshape_directly
+from regraft_passes.prelude.speed import is_slow_transpose, is_timed
 
 x = Var("x")
 
@@ -27,6 +30,7 @@ def reshape_chain(x: Value, path: Path) -> Any:
     """A chain of ops that keep the order of the elements is one Reshape, Squeeze or Unsqueeze, or no node at all."""
     if moving := next((node for node in path if not keeps_order(node)), None):
         raise Decline(f"{moving} moves or repeats elements")
+    check_not_attention_mask(path)
     if x.shape is None or path.result.shape is None:
         return reshape_directly(x, x.shape, path.nodes[-1])
     return regroup(x, x.shape, path.result.shape, path.nodes[-1])
@@ -57,10 +61,27 @@ def layout_chain(x: Value, path: Path) -> Any:
             needed = [tuple(shape) != x.shape, before != after, tuple(moved) != path.result.shape]
             cost = needed.count(True)  # of the first reshape, the Transpose and the last reshape
             candidates.append((cost, shape, [before.index(block) for block in after], moved))
+    if is_timed(x) and not any(map(_is_slow, path)):
+        candidates = [candidate for candidate in candidates if not is_slow_transpose(*candidate[1:3])]
+        if not candidates:
+            raise Decline("one Transpose that moves all these axes would be slower")
     cost, shape, perm, moved = min(candidates, key=lambda candidate: candidate[0])
     if cost >= len(path):
         raise Decline(f"it would still take {cost} nodes")
+    # Two Transposes in a row are merged, by the runtime if not here. The chain that has both is judged by itself.
+    meets_before = tuple(shape) == x.shape and _moves_axes(x.producer) and not _moves_axes(path.nodes[0])
+    meets_after = tuple(moved) == path.result.shape and any(map(_moves_axes, path.result.consumers))
+    if is_timed(x) and (meets_before or (meets_after and not _moves_axes(path.nodes[-1]))):
+        raise Decline("its Transpose would meet another, and the two together could be slower")
     return regroup(_transposed(regroup(x, x.shape, shape), perm), moved, path.result.shape, path.nodes[-1])
+
+
+def _moves_axes(node: Node | None) -> bool:
+    return node is not None and isinstance(node.view, Permute)
+
+
+def _is_slow(node: Node) -> bool:
+    return isinstance(node.view, Permute) and is_slow_transpose(operand(node).shape or (), node.view.perm)
 
 
 def _transposed(source: Any, perm: Sequence[int]) -> Any:

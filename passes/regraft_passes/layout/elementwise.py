@@ -9,6 +9,7 @@ import numpy as np
 from regraft import Decline, Node, Permute, Regroup, Spec, Value, Var, generic, rule, shapes
 from regraft_passes.prelude.producers import fill_number
 from regraft_passes.prelude.regrouping import REGROUPS, regroup
+from regraft_passes.prelude.speed import check_broadcast
 
 _MAX_REGION = 16
 
@@ -163,4 +164,5 @@ def implied_broadcast(wide: Node, node: Node) -> Any:
     others = [value.shape for value in node.inputs if value is not None and value is not wide.output]
     if not others or node.output.shape is None or shapes.broadcast_shapes([narrow.shape, *others]) != node.output.shape:
         raise Decline(f"the shape of the result depends on {wide}")
+    check_broadcast(narrow.shape, [shape or () for shape in others], node)
     return node.with_inputs(*(narrow if value is wide.output else value for value in node.inputs))

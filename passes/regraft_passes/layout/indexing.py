@@ -13,18 +13,19 @@ import numpy as np
 from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes, siblings
 from regraft.dialects.onnx import op
 from regraft_passes.layout.slices import joined_indices, taken_range
-from regraft_passes.prelude.onnxruntime import SPLIT_TYPES, check_gatherable
+from regraft_passes.prelude.onnxruntime import SPLIT_TYPES, check_gatherable, check_no_quantizer_crosses
 
 x = Var("x")
-# A Gather copies block by block, and is as quick as a Slice only where the blocks are not tiny.
-_SMALLEST_BLOCK = 8
+# A Gather copies block by block, and is as quick as a Slice or an Expand only where the blocks are not tiny.
+_SMALLEST_ROLLED_BLOCK = 32
+_SMALLEST_REPEATED_BLOCK = 8
 _MOST_INDICES = 512  # they are stored in the file
 
 
-def _check_blocks(x: Value, axis: int) -> None:
+def _check_blocks(x: Value, axis: int, smallest: int) -> None:
     check_gatherable(x)
     fixed = [dim for dim in (x.shape or ())[axis + 1 :] if isinstance(dim, int)]
-    if not shapes.at_least(shapes.product(fixed), _SMALLEST_BLOCK):
+    if not shapes.at_least(shapes.product(fixed), smallest):
         raise Decline("a Gather of such small blocks would be slower")
 
 
@@ -37,7 +38,7 @@ _ROLLED = """g (float[n, 5, 8] x) => (float[n, 5, 8] y) <int64[1] i0 = {0},
 def rolled(x: Value, concat: Node) -> Any:
     """A Concat of Slices of x, such as a roll, is a Gather."""
     axis, indices = joined_indices(concat, x)
-    _check_blocks(x, axis)
+    _check_blocks(x, axis, _SMALLEST_ROLLED_BLOCK)
     if len(indices) > _MOST_INDICES or any(part and len(part.uses) > 1 for part in concat.inputs):
         raise Decline("the axis is long, or a Slice has another reader")
     return op.Gather(x, np.array(indices, np.int64), axis=axis)
@@ -60,7 +61,7 @@ def repeated(x: Value, wide: Node, last: Node) -> Any:
             continue
         expanded, joined = (*before, length, times, *after), (*before, length * times, *after)
         if wide.output.shape == expanded and last.output.shape == joined:
-            _check_blocks(x, axis + 1)
+            _check_blocks(x, axis + 1, _SMALLEST_REPEATED_BLOCK)
             return op.Gather(op.Squeeze(x, [axis + 1]), np.repeat(np.arange(length, dtype=np.int64), times), axis=axis)
     raise Decline("it does not repeat the indices of one axis of a fixed size")
 
@@ -77,5 +78,6 @@ def slices_to_split(x: Value, cuts: list[Node]) -> Any:
         end = indices.stop
     if x.shape is None or end != x.shape[axis] or x.dtype not in SPLIT_TYPES:
         raise Decline("the Slices leave a rest, or runtimes do not split this type")
+    check_no_quantizer_crosses(x, [cut.output for cut in cuts])
     parts = op.Split(x, [len(taken[i][1]) for i in order], axis=axis).outputs(len(cuts))
     return [parts[order.index(i)] for i in range(len(cuts))]

@@ -7,7 +7,8 @@ from typing import Any
 from regraft import Decline, Node, Permute, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.layers import check_not_quantized
-from regraft_passes.prelude.onnxruntime import GEMM_TYPES
+from regraft_passes.prelude.onnxruntime import GEMM_TYPES, check_not_scaled
+from regraft_passes.prelude.speed import check_separate_bias
 
 a, b = Var("a", dtype=GEMM_TYPES, rank=2), Var("b", rank=2)
 c = Var("c", optional=True)
@@ -32,6 +33,7 @@ def transpose_into_gemm(a: Value, b: Value, transpose: Node, product: Node) -> A
     check_not_quantized(a, b)
     if transpose.view != Permute((1, 0)):
         raise Decline("the Transpose moves nothing")
+    check_not_scaled(product)
     flag = "transA" if product.inputs[0] is transpose.output and product.inputs[0] is not a else "transB"
     return op.Gemm(a, b, *product.inputs[2:], **{**product.attributes, flag: int(not product.attribute(flag))})
 
@@ -65,6 +67,7 @@ def product_of_flattened(x: Value, b: Value, c: Value | None, flatten: Node, pro
         return op.MatMul(x, b)
     if product.attribute("beta") != 1 or c.shape is None or c.shape[:-1] not in ((), (1,)):
         raise Decline(f"{c} is scaled, or differs from row to row")
+    check_separate_bias(restore.output)
     return op.MatMul(x, b) + c
 
 

@@ -13,6 +13,7 @@ from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, 
 
 # A changed weight stays in memory until the model is saved, which one saved node is not worth for a huge one.
 _MOST_BYTES = 32 << 20
+_WIDE = 16  # outputs for each input
 
 
 def fits_in_memory(value: Value) -> bool:
@@ -108,6 +109,8 @@ class Layer:
         if affine.shift is not None:
             if not self.takes_shift:
                 raise Decline(f"the borders of {self.node} see zeros that were not shifted")
+            if bias is None and self._channels(self._output_position) > _WIDE * self._channels(self._input_position):
+                raise Decline("a new bias for so many outputs would be slower than the shift")
             shift = per_channel(affine.shift, x, self.input_axis)
             check_cancellation(shift, self.dtype)
             terms = self._grouped() * self._along(shift, self._input_position) * self.node.attribute("alpha", 1)

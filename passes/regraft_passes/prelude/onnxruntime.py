@@ -5,7 +5,9 @@ A rewrite can be right by the standard and still give a model that this runtime 
 
 from __future__ import annotations
 
-from regraft import Decline, DType, Node, Value
+from collections.abc import Sequence
+
+from regraft import Decline, DType, Node, Path, Value
 from regraft_passes.prelude.affine import source_of
 from regraft_passes.prelude.producers import has_constant_operand, made_by
 
@@ -26,6 +28,8 @@ WIDER_TYPE_FOR_WHERE = {
 
 # In later opsets it has no kernel for Attention, and runs the op's definition: some sixty nodes.
 ATTENTION_OPSETS = (23, 24)
+# From this opset on, the axes of an Unsqueeze are an input, and its own fusion of attention no longer reads them.
+_AXES_AS_INPUT = 13
 
 
 def check_clippable(dtype: DType, opset: int) -> None:
@@ -55,6 +59,44 @@ def check_movable(arithmetic: Node) -> None:
         raise Decline(f"{arithmetic} is part of a Gelu that the runtime fuses")
     if (cast := made_by(source, "Cast")) and has_constant_operand(cast):
         raise Decline(f"{arithmetic} expands a compact weight")
+
+
+def check_not_attention_mask(path: Path) -> None:
+    """Decline for the two Unsqueezes by which the runtime knows a BERT block, which it then runs as one kernel."""
+    mask = path.result
+    if [node.op for node in path] != ["Unsqueeze", "Unsqueeze"] or mask.rank != 4:
+        return
+    if mask.graph.opsets.get("", _AXES_AS_INPUT) >= _AXES_AS_INPUT:
+        return
+    values = [mask, *_results_of("Cast", [mask])]
+    for op in ("Sub", "Mul", "Add", "Softmax"):
+        values = _results_of(op, values)
+    if values:
+        raise Decline("the runtime fuses the attention that reads this mask only as it is written")
+
+
+def check_no_quantizer_crosses(x: Value, parts: Sequence[Value]) -> None:
+    """Decline if Slices of x have a quantizer on one side only.
+
+    The runtime moves it across them to run the next layer in integers, but not across a Split or a Gather.
+    """
+    is_dequantized = x.producer is not None and x.producer.facts.dequantizes
+    if any(bool(_results_of("QuantizeLinear", [part])) != is_dequantized for part in parts):
+        raise Decline("the runtime moves a quantizer across a Slice only")
+
+
+def check_not_scaled(product: Node) -> None:
+    """Decline for a MatMul next to a constant factor, which the runtime's kernel takes in along with any Transpose."""
+    neighbours = [*product.output.consumers, *(value.producer for value in product.inputs if value is not None)]
+    scales = [node for node in neighbours if node is not None and node.op in ("Mul", "Div")]
+    has_factor = any(value and value.const and value.const.size == 1 for node in scales for value in node.inputs)
+    if product.op == "MatMul" and has_factor:
+        raise Decline(f"the runtime fuses {product} with its scale, which it does not do for a Gemm")
+
+
+def _results_of(op: str, values: Sequence[Value]) -> list[Value]:
+    """What the nodes of that op make of these values."""
+    return [node.output for value in values for node in value.consumers if node.op == op]
 
 
 def _is_normalized(value: Value | None) -> bool:
