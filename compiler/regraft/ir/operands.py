@@ -25,6 +25,8 @@ class OperandUse:
         "count",  # the number of bags
         "bound",  # the start or the end of a slice or a range
         "length",  # how much of each sequence of a batch is in use
+        "mask",  # zeros and ones that say which positions count
+        "size",  # a size that the op is told: the least of the limits
     ]
     limits: Sequence[Dim] = ()
 

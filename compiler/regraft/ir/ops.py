@@ -47,8 +47,9 @@ class OpFacts(Traits):
     domain: str = ""
     version: int = 0
     role: str | None = None  # the generic op that it is, from expr.ROLES
-    known: bool = True  # False: nothing here says what it computes, so it is opaque
+    known: bool = True  # False: nothing here says what it computes
     effects: bool = False  # it must run even if nothing reads it; true of every unknown op
+    typed_by_file: bool = False  # it is opaque, and the shapes that the file declares for its outputs are believed
     matchable: bool = True  # False: its attributes are not all known, as in a function's body
     implied_operands: tuple[str, ...] = ()  # its attributes that newer versions take as further inputs
     defaults: Mapping[str, Any] = attrs.field(factory=dict)
@@ -59,6 +60,11 @@ class OpFacts(Traits):
     def _keys(self) -> frozenset[str]:
         own = f"{self.domain}::{self.name}" if self.domain else self.name
         return frozenset({own, f"*{self.role}"} if self.role else {own})
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether not even its traits can be relied on. A runtime's own op may have those without being `known`."""
+        return self.effects and not self.known
 
 
 def facts_with(traits: Traits | None, name: str, domain: str, version: int, **others: Any) -> OpFacts:

@@ -131,7 +131,7 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
                 keep_traceable(node, builder)
     # A rule that matched a node with effects knows what it does, so the node goes with the rest.
     for node in match.nodes:
-        is_understood = (node.facts.effects and not node.facts.known) or (rule.lowers and node.bodies)
+        is_understood = node.facts.is_opaque or (rule.lowers and node.bodies)
         if not node.removed and is_understood and not any(value.uses for value in node.outputs):
             needed = node.dependencies()
             graph.model.log.remove_node(node)

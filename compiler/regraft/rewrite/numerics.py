@@ -162,7 +162,7 @@ def _ends_the_guard(node: Node | None) -> bool:
     """
     if node is None or function_of(node) is not None:
         return False
-    return node.facts.layer is not None or node.facts.quantizes or not node.facts.known
+    return node.facts.layer is not None or node.facts.quantizes or node.facts.is_opaque
 
 
 def _may_hold_floats(type: Type | None) -> bool:

@@ -103,6 +103,8 @@ class Drawer:
     def _integers(self, shape: tuple[int, ...], dtype: DType) -> Array:
         random, kinds, choices = self.random, self.usage.kinds, self.usage.choices
         limit, size, varied = max(self.limit or 1, 1), math.prod(shape), self._is_varied
+        if "size" in kinds and self.limit is not None:
+            return np.full(shape, self.limit)
         if "offsets" in kinds:
             starts = np.sort(random.choice(limit, size, replace=size > limit))
             if "bounds" in kinds and "extended" not in kinds:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from google.protobuf.message import Message
 
 from regraft.dialects.onnx.io.attributes import write_attribute
+from regraft.dialects.onnx.io.declarations import has_retyped_inputs, restate
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.reader import domain_name, read_opsets
 from regraft.dialects.onnx.io.scopes import must_be_renamed
@@ -159,6 +161,10 @@ class _Encoder:
         self._nodes(graph, graph.constants, proto.node)
         self._value_infos(graph, source, set(), proto.value_info)
 
+    @functools.cached_property
+    def _is_retyped(self) -> bool:
+        return has_retyped_inputs(self._model)
+
     def _name(self, value: Value | None) -> str:
         return "" if value is None else self._renamed.get(value, value.name)
 
@@ -204,6 +210,8 @@ class _Encoder:
             is_wanted = (all_results or value.producer.facts.definition) if value.producer else all_constants
             if value.source is not None:
                 self._info(value, value.source, value.type, target.add())
+                if self._is_retyped and value.producer and value.producer.facts.is_opaque:
+                    restate(target[-1], value)
                 _repair(target[-1], value)
             elif is_wanted and value.name and value.dtype and not value.is_input:
                 self._info(value, None, value.type, target.add())

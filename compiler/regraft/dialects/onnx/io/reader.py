@@ -10,6 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from regraft.dialects.onnx.io.attributes import Kind, read_attribute
+from regraft.dialects.onnx.io.declarations import finish_reading
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.scopes import override_initializers
 from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, TensorReader
@@ -113,7 +114,7 @@ class _Reader:
         if not all(type(name) is str for name in (*model._names, *self._attribute_names, *opsets, *model.metadata)):
             raise FileError("it is damaged: a name in it is not UTF-8 text")
         model.kept = _referenced_elsewhere(proto, model.graph)
-        model.finish_reading()
+        finish_reading(model)
 
     def _function(self, key: tuple[str, str]) -> Graph:
         if key in self._call_facts:
@@ -163,6 +164,8 @@ class _Reader:
         for value, declaration in zip(outputs, declarations, strict=True):
             if value.producer is not None and not value.producer.facts.known:
                 value._set_type(without_shape(declaration.type))
+            if value.producer is not None and value.producer.facts.is_opaque and value.source is None:
+                value.source = declaration.source
         filler.finish(outputs, declarations)
 
     def _input_type(self, info: pb.ValueInfoProto, graph: Graph) -> Type:

@@ -65,14 +65,14 @@ def _read_dim(dim: pb.TensorShapeProto.Dimension, named: dict[str, Size] | None)
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
     name = dim.dim_param
-    if named is None or not _is_real_name(name):
+    if named is None or not is_real_name(name):
         return None
     if name not in named:
         named[name] = symbol(name)
     return named[name]
 
 
-def _is_real_name(name: str) -> bool:
+def is_real_name(name: str) -> bool:
     """Exporters also write placeholders, which repeat on sizes that have nothing to do with each other."""
     placeholders = ("none", "null", "unk", "unknown", "dynamic", "dyn", "any")
     return isinstance(name, str) and any(c.isalpha() for c in name) and name.lower() not in placeholders

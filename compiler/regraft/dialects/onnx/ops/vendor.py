@@ -10,36 +10,72 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
+from attrs import evolve
 
 from regraft.ir.ops import OpFacts, facts_with
 from regraft.ir.traits import Traits, trait_table
 
 DOMAIN = "com.microsoft"
 _VERSION = 1
+_IN_THE_STANDARD_DOMAIN = "SimplifiedLayerNormalization"
 _INT8_ACCURACY = 4
+
+_PRODUCT = Traits(layer="product")
+_CONVOLUTION = Traits(layer="convolution", on_empty="may refuse")
+_NORMALIZATION = Traits(layer="normalization", on_empty="may refuse")
+_GELU = Traits(rounds="like its operand")
 
 TRAITS = trait_table(
     {
-        "MatMulNBits": Traits(layer="product"),
-        "GatherBlockQuantized": Traits(dequantizes=True),
+        # Activations.
+        "Gelu QuickGelu": evolve(_GELU, elementwise=True),
+        "FastGelu BiasGelu BiasSplitGelu": _GELU,
+        "BiasAdd RotaryEmbedding": Traits(),
+        # Layers.
+        "FusedMatMul FusedGemm MatMulNBits MatMulBnb4 MoE QMoE": _PRODUCT,
+        "Attention MultiHeadAttention GroupQueryAttention": evolve(_PRODUCT, on_empty="may refuse"),
+        "FusedConv NhwcConv": evolve(_CONVOLUTION, adds=(2,)),
+        "SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization": _NORMALIZATION,
+        "EmbedLayerNormalization QEmbedLayerNormalization GroupNorm SkipGroupNorm": _NORMALIZATION,
+        # Quantization.
+        "QuantizeLinear": Traits(quantizes=True),
+        "DynamicQuantizeMatMul DynamicQuantizeLSTM": evolve(_PRODUCT, quantizes=True),
+        "DequantizeLinear GatherBlockQuantized": Traits(dequantizes=True),
+        # These read integers, so the quantizer is another node.
+        "MatMulIntegerToFloat QGemm QAttention": _PRODUCT,
+        "QLinearConv": _CONVOLUTION,
+        "QLinearSoftmax": _NORMALIZATION,
+        "QLinearAdd QLinearMul QLinearWhere QLinearConcat QLinearLeakyRelu QLinearSigmoid": Traits(),
+        "QLinearAveragePool QLinearGlobalAveragePool": Traits(on_empty="may refuse"),
     }
 )
 
-DEFAULTS: Mapping[str, Mapping[str, Any]] = {
-    "MatMulNBits": {"bits": 4, "accuracy_level": 0},
-    "GatherBlockQuantized": {"bits": 4, "block_size": 128, "gather_axis": 0, "quantize_axis": 1},
+# The defaults that type rules read. An absent flag is 0.
+_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
+    "GatherBlockQuantized": {"bits": 4, "gather_axis": 0},
+    "MatMulBnb4": {"transB": 1},
+    **{name: {"group": 1} for name in ("FusedConv", "NhwcConv", "QLinearConv")},
 }
 
 
 def vendor_facts(name: str, domain: str, version: int, attributes: Mapping[str, Any]) -> OpFacts | None:
     """None for an op that is not described here."""
-    if name not in TRAITS or (domain, version) != (DOMAIN, _VERSION):
+    if name not in TRAITS:
         return None
-    return _facts(name, domain, version, attributes.get("accuracy_level") == _INT8_ACCURACY)
+    is_theirs = not domain if name == _IN_THE_STANDARD_DOMAIN else (domain, version) == (DOMAIN, _VERSION)
+    return _facts(name, domain, version, _rounds_to_integers(attributes)) if is_theirs else None
+
+
+def has_quantized_cache(attributes: Mapping[str, Any]) -> bool:
+    return any(attributes.get(name, "NONE") != "NONE" for name in ("k_quant_type", "v_quant_type"))
+
+
+def _rounds_to_integers(attributes: Mapping[str, Any]) -> bool:
+    """Whether the node is told to quantize its activations, which its op otherwise does not."""
+    return attributes.get("accuracy_level") == _INT8_ACCURACY or has_quantized_cache(attributes)
 
 
 @functools.cache
-def _facts(name: str, domain: str, version: int, computes_in_int8: bool) -> OpFacts:
-    traits = attrs.evolve(TRAITS[name], quantizes=True) if computes_in_int8 else TRAITS[name]
-    return facts_with(traits, name, domain, version, known=False, defaults=DEFAULTS.get(name, {}))
+def _facts(name: str, domain: str, version: int, quantizes: bool) -> OpFacts:
+    traits = evolve(TRAITS[name], quantizes=True) if quantizes else TRAITS[name]
+    return facts_with(traits, name, domain, version, known=False, defaults=_DEFAULTS.get(name, {}))

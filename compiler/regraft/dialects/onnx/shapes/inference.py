@@ -1,10 +1,11 @@
-"""Picks the type rule for a node: ours, that of its bodies or function, or failing those onnx's."""
+"""Picks the type rule for a node: ours, that of its bodies or function, or failing those onnx's or the file's word."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
 
+from regraft.dialects.onnx.io.declarations import declared_types
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import write_tensor
 from regraft.dialects.onnx.io.types import read_type, without_shape, write_type
@@ -105,7 +106,9 @@ def _infer_without_schema(node: Node) -> Sequence[Type]:
 
     if (node.domain, node.op) in node.graph.model.functions:
         return call_types(node)
-    return vendor.infer(node) if node.facts.matchable and not node.facts.effects else ()
+    if node.facts.is_opaque:
+        return declared_types(node) if node.facts.typed_by_file else ()
+    return vendor.infer(node) if node.facts.matchable else ()
 
 
 def _ask_onnx(node: Node) -> Sequence[Type]:

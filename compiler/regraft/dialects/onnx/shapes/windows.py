@@ -28,7 +28,7 @@ def _per_axis(node: Node, name: str, default: int, count: int) -> tuple[int, ...
     return items
 
 
-def _windows(node: Node, lengths: Dims, kernel: Sequence[Dim | None]) -> Dims:
+def windows(node: Node, lengths: Dims, kernel: Sequence[Dim | None]) -> Dims:
     count = len(kernel)
     if len(lengths) != count:
         raise ShapeError(f"the input has {len(lengths)} spatial axes and the kernel {count}")
@@ -69,37 +69,37 @@ def _pooled(node: Node, length: Dim, span: int, stride: int, begin: int, end: in
     return sizes.minimum(count, (length + begin - 1) // stride + 1)
 
 
-def _convolved(node: Node, x: Value, w: Value) -> Dims | None:
-    if w.shape is None:
-        return x.shape and (x.shape[0], *(None,) * (len(x.shape) - 1))
-    shape = (None,) * len(w.shape) if x.shape is None else x.shape
-    if len(w.shape) < 3 or len(shape) < 3:
+def convolved(node: Node, image: Dims | None, weights: Dims | None) -> Dims | None:
+    if weights is None:
+        return image and (image[0], *(None,) * (len(image) - 1))
+    shape = (None,) * len(weights) if image is None else image
+    if len(weights) < 3 or len(shape) < 3:
         raise ShapeError("a convolution needs three or more axes")
-    unify(shape[1], w.shape[1] * node.attribute("group"))
-    return (shape[0], w.shape[0], *_windows(node, shape[2:], w.shape[2:]))
+    unify(shape[1], None if weights[1] is None else weights[1] * node.attribute("group"))
+    return (shape[0], weights[0], *windows(node, shape[2:], weights[2:]))
 
 
 @infers("Conv")
 def _conv(node: Node, x: Value, w: Value, bias: Optional = None) -> Result:
     if w.shape and bias is not None and bias.shape is not None:
         unify(w.shape[0], sizes.product(bias.shape))
-    return TensorType(x.dtype or w.dtype, _convolved(node, x, w))
+    return TensorType(x.dtype or w.dtype, convolved(node, x.shape, w.shape))
 
 
 @infers("ConvInteger")
 def _conv_integer(node: Node, x: Value, w: Value, *_: Optional) -> Result:
-    return TensorType(DType.I32, _convolved(node, x, w))
+    return TensorType(DType.I32, convolved(node, x.shape, w.shape))
 
 
 @infers("QLinearConv")
 def _quantized_conv(node: Node, *operands: Value) -> Result:
     x, w, result_zero = operands[0], operands[3], operands[7]
-    return shaped(result_zero, _convolved(node, x, w))
+    return shaped(result_zero, convolved(node, x.shape, w.shape))
 
 
 @infers("DeformConv")
 def _deformable_conv(node: Node, x: Value, w: Value, *_: Optional) -> Result:
-    return shaped(x, _convolved(node, x, w))
+    return shaped(x, convolved(node, x.shape, w.shape))
 
 
 @infers("ConvTranspose")
@@ -127,7 +127,7 @@ def _conv_transpose(node: Node, x: Value, w: Value, bias: Optional = None) -> Re
 def _pool(node: Node, x: Value) -> Result:
     kernel = node.attribute("kernel_shape")
     given = dims_of(x, len(kernel) + 2)
-    shape = (*given[:2], *_windows(node, given[2:], kernel))
+    shape = (*given[:2], *windows(node, given[2:], kernel))
     return shaped(x, shape), TensorType(DType.I64, shape)
 
 
