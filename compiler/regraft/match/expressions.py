@@ -313,7 +313,7 @@ def _var(var: Var, slot: int, rest: Instruction) -> Instruction:
         value = state.registers[slot]
         if (value is None or not takes_any) and (reason := var_mismatch(var, value)):
             if state.trace:
-                state.trace.fail(state, reason())
+                state.trace.fail(state, reason(), misfit=value)
             return False
         earlier = state.bound.get(name, _MISSING)
         if earlier is not _MISSING:

@@ -44,11 +44,13 @@ class Trace:
         self.progress = -1.0
         self.nodes: tuple[Node, ...] = ()
         self.reason = ""
+        self.misfit: Value | None = None  # the value that failed a condition, if that is the reason
 
-    def fail(self, state: State, reason: str, bonus: float = 0) -> None:
+    def fail(self, state: State, reason: str, bonus: float = 0, misfit: Value | None = None) -> None:
         progress = len(state.nodes) + len(state.bound) / 100 + bonus
         if progress > self.progress:
             self.progress, self.nodes, self.reason = progress, tuple(dict.fromkeys(state.nodes)), reason
+            self.misfit = misfit
 
 
 class State:

@@ -269,7 +269,7 @@ def _bind(
             reason = (
                 f"{item} ({actual!r}) does not have {failed}={describe(conditions.get(failed, ''))}, as '{label}' needs"
             )
-            state.trace.fail(state, reason, 0.001 if failed == "op" else 0.9)
+            state.trace.fail(state, reason, 0.001 if failed == "op" else 0.9, None if is_node else item)
         return False
     state.bound[label] = item
     if is_node:

@@ -9,7 +9,7 @@ import attrs
 
 from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
-from regraft.ir.nodes import Node
+from regraft.ir.nodes import Node, Value
 from regraft.match.machine import Trace
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import try_rule
@@ -25,6 +25,15 @@ class Attempt:
     matched: tuple[Node, ...]
     complete: bool  # the whole pattern matched
     reason: str | None  # None: the rule fires
+    misfit: Value | None = None  # the value that failed a condition of the pattern
+
+    @property
+    def suspects(self) -> list[Value | None]:
+        """The values whose types may be why the rule does not fire."""
+        if self.reason is None or not self.complete:
+            return [self.misfit]
+        nodes = self.matched or filter(None, [self.node])
+        return [value for node in nodes for value in (*node.inputs, *node.outputs)]
 
 
 def explain(
@@ -46,7 +55,7 @@ def explain(
             attempts.append(Attempt(node, tuple(scope.changes.removed), True, None))
         else:
             reason = trace.reason or "its siblings are matched from the first of them"
-            attempts.append(Attempt(node, trace.nodes, trace.progress == float("inf"), reason))
+            attempts.append(Attempt(node, trace.nodes, trace.progress == float("inf"), reason, trace.misfit))
     return attempts
 
 

@@ -15,6 +15,7 @@ from regraft.ir.printer import printable
 from regraft.ir.reshaping import InputSizes
 from regraft.pipeline.schedule import make_schedule, stages
 from regraft.rewrite.explain import Attempt, explain, explain_pass
+from regraft.rewrite.lost_types import LostTypes
 from regraft.rewrite.rules import GraphPass, Rule
 
 _SHOWN = 20
@@ -54,8 +55,11 @@ def command(
         if node is not None:
             near = [attempt for attempt in attempts if node is attempt.node or node in attempt.matched]
             attempts = near or (explain(model, step, [node], policy) if isinstance(step, Rule) else [])
+        lost = LostTypes(model)
         idle = "no node is of the kind that it starts from" if isinstance(step, Rule) else "it finds nothing to rewrite"
-        _print(f"{item.name}/{step.name}", attempts, idle, everything)
+        _print(f"{item.name}/{step.name}", attempts, idle, everything, lost)
+        if not attempts and isinstance(step, GraphPass) and (note := lost.note(node and node.inputs)):
+            click.echo(printable(f"  {note}"))
 
 
 def _find_node(model: Model, name: str) -> Node:
@@ -66,11 +70,12 @@ def _find_node(model: Model, name: str) -> Node:
     return nodes[name]
 
 
-def _print(title: str, attempts: list[Attempt], idle: str, everything: bool) -> None:
+def _print(title: str, attempts: list[Attempt], idle: str, everything: bool, lost: LostTypes) -> None:
     fired = sum(attempt.reason is None for attempt in attempts)
     tally = f"fires at {fired} of {len(attempts)} places" if attempts else idle
     click.secho(f"{title}: {tally}", bold=True)
     ranked = sorted(attempts, key=lambda a: (a.reason is None, not a.complete, -len(a.matched)))
+    said: set[str] = set()
     for attempt in ranked if everything else ranked[:_SHOWN]:
         others = ", ".join(repr(node) for node in attempt.matched[:8] if node is not attempt.node)
         if attempt.reason is None:
@@ -82,5 +87,8 @@ def _print(title: str, attempts: list[Attempt], idle: str, everything: bool) -> 
         click.echo(printable(f"  at {attempt.node or 'the model'}{f' with {others}' if others else ''}: {how_far}"))
         if attempt.reason:
             click.echo(printable(f"    {attempt.reason}"))
+        if (note := lost.note(attempt.suspects)) and note not in said:
+            said.add(note)
+            click.echo(printable(f"    {note}"))
     if not everything and len(ranked) > _SHOWN:
         click.echo(f"  and {len(ranked) - _SHOWN} more (--all shows them)")
