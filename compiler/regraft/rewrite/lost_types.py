@@ -29,7 +29,11 @@ class LostTypes:
         """A sentence about the first of the values that suffers from a lost type. None stands for all of the model."""
         suspects = (value for value in self._origins if value.consumers) if values is None else values
         origin = next((self._origins[value] for value in suspects if value in self._origins), None)
-        return origin and f"types were lost {_place(origin)}: the {_lacks(origin)} of {origin} is not known"
+        return (
+            None
+            if origin is None
+            else f"types were lost {_place(origin)}: the {_lacks(origin)} of {origin} is not known"
+        )
 
     def _is_vague(self, value: Value) -> bool:
         """Whether inference made up one of its sizes, or it may carry sizes that are not known."""

@@ -58,7 +58,7 @@ def command(
         lost = LostTypes(model)
         idle = "no node is of the kind that it starts from" if isinstance(step, Rule) else "it finds nothing to rewrite"
         _print(f"{item.name}/{step.name}", attempts, idle, everything, lost)
-        if not attempts and isinstance(step, GraphPass) and (note := lost.note(node and node.inputs)):
+        if not attempts and isinstance(step, GraphPass) and (note := lost.note(node.inputs if node else None)):
             click.echo(printable(f"  {note}"))
 
 
