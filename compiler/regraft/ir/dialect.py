@@ -136,6 +136,10 @@ class Dialect(Protocol):
         """Why the format's runtime would refuse a valid rewrite, or give other results after it."""
         return None
 
+    def recognised(self, model: Model) -> Mapping[Value, str]:
+        """The values that the runtime's own fusions may need in just the form that they have, each with the reason."""
+        return {}
+
     def opset_problem(self, node: Node, opset: int) -> str | None:
         """Why the node cannot be restated as one node of that opset, which may be earlier than the model's."""
         return None

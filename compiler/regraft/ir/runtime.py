@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     from regraft.ir.model import Model
@@ -18,6 +19,13 @@ class Session(Protocol):
 
     def reset(self) -> None:
         """Put state inside the model back to its initial value."""
+
+
+class Kernels(NamedTuple):
+    """How many kernels of each kind a runtime has built for a model."""
+
+    special: Counter[str]  # those that do the work of several ops, or read compressed weights
+    plain: Counter[str]
 
 
 # A model that is being loaded. Calling it waits for that, and gives the session.
@@ -36,6 +44,10 @@ class Runtime(Protocol):
 
     def load(self, model: Model, seconds: float | None = None) -> Loading:
         """Begin to load the model as it is now. Loading it, and each run, may take that many seconds."""
+
+    def built_kernels(self, session: Session) -> Kernels:
+        """What it has built for a session that has not run yet. Nothing, if it builds one kernel for each node."""
+        return Kernels(Counter(), Counter())
 
     def sharing_weights(self) -> AbstractContextManager[None]:
         """Inside the block, a weight that several models have may be handed over only once."""

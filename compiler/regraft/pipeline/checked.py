@@ -26,6 +26,7 @@ from regraft.execute.verification.verifier import OUT_OF_MEMORY, Verification, V
 from regraft.execute.verification.witness import Witness
 from regraft.ir.flow import states_of
 from regraft.ir.model import Model
+from regraft.pipeline.lost_kernels import notes_on_kernels
 from regraft.pipeline.manager import Departure, Manager
 from regraft.pipeline.schedule import Item, stages
 
@@ -91,10 +92,13 @@ class _Run:
 
     def verify(self, result: Model, is_changed: bool) -> Verification:
         numbers = range(1, len(self._journal.rewrites) + 1)
+        self._opener.watch(self._original, result)
         try:
             verification = self._verify(result) if is_changed else self._verifier(self._original, None, "exact").run()
         except MemoryError:
             verification = unverified(OUT_OF_MEMORY)
+        if numbers and verification.status == "passed":
+            self._journal.notes += notes_on_kernels(self._opener, result, self._schedule, self._manager)
         if self.coverage.total != len(numbers):
             self.coverage = Coverage.none(numbers, Obstacle(verification._obstacle))
         unchecked = {number: str(obstacle) for number, obstacle in sorted(self.coverage.unchecked.items())}

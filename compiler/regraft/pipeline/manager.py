@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
@@ -13,9 +13,11 @@ from regraft.errors import FileError, InvariantError, PassError, UsageError, des
 from regraft.ir import inference
 from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
+from regraft.ir.nodes import Value
 from regraft.ir.reshaping import InputSizes
 from regraft.ir.snapshots import Snapshot
 from regraft.legality.judge import Judge
+from regraft.legality.leftovers import illegal_nodes
 from regraft.legality.target import Target
 from regraft.pipeline.observers import Observer, PassRun
 from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage, fixed_axes
@@ -52,13 +54,19 @@ class Manager:
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
         journal.listeners += [observer.after_rewrite for observer in _listening(observers, "after_rewrite")]
         self._sizes = InputSizes(model)
+        self._recognised: Mapping[Value, str] = {}
+        self._has_final_sizes = False
         self.runs: list[PassRun] = []
         self.departures: list[Departure] = []
         self.after_departure: Callable[[Model], None] = lambda model: None
 
     def run(self, schedule: Sequence[Item]) -> None:
         """With `journal.stop_after`, it ends quietly after that many rewrites."""
-        self._sizes = InputSizes(self._model, fixed_axes(schedule))
+        model, fixed = self._model, fixed_axes(schedule)
+        self._sizes, self._has_final_sizes = InputSizes(model, fixed), bool(fixed)
+        self._recognised = model.dialect.recognised(model)
+        if self._recognised and self.judge is not None and illegal_nodes(model, self.judge):
+            self._recognised = {}  # any rewrite may be the one that gets the model to its target
         try:
             self._run_items(schedule, first_round=True)
         except Halt:
@@ -110,6 +118,7 @@ class Manager:
         policy = self.numerics or ("guarded" if stage.by_default else "rounding")
         context = Context(model, journal, name, policy, stage.trusted)
         context.frugal, context.record.stays_legal = stage.frugal, stage.by_default
+        context.record.spared = self._spared_by(stage)
         halted = self._guarded(stage, steps, context)
         lowers = stage.pass_.lowers or bool(stage.lowerings)
         # Rules run until none fires, but a later rewrite may have removed what the guard objected to.
@@ -126,6 +135,11 @@ class Manager:
                 observer.after_pass(self.runs[-1], model)
         if halted:
             raise Halt
+
+    def _spared_by(self, stage: Stage) -> Mapping[Value, str]:
+        """Only what the user has not asked for gives way to the runtime. To give sizes is to ask for their folding."""
+        folds_sizes = self._has_final_sizes and stage.pass_.name == "fold-constants"
+        return self._recognised if stage.by_default and stage.trusted and not folds_sizes else {}
 
     def _copy(self) -> Model:
         with self._sizes.stated():

@@ -101,6 +101,7 @@ class PassRecord:
         self.policy = policy
         self.stays_legal = False  # whether even a whole-graph pass must make no node that the target refuses
         self.is_lowering = False
+        self.spared: Mapping[Value, str] = {}  # values that the pass must leave as they are, each with the reason
         self.guard = RoundingGuard(model, policy, journal.states)
         self.was_held_back = False  # whether the guard has refused a rewrite
         self.rule = ""
@@ -119,6 +120,16 @@ class PassRecord:
         if self.journal.legality is None or self.is_lowering or not (self.matched or self.stays_legal):
             return None
         return new_illegal_node(self.journal.legality, changes)
+
+    def disturbed_pattern(self, changes: Changes) -> str | None:
+        """Why the rewrite might hide something from the runtime. To drop what nothing reads hides nothing."""
+        if not self.spared or not changes.replaced:
+            return None
+        gone = [*(old for old, _ in changes.replaced), *(value for node in changes.removed for value in node.outputs)]
+        reason = next((self.spared[value] for value in gone if value is not None and value in self.spared), None)
+        if reason is not None:
+            self.journal.note(f"The default pipeline held back, as {reason}. Passes that --passes names do not.")
+        return reason
 
     def last_to_touch(self, node: object) -> Rewrite | None:
         entries = self.model.log.entries
@@ -168,6 +179,7 @@ class RewriteScope:
             if (
                 objection := objection
                 or _disturbs_kept(record.model, changes)
+                or record.disturbed_pattern(changes)
                 or record.model.dialect.objection(changes)
                 or record.illegal_result(changes)
             ):

@@ -16,6 +16,7 @@ from regraft.dialects.openvino.io.sources import Layer, Net
 from regraft.dialects.openvino.ops import bodies, facts, opsets, sizes, spelling, state, views
 from regraft.dialects.openvino.ops.miscomputed import objection
 from regraft.dialects.openvino.ops.operands import equal_sizes, operand_use
+from regraft.dialects.openvino.ops.recognised import recognised
 from regraft.dialects.openvino.shapes import inference
 from regraft.ir.dialect import Dialect, Written
 from regraft.ir.inspection import Inspection
@@ -52,6 +53,7 @@ class OpenVino(Dialect):
     op_problem = staticmethod(facts.op_problem)
     state_problem = staticmethod(facts.state_problem)
     objection = staticmethod(objection)
+    recognised = staticmethod(recognised)
     view = staticmethod(views.view)
     infer = staticmethod(inference.infer)
     infer_sizes = staticmethod(sizes.infer_sizes)

@@ -34,6 +34,13 @@ _KINDS: dict[str, RefusalKind] = {
     "Failed to allocate": "memory",
     "bad_alloc": "memory",
 }
+# The device's own names for kernels that stand for several layers, and for those that can read compressed weights.
+_FUSED = frozenset(
+    """CausalConv1D CausalMaskPreprocess GatedDeltaNet GatherMatmul Interaction LLMMLP LoRA MVN Ngram NormalizeL2
+    QKVProjection RMS RNNCell RNNSeq RoPE ScaledDotProductAttention SelectiveSSM""".split()
+)
+_WEIGHT_PORTS = {"Convolution": 1, "Deconvolution": 1, "FullyConnected": 1, "Gather": 0, "GatherMatmul": 1, "MatMul": 1}
+_PRODUCTS = ("MatMul", "ScaledDotProductAttention")
 _CORE = openvino.Core()
 
 
@@ -41,6 +48,7 @@ class Session:
     """`path` is an IR or an ONNX file. Without a number of `threads`, OpenVINO chooses it."""
 
     def __init__(self, path: str, threads: int | None) -> None:
+        self._path = path
         # Without a stream it runs in the caller's thread; stepping keeps hundreds of small sessions.
         own = {} if threads is None else {"INFERENCE_NUM_THREADS": str(threads), "NUM_STREAMS": str(int(threads > 1))}
         with _refusing("invalid"):
@@ -51,6 +59,20 @@ class Session:
         """The names and the type of each input, and the number of outputs."""
         inputs = [(set(port.names), port.element_type.to_string()) for port in self._compiled.inputs]
         return inputs, len(self._compiled.outputs)
+
+    def kernels(self) -> tuple[list[str], list[str]]:
+        """The kind of each kernel that the device has built: the fused or compressed ones, and the others."""
+        special, plain = [], []
+        with _refusing("failed"):
+            layers = _CORE.read_model(self._path).get_ops()
+            products = {layer.get_friendly_name() for layer in layers if layer.get_type_name() in _PRODUCTS}
+            for kernel in self._compiled.get_runtime_model().get_ops():
+                kind = kernel.get_rt_info()["layerType"].astype(str)
+                if name := _special_name(kernel, kind, products):
+                    special.append(name)
+                elif kind not in ("Const", "Input", "Output"):
+                    plain.append(kind)
+        return special, plain
 
     def run(self, feeds: Sequence[Any]) -> list[Any]:
         """Tensors come and go in the order of the ports, as Packed unless they hold text."""
@@ -83,6 +105,24 @@ def device_takes(path: str) -> bool:
 
 def version() -> str:
     return str(openvino.get_version())
+
+
+def _special_name(kernel: Any, kind: str, products: set[str]) -> str | None:
+    """None for a plain kernel. `products` has the names of the model's layers that multiply matrices."""
+    if kind == "Subgraph":  # generated code, which is mostly for a chain of elementwise ops
+        sources = kernel.get_rt_info()["originalLayersNames"].astype(str).split(",")
+        return None if products.isdisjoint(sources) else "Subgraph for attention"
+    if kind in _WEIGHT_PORTS:
+        weights, results = kernel.get_input_element_type(_WEIGHT_PORTS[kind]), kernel.get_output_element_type(0)
+        if weights.bitwidth < 32 and (kind != "Gather" or weights != results):
+            return f"{kind} on {weights.to_string()} weights"
+    if kind == "ScaledDotProductAttention" and kernel.get_output_size() > 1:
+        return f"{kind} with its cache"
+    if kind == "MemoryInput" and kernel.get_input_size():
+        # The subgraph that gives a state its first value is compiled apart, and takes in only unshared constants.
+        kinds = [value.node.get_rt_info()["layerType"].astype(str) for value in kernel.input_values()]
+        return None if "Const" in kinds[1:] else "ReadValue with its own constants"
+    return kind if kind in _FUSED else None
 
 
 def _fill(tensor: Any, item: Any) -> None:

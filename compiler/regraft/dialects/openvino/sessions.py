@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -17,7 +18,7 @@ from regraft.errors import RegraftError, RuntimeRefusal
 from regraft.files.scratch import Scratch
 from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
-from regraft.ir.runtime import Loading, Runtime, Session, remembers_runs
+from regraft.ir.runtime import Kernels, Loading, Runtime, Session, remembers_runs
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 from regraft.isolation.host import Host, Remote
@@ -46,6 +47,9 @@ class OpenVinoRuntime(Runtime):
     def open_for_speed(self, model: Model) -> Session:
         """A session with as many threads as OpenVINO likes, and no time limit."""
         return _Session(model, None, None).loaded()
+
+    def built_kernels(self, session: Session) -> Kernels:
+        return session.kernels() if isinstance(session, _Session) else super().built_kernels(session)
 
     def check_installed(self) -> None:
         with _refusals("does not start"):
@@ -109,6 +113,12 @@ class _Session:
             raise RuntimeRefusal("OpenVINO does not see the inputs and outputs that the file lists", "invalid")
         self._dtypes = [types.read_dtype(name) for _, name in ports]
         return self
+
+    def kernels(self) -> Kernels:
+        with _refusals("cannot list its kernels"):
+            special, plain = self._remote.call("kernels")
+        self._remote.forget()
+        return Kernels(Counter(special), Counter(plain))
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         for name in self._inputs:

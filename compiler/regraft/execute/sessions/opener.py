@@ -9,7 +9,7 @@ from regraft.execute.sessions.opening import begin_loading
 from regraft.execute.sessions.seeding import Seeds
 from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
-from regraft.ir.runtime import Loading, Session
+from regraft.ir.runtime import Kernels, Loading, Session
 
 # Loading the original, or one run of it, may take this long, and as long again for each such amount of it.
 _SECONDS = 30.0
@@ -24,6 +24,7 @@ class Opener:
         self.seconds = seconds or _usual_seconds(original)
         self._seeds: Seeds | None = None
         self._preloaded: Loading | None = None
+        self._kernels: dict[Model, Kernels | None] = {}
 
     def preload(self) -> None:
         """Have the runtime load the original while the caller goes on."""
@@ -34,8 +35,20 @@ class Opener:
         """A fresh session."""
         if model is self.original and self._preloaded is not None:
             loading, self._preloaded = self._preloaded, None
-            return loading()
-        return self._begin(model)()
+        else:
+            loading = self._begin(model)
+        session = loading()
+        if model in self._kernels and self._kernels[model] is None:
+            with contextlib.suppress(RegraftError):  # `kernels` meets it again
+                self._kernels[model] = model.dialect.runtime.built_kernels(session)
+        return session
+
+    def watch(self, *models: Model) -> None:
+        """Note their kernels when they are opened, so that `kernels` need not load them again."""
+        self._kernels = dict.fromkeys(models)
+
+    def kernels(self, model: Model) -> Kernels:
+        return self._kernels.get(model) or model.dialect.runtime.built_kernels(self.open(model))
 
     def _begin(self, model: Model) -> Loading:
         self._seeds = self._seeds or Seeds(self.original)
