@@ -20,6 +20,7 @@ from regraft.plugins.definitions import bind_definitions
 if TYPE_CHECKING:
     import onnx
 
+    from regraft.dialects.onnx.sessions import OnnxRuntime
     from regraft.dialects.openvino.sessions import OpenVinoRuntime
 
 NAMES = ("onnx", "openvino")
@@ -30,6 +31,13 @@ def dialect_named(name: str) -> Dialect:
         raise UsageError(f"there is no format '{name}'.{suggestion(name, NAMES)}")
     dialect: Dialect = importlib.import_module(f"regraft.dialects.{name}.dialect").DIALECT
     return dialect
+
+
+def onnx_runtime() -> OnnxRuntime:
+    """For the target `onnxruntime`."""
+    from regraft.dialects.onnx.sessions import RUNTIME
+
+    return RUNTIME
 
 
 def openvino_runtime() -> OpenVinoRuntime:

@@ -1,4 +1,4 @@
-"""Finds targets: the built-in one, those of installed packages, and those of plugin files."""
+"""Finds targets: the built-in ones, those of installed packages, and those of plugin files."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from regraft.errors import UsageError, suggestion
 from regraft.ir.model import Model
+from regraft.legality.onnxruntime_target import ONNXRUNTIME
 from regraft.legality.openvino_target import OPENVINO
 from regraft.legality.target import Target
 from regraft.plugins.loader import BUILT_IN, Plugin, given_plugins, installed_plugins
@@ -39,6 +40,7 @@ def find_targets(plugins: Iterable[Any] = (), *, skip_duplicates: bool = False) 
             first = origins.setdefault(target.name, plugin.origin)
             if known.setdefault(target.name, target) is not target and not skip_duplicates:
                 raise UsageError(f"two targets are named '{target.name}': one from {first}, one from {plugin.origin}")
+    known.setdefault(ONNXRUNTIME.name, ONNXRUNTIME)  # a plugin's target of that name goes first
     return known
 
 

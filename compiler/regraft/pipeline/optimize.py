@@ -7,19 +7,24 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from regraft.errors import InvariantError, RegraftError, UsageError, counted, suggestion
+import attrs
+
+from regraft.dialects import onnx_runtime
+from regraft.errors import InvariantError, RegraftError, UsageError, suggestion
 from regraft.ir.census import estimated_bytes
 from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.reshaping import has_unfolded_shapes
+from regraft.legality.onnxruntime_target import is_onnxruntime
 from regraft.legality.target import Target
+from regraft.pipeline import tuning
 from regraft.pipeline.goals import check_legal, target_for
+from regraft.pipeline.hints import hints, missed_fusions
 from regraft.pipeline.manager import Manager
 from regraft.pipeline.observers import Observer
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
-from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_file, stages
+from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_file
 from regraft.plugins.definitions import bind_definitions
 from regraft.rewrite.journal import Journal
 
@@ -72,10 +77,12 @@ def optimize(
     except InvariantError as error:
         raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
     chosen = target_for(model, target, _listed(without), target_opset, plugins)
-    goal = None
+    goal, is_tuned = None, chosen is not None and is_onnxruntime(chosen)
     if chosen is not None:
+        if is_tuned and chosen.opset is None and "" in model.opsets:
+            chosen = attrs.evolve(chosen, opset=onnx_runtime().fastest_opset(model))
         is_lowered = chosen.opset is not None and chosen.opset < model.opsets.get("", 0)
-        goal = Goal(chosen.lowerings, chosen.opset if is_lowered else None)
+        goal = Goal(chosen.lowerings, chosen.opset if is_lowered else None, tuning.OPTIONS if is_tuned else {})
         target_opset = None if is_lowered or chosen.opset == model.opsets.get("") else chosen.opset
     preparations = {
         "freeze-initializers": {} if freeze_initializers else None,
@@ -100,7 +107,8 @@ def optimize(
         if manager.judge is not None:
             check_legal(model, manager.judge, journal, must_be_legal=not partial)
 
-    with _keeping(model, _listed(keep)):
+    assumptions = tuning.assuming_queries(model, journal.notes) if is_tuned else contextlib.nullcontext()
+    with _keeping(model, _listed(keep)), assumptions:
         if verify is False:
             with contextlib.nullcontext() if chosen is None else model.transaction():
                 rewrite()
@@ -111,34 +119,12 @@ def optimize(
             demands = Demands(inputs, bool(verify), verify == "all", Limits.of(memory_limit, time_limit))
             with model.dialect.runtime.sharing_weights():
                 verification = run_and_verify(model, schedule, manager, demands, rewrite)
-    journal.notes += _hints(model, schedule, journal)
+    journal.notes += hints(model, schedule, journal)
+    if chosen is None and numerics != "exact":
+        journal.notes += missed_fusions(journal)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
     )
-
-
-def _hints(model: Model, schedule: Sequence[Item], journal: Journal) -> Iterator[str]:
-    yield from model.dialect.installation_notes(model)
-    fired = {rewrite.pass_name for rewrite in journal.rewrites}
-    named = {stage.pass_.name for stage in stages(schedule) if not stage.by_default}
-    for name in dict.fromkeys(stage.pass_.name for stage in stages(schedule)):
-        left = [item for item in journal.plugins_declined.get(name, {}).items() if not item[0].removed]
-        if name in named and name not in fired and name in journal.declines and name not in journal.noted:
-            declined = journal.declines[name]
-            yield f"{name} changed nothing. At {declined.place}: {declined.reason} (`regraft explain` says more)."
-        elif left and name not in journal.noted:
-            (node, reason), places = left[0], counted(len(left), "place")
-            yield f"{name} declined at {places}. At {node}: {reason} (`regraft explain` says more)."
-    if broken := next((node for node in model.graph.nodes if node.fault), None):
-        yield f"The model seems unable to run: at {broken}, {broken.fault}."
-    if any(stage.pass_.name == "fold-constants" for stage in stages(schedule)) and has_unfolded_shapes(model):
-        yield "Sizes that follow from the inputs stay computed, so the model can be reshaped. --input-shape folds them."
-    blocked = [value for value in model.graph.inputs if value.default is not None and value.uses]
-    if blocked and schedule:
-        yield (
-            f"{len(blocked)} initializers are also inputs, so rewrites could not treat them as constants."
-            " If callers never feed them, add --freeze-initializers."
-        )
 
 
 def _listed(names: Any) -> Sequence[Any]:

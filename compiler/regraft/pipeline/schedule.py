@@ -51,6 +51,7 @@ class Goal:
 
     lowerings: Sequence[Any] = ()  # its own: passes, rules, or names of passes
     earlier_opset: int | None = None
+    options: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)  # by pass; those of the user prevail
 
 
 _LOWER = Pass("lower", ())
@@ -89,8 +90,9 @@ def make_schedule(
     skipped = {(given.get(name) or registry[name]).name for name in skip}
 
     def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
-        merged = found.parse_options(own) | options.get(found.name, {})
         built_in = registry.is_built_in(found)
+        wanted = goal.options.get(found.name, {}) if goal and built_in else {}
+        merged = {**wanted, **found.parse_options(own), **options.get(found.name, {})}
         hides = built_in and found.numerics != "changes" and not found.changes_interface
         made = Stage(found, merged, by_default, trusted=built_in, frugal=built_in, open_sizes=hides)
         return [] if found.name in skipped else [made]

@@ -14,7 +14,7 @@ PASSES = [
     Pass(
         "fuse-attention",
         [attention.attention, *heads.RULES],
-        doc="Turn written-out attention into Attention, where no size can be 0 and no row can be wholly masked.",
+        doc="Turn written-out attention into Attention, which takes over its cache and its heads.",
     ),
     Pass("fuse-any-attention", [attention.any_attention]),
 ]

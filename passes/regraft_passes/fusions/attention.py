@@ -1,62 +1,67 @@
-"""Softmax(q k^T * scale + mask) v becomes Attention.
-
-ONNX Runtime's Attention refuses an empty batch or sequence, and gives zeros for a row that is wholly masked.
-The default rule fires where neither can happen, and the other one on request.
-"""
+"""Softmax(q k^T * scale + mask) v becomes Attention."""
 
 from __future__ import annotations
 
-import functools
-import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Match, Model, Node, Permute, Value, Var, VerificationError, rule, shapes
+from regraft import Const, Decline, DType, Match, Model, Node, Var, VerificationError, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
-from regraft_passes.fusions.masks import leaves_rows_open
-from regraft_passes.prelude.affine import Affine, check_range, scaled, source_of
+from regraft_passes.fusions.attention_operands import Operands, factor_of, has_computed_shape
+from regraft_passes.fusions.masks import NO_MASK, Mask, Shape
+from regraft_passes.prelude.affine import check_range, scaled
 from regraft_passes.prelude.axes import shape_of, size_of
-from regraft_passes.prelude.layers import check_not_quantized
 from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
-from regraft_passes.prelude.producers import made_by, operand
+from regraft_passes.prelude.producers import operand
 
 if TYPE_CHECKING:
     from regraft.execute import Trial
 
 _LOWEST = np.float32(DType.F32.limits[0])
 
-# The op holds its scale in float32, and in 16 bits the written form overflows where the op does not.
-q, v = Var("q", dtype=DType.F32, rank={3, 4}), Var("v", rank={3, 4})
+
+def _perhaps(kind: Any, source: Any, name: str) -> Any:
+    return kind(source, ...).named(name) | source
+
+
 # The rules read these labels from the Match. One that the matched spelling lacks is None.
 #   q, keys, v           the operands; `keys` is k^T
 #   arithmetic           the node that scales the scores
-#   bias, mask           terms that are added to the scores
+#   bias, mask           terms that are added to the scores, before and after they are grouped or filled
 #   shown, hidden, fill  a Where that puts `fill` in the place of the scores that are not shown, or are hidden
-#   windows, softmax     the nodes named so below
-_product = op.MatMul(q, Var("keys", rank={3, 4}))
+#   grouping             a Reshape that splits the batch of the scores, into heads or into the windows of an image
+#   ungrouping, joining  a Reshape that undoes that, before or after the Softmax
+#   widening, narrowing  Casts around the Softmax
+#   guard                PyTorch's Where that puts zeros in the place of NaN weights
+# The op holds its scale in float32, which rules out float64.
+_product = op.MatMul(Var("q", dtype=(DType.F32, DType.F16), rank={3, 4}), Var("keys", rank={3, 4}))
 _scores = scaled(_product) | _product
 _biased = _scores + Var("bias") | _scores
-# Windowed attention adds one mask for each window, to scores that are grouped by image for the purpose.
-_windowed = op.Reshape(op.Reshape(_biased, ...).named("windows") + Var("mask"), ...)
-_added = _scores + Var("bias") + Var("mask") | _windowed | _biased
-_fill = Const("fill", value=lambda fill: fill.size == 1 and fill.item() <= _LOWEST)
-_filled = op.Where(Var("shown"), _biased, _fill) | op.Where(Var("hidden"), _fill, _biased)
-_weights = op.Softmax(_filled + Var("mask") | _filled | _added).named("softmax")
+_grouped = op.Reshape(_biased, ...).named("grouping")
+_fill = Const("fill", value=lambda fill: fill.size == 1 and fill.item() <= DType.of(fill.dtype).limits[0])
+_filled = op.Where(Var("shown"), _grouped | _biased, _fill) | op.Where(Var("hidden"), _fill, _grouped | _biased)
+_masked = (_scores + Var("bias") | _filled | _grouped) + Var("mask") | _filled | _biased
+_weights = op.Softmax(_perhaps(op.Cast, _perhaps(op.Reshape, _masked, "ungrouping"), "widening")).named("softmax")
+_guarded = op.Where(op.IsNaN(_weights), 0, _weights).named("guard") | _weights
+_ATTENTION = op.MatMul(_perhaps(op.Reshape, _perhaps(op.Cast, _guarded, "narrowing"), "joining"), Var("v", rank={3, 4}))
 
 
-@rule(op.MatMul(op.Softmax(_added).named("softmax"), v), numerics="rounding", examples=examples.ATTENTION)
-def attention(match: Match, *, nonempty: bool = False) -> Any:
-    """Softmax(q k^T * scale + mask) v is Attention, where nothing is empty and no row can be wholly masked.
+@rule(_ATTENTION, numerics="rounding", examples=examples.ATTENTION)
+def attention(match: Match, *, nonempty: bool = False, finite: bool = False) -> Any:
+    """Softmax(q k^T * scale + mask) v is Attention, with a mask that keeps the results of wholly masked rows.
 
-    With `nonempty`, the user vouches that no batch or sequence is ever empty.
+    With `nonempty`, the user vouches that no batch or sequence is ever empty, and with `finite` that no score is NaN
+    or infinite before it is masked.
     """
-    fused, sizes = _fused(match)
-    if not leaves_rows_open([term for term in (match["bias"], match["mask"]) if term is not None]):
-        raise Decline("a row could be wholly masked, for which Attention gives zeros (see fuse-any-attention)")
+    fused, sizes = _fused(match, keeps_masked_rows=True)
     if not nonempty and (empty := [size for size in sizes if not shapes.at_least(size, 1)]):
-        raise Decline(f"{empty[0]} could be 0, which ONNX Runtime's Attention refuses (see the option nonempty)")
+        raise Decline(
+            f"{empty[0]} could be 0, which ONNX Runtime's Attention refuses (see nonempty, or --for onnxruntime)"
+        )
+    if not finite and (match["guard"] or match["fill"] or match["q"].dtype is DType.F16):
+        raise Decline("Attention treats a NaN or infinite score differently (see finite, or --for onnxruntime)")
     return fused
 
 
@@ -87,153 +92,119 @@ def _zeros_for_masked_rows(before: Model, after: Model, trial: Trial) -> None:
                 raise VerificationError(f"output '{name}' differs, and not through wholly masked rows: {problem}")
 
 
-@rule(
-    op.MatMul(op.Where(op.IsNaN(_weights), 0, _weights) | _weights, v),
-    numerics="changes",
-    check=_zeros_for_masked_rows,
-    examples=examples.MASKED_ATTENTION,
-)
+@rule(_ATTENTION, numerics="changes", check=_zeros_for_masked_rows, examples=examples.MASKED_ATTENTION)
 def any_attention(match: Match) -> Any:
     """Softmax(q k^T * scale + mask) v becomes Attention, with any mask and any sizes.
 
     A wholly masked row then gives zeros, not an average or NaN. ONNX Runtime refuses an empty batch or sequence.
     A score that is NaN or infinite is no longer hidden by a Where.
     """
-    return _fused(match, match["shown"], match["hidden"], match["fill"])[0]
+    if match["q"].dtype is not DType.F32:
+        raise Decline("it takes only float32")
+    return _fused(match, keeps_masked_rows=False)[0]
 
 
-def _fused(
-    match: Match, shown: Value | None = None, hidden: Value | None = None, fill: Value | None = None
-) -> tuple[Any, tuple[shapes.Dim, ...]]:
+def _fused(match: Match, keeps_masked_rows: bool) -> tuple[Any, Shape]:
     """The Attention, and the sizes that must not be 0 for it."""
-    softmax, values = match["softmax"], match["v"]
-    if softmax.graph.opsets[""] not in ATTENTION_OPSETS:
-        raise Decline("Attention needs opset 23 or 24, for which ONNX Runtime has a kernel")
-    queries, query_scale = _unscaled(match["q"])
-    keys, key_shape, key_scale = _keys(match["keys"])
-    check_not_quantized(queries, match["keys"], values)
-    query_shape, value_shape = shape_of(queries), shape_of(values)
-    rank, sizes = len(query_shape), (*query_shape, *key_shape, *value_shape)
-    if 0 in sizes:
-        raise Decline("an operand is empty")
-    if softmax.attribute("axis") not in (-1, rank - 1) or softmax.output.rank != rank:
-        raise Decline("the Softmax is not over the keys")
-    with_one_head = (query_shape[0], 1) if rank == 4 else (query_shape[0],)
-    if key_shape[:-2] != value_shape[:-2] or key_shape[:-2] not in (query_shape[:-2], with_one_head):
-        raise Decline("the batches or heads of q, k and v are not provably the same")
-    if rank == 3 and _has_computed_shape(values):
-        raise Decline("onnx's own inference would not know the width of v, and would take it for 0")
-    if any(
-        node.op == "Where" and node.output.shape != softmax.output.shape
-        for node in softmax.output.consumers
-        if node in match.nodes
-    ):
-        raise Decline("the Where changes the shape of the weights")
-    scale = query_scale * key_scale * (1 if match["arithmetic"] is None else _factor(match["arithmetic"]))
+    written = Operands.of(match["q"], match["keys"], match["v"])
+    operands = written.with_heads_apart() or written
+    _check_weights(match)
+    scale = operands.scale * (1 if match["arithmetic"] is None else factor_of(match["arithmetic"]))
     if not scale > 0:
         raise Decline("the scale is not one positive number")
     check_range(np.array(scale), DType.F32)
+    if operands.q.rank == 3 and has_computed_shape(operands.v):
+        raise Decline("onnx's own inference would not know the width of v, and would take it for 0")
 
-    scores = (*query_shape[:-1], key_shape[-2])
-    terms: list[tuple[Any, Any]] = [(term, term.shape) for term in (match["bias"], match["mask"]) if term is not None]
-    if match["windows"] is not None:
-        terms[-1] = _for_each_image(match["mask"], match["windows"], softmax, queries, scores), scores
-    if fill is not None and (condition := shown or hidden):
-        choices = (0.0, fill) if shown else (fill, 0.0)
-        terms.append((op.Where(condition, *choices), shapes.broadcast_shapes([condition.shape, fill.shape])))
-    lengths = op.Concat(size_of(queries, -2), size_of(values, -2), axis=0)
-    mask = _mask(terms, scores, lengths) if terms else None
-    heads = {"q_num_heads": 1, "kv_num_heads": 1} if rank == 3 else {}
-    return op.Attention(queries, keys, values, mask, scale=scale, **heads), sizes
-
-
-def _has_computed_shape(value: Value) -> bool:
-    """Whether its last size is dynamic, or it comes through layout and elementwise ops from a computed target."""
-    values = [value]
-    for item in values:  # the list grows as the search goes upstream
-        node = item.producer
-        if node is None or not (node.facts.elementwise or node.facts.only_moves):
-            continue
-        if node.op in ("Reshape", "Expand") and operand(node, 1).const is None:
-            return True
-        values += [source for source in node.inputs if source is not None and source not in values]
-    return not isinstance(shape_of(value)[-1], int)
+    mask = _mask(match, written, operands)
+    if mask is not NO_MASK and keeps_masked_rows:
+        mask = mask.keeping_masked_rows(match["q"].dtype, gives_zeros=match["guard"] is not None)
+    lengths = op.Concat(size_of(operands.q, -2), size_of(operands.v, -2), axis=0)
+    term = None if mask is NO_MASK else mask.for_scores(operands.scores, lengths)
+    heads = 1 if operands.q.rank == 3 else None
+    precision = match["widening"] and match["widening"].attribute("to")
+    settings = {"scale": scale, "softmax_precision": precision, "q_num_heads": heads, "kv_num_heads": heads}
+    result = op.Attention(operands.q, operands.k, operands.v, term, **settings)
+    if operands is not written:
+        result = op.Reshape(result, op.Concat([-1], op.Shape(result, start=2), axis=0))
+    _check_opset(match["softmax"].graph.opsets[""])
+    return result, operands.sizes
 
 
-def _mask(terms: list[tuple[Any, Any]], scores: tuple[shapes.Dim, ...], lengths: Any) -> Any:
-    """The sum of the terms, with a number for each pair of query and key, as ONNX Runtime wants it."""
-    mask = functools.reduce(operator.add, (term for term, _ in terms))
-    shape = shapes.broadcast_shapes(shape for _, shape in terms)
-    if shape is None or shapes.broadcast_shapes([scores, shape]) != scores:
+def _check_opset(opset: int) -> None:
+    if opset < ATTENTION_OPSETS[0]:
+        raise Decline(f"Attention needs opset {ATTENTION_OPSETS[0]}, and the model has {opset}")
+    if opset not in ATTENTION_OPSETS:
+        raise Decline(f"ONNX Runtime has a kernel for Attention only up to opset {ATTENTION_OPSETS[-1]}")
+
+
+def _check_weights(match: Match) -> None:
+    """Decline unless the nodes from the masked scores to the weights are one Softmax over the keys."""
+    softmax, guard, grouping = match["softmax"], match["guard"], match["grouping"]
+    if softmax.attribute("axis") not in (-1, len(shape_of(softmax.output)) - 1):
+        raise Decline("the Softmax is not over the keys")
+    if guard and guard.output.shape != softmax.output.shape:
+        raise Decline("the Where changes the shape of the weights")
+    if (match["widening"] or match["narrowing"]) and softmax.output.dtype is not DType.F32:
+        raise Decline("the Softmax is computed in another type than float32")
+    undoing = [node for node in (match["ungrouping"], match["joining"]) if node]
+    if len(undoing) != bool(grouping):
+        raise Decline("the scores are reshaped, and not reshaped back")
+    for node in undoing:
+        whole, grouped = shape_of(operand(grouping)), shape_of(grouping.output)
+        splits = len(grouped) == len(whole) + 1 and isinstance(grouped[1], int) and grouped[2:-1] == whole[1:-1]
+        if not splits or grouped[0] * grouped[1] != whole[0] or shape_of(operand(node))[:-1] != grouped[:-1]:
+            raise Decline(f"{grouping} does not provably just split the batch into groups of a fixed size")
+        if shape_of(node.output)[:-1] != whole[:-1]:
+            raise Decline(f"{node} does not provably join the groups again")
+
+
+def _mask(match: Match, written: Operands, operands: Operands) -> Mask:
+    """All that is done to the scores, as a term for those of `operands`."""
+    early = NO_MASK if match["bias"] is None else Mask.of(match["bias"])
+    grouping = match["grouping"]
+    if operands is not written:
+        if grouping and shape_of(grouping.output)[:2] != operands.scores[:2]:
+            raise Decline(f"{grouping} splits the batch into something other than heads")
+        if not grouping:
+            return _by_heads(_masked_after(early, match), written.scores, operands)
+        return _masked_after(_by_heads(early, written.scores, operands), match)
+    if not grouping:
+        return _masked_after(early, match)
+    if match["fill"] is not None:
+        raise Decline("the scores of each window are filled")
+    late = _for_each_image(Mask.of(match["mask"]), grouping, operands) if match["mask"] else NO_MASK
+    return _plus(early, late)
+
+
+def _masked_after(early: Mask, match: Match) -> Mask:
+    if match["fill"] is not None:
+        early = early.filled(match["shown"] or match["hidden"], match["hidden"] is not None, match["fill"])
+    return _plus(early, NO_MASK if match["mask"] is None else Mask.of(match["mask"]))
+
+
+def _plus(early: Mask, late: Mask) -> Mask:
+    return late if early is NO_MASK else early if late is NO_MASK else early.plus(late)
+
+
+def _by_heads(mask: Mask, stacked: Shape, operands: Operands) -> Mask:
+    """A term for scores of the shape [batch * heads, queries, keys], for [batch, heads, queries, keys]."""
+    if len(mask.shape) < 3 or mask.shape[:-2] == (1,):
+        return mask
+    if mask.shape[:-2] != stacked[:1]:
         raise Decline("the mask could make the scores larger")
-    if shape[-2:] != scores[-2:]:
-        mask = op.Expand(mask, lengths)
-    return op.Unsqueeze(mask, [1]) if len(shape) == len(scores) == 3 else mask
+    target = op.Concat(op.Shape(operands.q, end=2), op.Shape(mask.data, start=1), axis=0)
+    return mask.reshaped(op.Reshape(mask.data, target), (*operands.scores[:2], *mask.shape[1:]))
 
 
-def _for_each_image(mask: Value, windows: Node, softmax: Node, queries: Value, scores: tuple[shapes.Dim, ...]) -> Any:
-    """The mask that is added to scores of the shape [images, windows, ...], for [images * windows, ...]."""
-    grouped = shape_of(windows.output)
-    is_fixed = all(isinstance(size, int) and size for size in grouped[1:])
-    if not is_fixed or grouped[2:] != scores[1:] or softmax.output.shape != scores:
-        raise Decline(f"{windows} does not provably just split the batch into groups of a fixed size")
+def _for_each_image(mask: Mask, grouping: Node, operands: Operands) -> Mask:
+    """A term for scores of the shape [images, windows, ...], for [images * windows, ...]."""
+    grouped, scores = shape_of(grouping.output), operands.scores
+    if not all(isinstance(size, int) and size for size in grouped[1:]) or grouped[2:] != scores[1:]:
+        raise Decline(f"{grouping} does not provably just split the batch into groups of a fixed size")
     if shapes.broadcast_shapes([grouped, mask.shape]) != grouped:
         raise Decline("the mask could make the scores larger")
-    images = size_of(queries, 0) / grouped[1]
-    return op.Reshape(op.Expand(mask, op.Concat(images, grouped[1:], axis=0)), [-1, *scores[1:]])
-
-
-def _factor(arithmetic: Node) -> float:
-    """The one number that a scale multiplies by, or NaN if the node does anything more."""
-    affine = Affine.of(arithmetic)
-    if affine.scale is None or affine.shift is not None or affine.scale.size != 1:
-        return np.nan
-    return float(affine.scale.item()) if arithmetic.output.shape == source_of(arithmetic).shape else np.nan
-
-
-def _unscaled(value: Value) -> tuple[Value, float]:
-    """For x * c, c * x or x / c with one positive number c: x and the factor. For any other value: itself and 1."""
-    node = made_by(value, "Mul", "Div")
-    if node is None:
-        return value, 1
-    left_is_constant, right_is_constant = (operand(node, index).weight is not None for index in (0, 1))
-    if left_is_constant == right_is_constant or (left_is_constant and node.op == "Div"):
-        return value, 1
-    factor = _factor(node)
-    return (source_of(node), factor) if factor > 0 else (value, 1)
-
-
-def _keys(transposed: Value) -> tuple[Any, tuple[shapes.Dim, ...], float]:
-    """For k^T * scale: k, its shape, and the scale."""
-    value, scale = _unscaled(transposed)
-    shape = shape_of(value)
-    swap = (*range(len(shape) - 2), len(shape) - 1, len(shape) - 2)
-    if value.producer is not None and value.producer.view == Permute(swap):
-        keys, inner_scale = _unscaled(operand(value.producer))
-        return keys, shape_of(keys), scale * inner_scale
-    if unstacked := _keys_behind_stack(value):
-        return *unstacked, scale
-    return op.Transpose(value, perm=swap), tuple(shape[axis] for axis in swap), scale
-
-
-def _keys_behind_stack(transposed: Value) -> tuple[Any, tuple[shapes.Dim, ...]] | None:
-    """k and its shape, where k^T is written as PyTorch's dynamo exporter does.
-
-    That reshapes k to one stack of matrices, transposes each, and reshapes back. As long as no size is 0, neither
-    target holds a 0 that would copy a size.
-    """
-    outer = made_by(transposed, "Reshape")
-    middle = outer and made_by(operand(outer), "Transpose")
-    inner = middle and made_by(operand(middle), "Reshape")
-    if not outer or not middle or not inner or middle.view != Permute((0, 2, 1)):
-        return None
-    keys = operand(inner)
-    if keys.shape is None or len(keys.shape) < 4:
-        return None
-    batch, *head_axes, length, width = keys.shape
-    heads = shapes.product(head_axes)
-    targets = operand(inner, 1).sizes, operand(outer, 1).sizes
-    if targets != ((-1, length, width), (batch, heads, width, length)) or not isinstance(heads * width, int):
-        return None
-    with_four_axes = keys if keys.rank == 4 else op.Reshape(keys, [0, heads, -1, width])
-    return with_four_axes, (batch, heads, length, width)
+    images = size_of(operands.q, 0) / grouped[1]
+    return mask.reshaped(
+        op.Reshape(op.Expand(mask.data, op.Concat(images, grouped[1:], axis=0)), [-1, *scores[1:]]), scores
+    )

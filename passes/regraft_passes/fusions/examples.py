@@ -35,6 +35,7 @@ _WEIGHTED = "  w = Softmax(masked)  y = MatMul(w, v)"
 ATTENTION = [
     _model(_QKV, "2, 2, 3, 4", _SCORES + "masked = Add(s, causal)" + _WEIGHTED),
     _model("float[2, 3, 4] q, float[2, 4, 5] k, float[2, 5, 6] v", "2, 3, 6", "masked = MatMul(q, k)" + _WEIGHTED),
+    _model(f"{_QKV}, float[2, 1, 1, 3] mask", "2, 2, 3, 4", _SCORES + "masked = Add(s, mask)" + _WEIGHTED),
 ]
 MASKED_ATTENTION = [
     _model(f"{_QKV}, bool[2, 1, 1, 3] shown", "2, 2, 3, 4", _SCORES + masking + _WEIGHTED)
@@ -45,6 +46,13 @@ GROUPED_HEADS = [
         "float[2, 4, 3, 4] q, float[2, 2, 3, 4] k, float[2, 2, 3, 4] v",
         "2, 4, 3, 4",
         "ks = Gather<axis = 1>(k, repeats)  vs = Gather<axis = 1>(v, repeats)  y = Attention(q, ks, vs)",
+    )
+]
+CACHED = [
+    _model(
+        f"{_QKV}, float[2, 2, n, 4] past_k, float[2, 2, n, 4] past_v",
+        "2, 2, 3, 4",
+        "ks = Concat<axis = 2>(past_k, k)  vs = Concat<axis = -2>(past_v, v)  y = Attention(q, ks, vs)",
     )
 ]
 JOINED_HEADS = [

@@ -1,19 +1,21 @@
-"""An Attention takes over the repeating, splitting and joining of its heads."""
+"""An Attention takes over its cache, and the repeating, splitting and joining of its heads."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes
+from regraft import Decline, Match, Node, Permute, Regroup, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
 from regraft_passes.prelude.axes import is_along, shape_of
 from regraft_passes.prelude.producers import made_by, operand
 
 _HEADS_FIRST = (0, 2, 1, 3)
-# Both rules take the labels q, k, v, mask and attention from this pattern.
-_operands = (Var(name, rank=4) for name in "qkv")
-_attention = op.Attention(*_operands, Var("mask", optional=True)).named("attention")
+_operands = [Var(name, rank=4) for name in "qkv"]
+_mask = Var("mask", optional=True)
+_attention = op.Attention(*_operands, _mask).named("attention")
+_pasts = [Var(name, optional=True) for name in ("past_k", "past_v")]
+_keys, _values = (op.Concat(Var(f"past_{x}", rank=4), Var(x, rank=4)).named(f"all_{x}") for x in "kv")
 
 
 def _check_one_result(attention: Node) -> None:
@@ -50,18 +52,37 @@ def _unrepeated(value: Value) -> tuple[Any, int]:
     raise Decline(f"{value} does not provably repeat heads")
 
 
-@rule(_attention, numerics="rounding", examples=examples.JOINED_HEADS)
-def joined_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Any:
-    """An Attention needs no nodes that split [batch, sequence, heads * size] into heads and join them again."""
+@rule(
+    (op.Attention(_operands[0], _keys, _values, _mask).named("attention"), _keys, _values),
+    numerics="rounding",
+    examples=examples.CACHED,
+)
+def own_cache(match: Match, q: Value, k: Value, v: Value, all_k: Node, all_v: Node, attention: Node) -> Any:
+    """An Attention appends the new keys and values to the past ones itself."""
     _check_one_result(attention)
+    if not is_along(all_k, 2) or not is_along(all_v, 2) or all_k is all_v:
+        raise Decline("its keys and values are not each appended along the sequence")
+    if attention.attribute("is_causal"):
+        raise Decline("a past would move its causal mask")
+    if shape_of(k)[2] != shape_of(v)[2]:
+        raise Decline("there are not provably as many new keys as new values")
+    if not shapes.zero_implies_zero(shape_of(k)[2], shape_of(q)[2]):
+        raise Decline("there could be no new key, which ONNX Runtime's Attention refuses")
+    return list(attention.with_inputs(q, k, v, match["mask"], match["past_k"], match["past_v"]).outputs(3))
+
+
+@rule(op.Attention(*_operands, _mask, *_pasts).named("attention"), numerics="rounding", examples=examples.JOINED_HEADS)
+def joined_heads(q: Value, k: Value, v: Value, attention: Node) -> Any:
+    """An Attention needs no nodes that split [batch, sequence, heads * size] into heads and join them again."""
     heads, groups, width = shape_of(q)[1], shape_of(k)[1], shape_of(v)[3]
-    readers = attention.output.consumers
+    readers = attention.outputs[0].consumers
     joining_views = (Permute, Regroup) if heads == 1 else (Permute,)  # a single head can be moved by a reshape
     if len(readers) != 1 or not isinstance(readers[0].view, joining_views):
         raise Decline("the heads of its result are not joined")
     operands = _joined(q), _joined(k), _joined(v)
-    result = attention.with_inputs(*operands, mask, q_num_heads=heads, kv_num_heads=groups)
-    return op.Transpose(op.Reshape(result, [0, 0, heads, width]), perm=_HEADS_FIRST)
+    fused = attention.with_inputs(*operands, *attention.inputs[3:], q_num_heads=heads, kv_num_heads=groups)
+    result, *others = fused.outputs(len(attention.outputs))
+    return [op.Transpose(op.Reshape(result, [0, 0, heads, width]), perm=_HEADS_FIRST), *others]
 
 
 def _joined(value: Value) -> Any:
@@ -70,9 +91,9 @@ def _joined(value: Value) -> Any:
     node = value.producer
     if not isinstance(heads, int) or not isinstance(width, int) or heads * width == 0:
         raise Decline(f"the heads of {value} have no fixed number and size")
+    if node is not None and node.view == Permute(_HEADS_FIRST):
+        return op.Reshape(operand(node), [0, 0, heads * width])
     if node is not None and len(value.uses) == 1:
-        if node.view == Permute(_HEADS_FIRST):
-            return op.Reshape(operand(node), [0, 0, heads * width])
         if made_by(value, "RotaryEmbedding"):
             return node.with_inputs(_joined(operand(node)), *node.inputs[1:], num_heads=heads)
         if packed := _packed(value):
@@ -106,4 +127,4 @@ def _packed(value: Value) -> tuple[Value, int, int] | None:
     return (operand(moved), count, index[0] % count) if isinstance(count, int) and count > 1 else None
 
 
-RULES = [grouped_heads, joined_heads]
+RULES = [grouped_heads, own_cache, joined_heads]

@@ -1,145 +1,104 @@
-"""Proves that an attention mask leaves each row something to attend to."""
+"""The mask of an Attention: all that the written form does to its scores, as one term that is added.
+
+The two forms differ on a row that is wholly masked:
+
+    the row holds         written out                      Attention
+    the lowest float      the average of the values        zeros in ONNX Runtime
+    only -inf             NaN, or zeros after an IsNaN     zeros
+"""
 
 from __future__ import annotations
 
-import itertools
 import math
-import operator
-from collections.abc import Sequence
+from typing import Any
 
-from regraft import Crop, DType, Node, Permute, Regroup, Value, shapes
-from regraft_passes.prelude.producers import fill_number
+import attrs
+import numpy as np
 
-_Range = tuple[float, float]
-_ANYTHING = (-math.inf, math.inf)
-_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
-_MOST_NODES = 100
+from regraft import Decline, DType, Value, shapes
+from regraft.dialects.onnx import op
+from regraft_passes.fusions.ranges import Ranges
 
+Shape = tuple[shapes.Dim, ...]
 
-def leaves_rows_open(terms: Sequence[Value]) -> bool:
-    """Whether the sum of the terms provably stays clear of the lowest float32 somewhere in each row."""
-    floor = DType.F32.limits[0] / 2
-    if len(terms) == 1 and (weight := terms[0].weight) is not None and weight.shape and weight.size:
-        return bool((weight.array.max(axis=-1) > floor).all())
-    ranges = _Ranges()
-    return sum(ranges.of(term, first=True)[0] for term in terms) > floor
+# A product with this moves a float32 one step towards zero, so the lowest one is no longer taken for -inf.
+_ALMOST_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
-class _Ranges:
-    """Finds the lowest and the highest number that a value can hold. For a boolean these are 0 or 1.
+@attrs.frozen
+class Mask:
+    """An expression with its shape, and lower bounds on its numbers."""
 
-    With `first`, only the first element of each row counts, which a causal mask never hides.
-    """
+    data: Any
+    shape: Shape
+    first: float  # on the first number of each row, which a causal mask never hides
+    largest: float  # on the largest number of each row
+    finite: float  # on all finite numbers
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[Value, bool], _Range] = {}
+    @staticmethod
+    def of(value: Value) -> Mask:
+        ranges, weight = Ranges(), value.weight
+        first = largest = ranges.of(value, first=True)[0]
+        if weight is not None and weight.shape and weight.size:
+            largest = max(first, float(np.nan_to_num(weight.array.max(axis=-1).min(), nan=first, neginf=-math.inf)))
+        return Mask(value, _broadcast(value.shape), first, largest, ranges.lowest_finite(value))
 
-    def of(self, value: Value | None, first: bool) -> _Range:
-        if value is None or value.dtype is None or value.dtype is DType.STRING:
-            return _ANYTHING
-        if (value, first) not in self._known:
-            limits = _range_of_type(value.dtype)
-            self._known[value, first] = limits
-            found = self._find(value, first) if len(self._known) < _MOST_NODES else None
-            if found and limits[0] <= found[0] <= found[1] <= limits[1]:  # else it wraps around, or is NaN
-                self._known[value, first] = found
-        return self._known[value, first]
+    def plus(self, other: Mask) -> Mask:
+        first, finite = _sum(self.first, other.first), _sum(self.finite, other.finite)
+        return Mask(self.data + other.data, _broadcast(self.shape, other.shape), first, first, finite)
 
-    def _find(self, value: Value, first: bool) -> _Range | None:
-        node = value.producer
-        if value.weight is not None:
-            array = value.weight.array
-            array = array[..., :1] if first and array.ndim else array
-            return (array.min().item(), array.max().item()) if array.size else None
-        if node is None or node.domain or not node.facts.matchable:
-            return None
-        if node.op == "ConstantOfShape":
-            number = fill_number(node).item()
-            return number, number
-        if node.op == "Range":
-            start, delta = shapes.numbers(node.inputs[0]), shapes.numbers(node.inputs[2])
-            if not start or not delta or delta[0] <= 0 or value.dtype is None:
-                return None
-            return start[0], (start[0] if first else value.dtype.limits[1])
-        if node.facts.only_moves:
-            return self.of(node.inputs[0], first and _keeps_first_column(node))
-        if node.op == "Trilu":
-            return self._triangle(node, first)
-        return _elementwise(node, [self.of(item, first) for item in node.inputs]) if node.facts.elementwise else None
+    def filled(self, condition: Value, hides: bool, fill: Value) -> Mask:
+        """With `fill` in the places where the condition is `hides`."""
+        filling = Mask.of(fill)
+        is_first_shown = Ranges().of(condition, first=True) == ((0, 0) if hides else (1, 1))
+        first = self.first if is_first_shown else min(self.first, filling.first)
+        data = op.Where(condition, fill, self.data) if hides else op.Where(condition, self.data, fill)
+        shape = _broadcast(self.shape, condition.shape, fill.shape)
+        return Mask(data, shape, first, first, min(self.finite, filling.finite))
 
-    def _triangle(self, node: Node, first: bool) -> _Range:
-        """The range of a Trilu, which keeps one triangle of its operand and fills the rest with zeros."""
-        low, high = self.of(node.inputs[0], first)
-        offset = shapes.numbers(node.inputs[1]) if len(node.inputs) > 1 and node.inputs[1] else (0,)
-        if first and offset and offset[0] >= node.attribute("upper"):
-            return (0, 0) if node.attribute("upper") else (low, high)
-        return min(low, 0), max(high, 0)
+    def reshaped(self, data: Any, shape: Shape) -> Mask:
+        """The same rows in another arrangement."""
+        return attrs.evolve(self, data=data, shape=shape)
 
+    def keeping_masked_rows(self, dtype: DType, gives_zeros: bool) -> Mask:
+        """The mask with which an Attention treats wholly masked rows as the written form does.
 
-def _range_of_type(dtype: DType) -> _Range:
-    if dtype.is_float:
-        return _ANYTHING
-    return (0, 1) if dtype is DType.BOOL else dtype.limits
+        `gives_zeros` says that the written form puts zeros in the place of NaN weights.
+        """
+        lowest = dtype.limits[0]
+        if self.largest > lowest / 2:
+            return self
+        factor: Any = None
+        if self.finite <= lowest / 2:
+            if dtype is not DType.F32:
+                raise Decline(f"a row could be wholly masked, and in {dtype} its result depends on rounding")
+            factor = _ALMOST_ONE
+        if self.largest < lowest and not gives_zeros:
+            # A row of -inf becomes one of +inf, for which Attention gives NaN too.
+            best = op.ReduceMax(self.data, [-1]) if self.shape else self.data
+            factor = op.Where(op.Equal(best, -math.inf), *(np.array(n, dtype.numpy) for n in (-1, factor or 1)))
+        return self if factor is None else self.reshaped(self.data * factor, self.shape)
 
+    def for_scores(self, scores: Shape, lengths: Any) -> Any:
+        """With a number for each pair of query and key, as ONNX Runtime wants it. `lengths` counts those two.
 
-def _keeps_first_column(node: Node) -> bool:
-    source, view = node.inputs[0], node.view
-    before, after = source and source.shape, node.output.shape
-    if not before or not after:
-        return False
-    if isinstance(view, Permute):
-        return view.perm[-1] == len(before) - 1
-    if isinstance(view, Crop):
-        start, _, step = view.cuts.get(len(before) - 1, (0, None, 1))
-        return start == 0 and step == 1
-    return before[-1] == after[-1] if isinstance(view, Regroup) else node.op == "Expand"
+        The mask cannot add keys on a run that succeeds, since the weights must then fit the values.
+        """
+        if _broadcast(scores, self.shape)[:-1] != scores[:-1]:
+            raise Decline("the mask could make the scores larger")
+        mask = self.data if self.shape[-2:] == scores[-2:] else op.Expand(self.data, lengths)
+        return op.Unsqueeze(mask, [1]) if len(self.shape) == len(scores) == 3 else mask
 
 
-def _elementwise(node: Node, operands: list[_Range]) -> _Range | None:
-    if node.op == "Where":
-        (always_true, can_be_true), if_true, if_false = operands
-        if not can_be_true:
-            return if_false
-        if always_true:
-            return if_true
-        return min(if_true[0], if_false[0]), max(if_true[1], if_false[1])
-    if _ANYTHING in operands:
-        return None  # it may be NaN
-    low, high = operands[0]
-    if node.op in _ARITHMETIC:
-        corners = list(itertools.starmap(_ARITHMETIC[node.op], itertools.product(*operands)))
-        largest = node.output.dtype.limits[1] if node.output.dtype else 0
-        return (min(corners), max(corners)) if all(abs(corner) <= largest for corner in corners) else None
-    if node.op == "Cast" and node.output.dtype is DType.BOOL:
-        return low > 0 or high < 0, not low == high == 0
-    if node.op == "Cast":
-        is_exact = node.output.dtype is DType.F32 or {low, high} <= {0, 1}
-        return (low, high) if is_exact else None
-    if node.op == "Not":
-        return 1 - high, 1 - low
-    if node.op in ("And", "Or"):
-        lows, highs = zip(*operands, strict=True)
-        return (min(lows), min(highs)) if node.op == "And" else (max(lows), max(highs))
-    return _comparison(node, operands)
+NO_MASK = Mask(0.0, (), 0, 0, 0)
 
 
-def _comparison(node: Node, operands: list[_Range]) -> _Range | None:
-    """The range of a comparison: whether it is always true, and whether it can be true."""
-    if len(operands) != 2 or not all(map(_is_unrounded, node.inputs, operands)):
-        return None
-    if node.op.startswith("Greater"):
-        operands = operands[::-1]  # a > b is b < a
-    (low, high), (other_low, other_high) = operands
-    if node.op == "Equal":
-        return low == high == other_low == other_high, low <= other_high and other_low <= high
-    if node.op in ("Less", "Greater"):
-        return high < other_low, low < other_high
-    if node.op in ("LessOrEqual", "GreaterOrEqual"):
-        return high <= other_low, low <= other_high
-    return None
+def _sum(a: float, b: float) -> float:
+    return -math.inf if -math.inf in (a, b) else a + b
 
 
-def _is_unrounded(value: Value | None, ends: _Range) -> bool:
-    """Whether a comparison can rely on these ends. They were computed in float64, so floats must be small and whole."""
-    is_float = value is None or value.dtype is None or value.dtype.is_float
-    return not is_float or all(abs(end) <= 256 and end == int(end) for end in ends)
+def _broadcast(*known: Shape | None) -> Shape:
+    shape = shapes.broadcast_shapes(known)
+    if shape is None:
+        raise Decline("the rank of the mask is not known")
+    return shape

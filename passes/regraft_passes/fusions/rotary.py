@@ -124,6 +124,8 @@ def _rotary(x: Any, sized: Value, shape: _Shape, tables: list[tuple[Any, _Shape]
         if (padded[0], padded[positions]) != (shape[0], shape[positions]):  # ONNX Runtime does not broadcast them
             table = op.Expand(table, op.Concat(size_of(sized, 0), size_of(sized, positions), [1], axis=0))
         caches.append(table)
+    if (opset := sized.graph.opsets[""]) < 23:
+        raise Decline(f"RotaryEmbedding needs opset 23, and the model has {opset}")
     settings = {"interleaved": 1 if interleaved else None, "num_heads": None if heads else 1}
     if heads == [2]:
         return op.Transpose(op.RotaryEmbedding(op.Transpose(x, perm=_SWAP), *caches, **settings), perm=_SWAP)
@@ -131,8 +133,6 @@ def _rotary(x: Any, sized: Value, shape: _Shape, tables: list[tuple[Any, _Shape]
 
 
 def _check_joins(concat: Node, a: Value, interleaved: bool) -> None:
-    if concat.graph.opsets[""] < 23:
-        raise Decline("RotaryEmbedding needs opset 23")
     if not _features(a) or not is_along(concat, -1):
         raise Decline("the halves are not joined along the last axis")
     shape = (*shape_of(a), 1) if interleaved else shape_of(a)

@@ -17,6 +17,7 @@ from regraft.dialects.onnx.io.types import DTYPES, code_of
 from regraft.files.weights import pack_bits
 from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
+from regraft.ir.nodes import Node
 from regraft.ir.runtime import Loading, Runtime, Session, remembers_runs
 from regraft.ir.types import DType
 from regraft.isolation.host import Host, Remote
@@ -55,6 +56,16 @@ class OnnxRuntime(Runtime):
     def open_message(self, content: bytes) -> Session:
         """A session for a small model that is serialized already."""
         return _Session(Remote(_HOST, "Session", content, None, 1, seconds=_SMALL_MODEL_SECONDS), None).loaded()
+
+    def lacks_kernel(self, node: Node) -> bool:
+        from regraft.dialects.onnx.opsets.probes import lacks_kernel
+
+        return lacks_kernel(node)
+
+    def fastest_opset(self, model: Model) -> int:
+        from regraft.dialects.onnx.opsets.fastest import fastest_opset
+
+        return fastest_opset(model, self.kernels)
 
     @functools.cached_property
     def kernels(self) -> Mapping[str, Sequence[Kernel]]:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from regraft.dialects.onnx.io.attributes import CallerAttribute
-from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
-from regraft.dialects.onnx.io.types import write_type
 from regraft.dialects.onnx.ops.functions import expand_call
 from regraft.dialects.onnx.ops.schemas import newest_opset, op_problem
 from regraft.dialects.onnx.opsets.drafts import apply_draft, set_opset
+from regraft.dialects.onnx.opsets.probes import kind_of, probe_of, refusal_of
 from regraft.dialects.onnx.opsets.upgrades import depends_on_caller, upgraded
-from regraft.errors import Decline, RuntimeRefusal, UsageError
+from regraft.errors import Decline, UsageError
 from regraft.ir import inference
 from regraft.ir.building import Builder
 from regraft.ir.expr import Call
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
-from regraft.ir.types import DType, TensorType
 
 
 def raise_opset(model: Model, opset: int) -> None:
@@ -35,8 +33,14 @@ def raise_opset(model: Model, opset: int) -> None:
     if opset > newest_opset():
         raise UsageError(f"there is no opset {opset}: the installed onnx knows those up to {newest_opset()}")
     if obstacle := _obstacle(model, opset, keep=True):
-        highest = next((lower for lower in range(opset - 1, current, -1) if not _obstacle(model, lower)), current)
+        highest = highest_opset(model, opset - 1)
         raise UsageError(f"opset {opset} is out of reach: {obstacle}. The highest opset that works is {highest}.")
+
+
+def highest_opset(model: Model, limit: int) -> int:
+    """The highest opset up to `limit` that the model can be raised to; failing that, its own."""
+    current = max(graph.opsets.get("", 1) for graph in _roots(model))
+    return next((opset for opset in range(limit, current, -1) if not _obstacle(model, opset)), current)
 
 
 def _roots(model: Model) -> list[Graph]:
@@ -59,8 +63,8 @@ def _obstacle(model: Model, opset: int, keep: bool = False) -> str | None:
 def _raise(model: Model, opset: int) -> None:
     _inline_where_callers_decide(model, opset)
     nodes = [node for node in model.nodes() if not node.domain and ("", node.op) not in model.functions]
-    kinds = {_kind(node): node for node in nodes if not node.bodies}.values()
-    before = {node: (_probe(node), node.graph.opsets[""]) for node in kinds}
+    kinds = {kind_of(node): node for node in nodes if not node.bodies}.values()
+    before = {node: (probe_of(node), node.graph.opsets[""]) for node in kinds}
     drafts = []
     for node in nodes:
         try:
@@ -115,48 +119,10 @@ def _append(node: Node, finish: Callable[[Value], Call]) -> None:
     log.set(outer, "source", source)
 
 
-def _kind(node: Node) -> object:
-    """What a runtime picks the node's kernel by."""
-    return node.facts, node.graph.opsets[""], *(value and value.dtype for value in (*node.inputs, *node.outputs))
-
-
-def _probe(node: Node) -> pb.GraphProto:
-    """A graph of the node alone and without weights. An operand of unknown type is taken for float32."""
-    graph, proto = pb.GraphProto(), encode_node(node)
-    for ports, values, infos in ((proto.input, node.inputs, graph.input), (proto.output, node.outputs, graph.output)):
-        for index, value in enumerate(values):
-            if value is not None and value.name:
-                ports[index] = f"{node.serial}_{len(graph.input) + len(graph.output)}"
-                info = infos.add(name=ports[index])
-                if infos is graph.input:
-                    vague = isinstance(value.type, TensorType) and value.dtype is None
-                    write_type(TensorType(DType.F32, value.shape) if vague else value.type, info.type)
-    graph.node.add(op_type=proto.op_type, input=proto.input, output=proto.output).attribute.extend(
-        item for item in proto.attribute if not item.ref_attr_name
-    )
-    return graph
-
-
-def _loads(probes: Iterable[pb.GraphProto], opset: int) -> bool:
-    proto = pb.ModelProto(ir_version=ir_version_for(opset), opset_import=[pb.OperatorSetIdProto(version=opset)])
-    for probe in probes:
-        proto.graph.MergeFrom(probe)
-    proto.graph.name = "probe"
-    from regraft.dialects.onnx.sessions import RUNTIME
-
-    try:
-        RUNTIME.open_message(proto.SerializeToString())
-    except RuntimeRefusal as refusal:
-        if refusal.kind == "missing":
-            raise
-        return False
-    return True
-
-
 def _check_runtime(before: dict[Node, tuple[pb.GraphProto, int]], opset: int) -> None:
     """Ask the installed ONNX Runtime. A node that it could not load before either is no obstacle."""
-    if not before or _loads(map(_probe, before), opset):
+    if not before or not refusal_of(map(probe_of, before), opset):
         return
     for node, (probe, old_opset) in before.items():
-        if not _loads([_probe(node)], opset) and _loads([probe], old_opset):
+        if refusal_of([probe_of(node)], opset) and not refusal_of([probe], old_opset):
             raise Decline(f"ONNX Runtime could no longer run {node}")
