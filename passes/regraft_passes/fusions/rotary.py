@@ -50,8 +50,7 @@ def rotated(x: Value, a: Value, b: Value, cos: Value, sin: Value, concat: Node, 
     for table in (cos, sin):
         if shape_of(table)[-1:] != shape[-1:] or not _repeats(table, interleaved):
             raise Decline(f"{table} does not provably hold each angle twice")
-        half = _paired(range(len(features)), interleaved)[0]
-        tables.append((op.Slice(table, [0], [half.stop], [-1], [half.step]), (*shape_of(table)[:-1], len(half))))
+        tables.append((_half(table, interleaved), (*shape_of(table)[:-1], len(features) // 2)))
     return _rotary(x, x, shape_of(a), tables, interleaved)
 
 
@@ -226,6 +225,25 @@ def _repeats(value: Value, interleaved: bool, depth: int = 0) -> bool:
     if isinstance(view, Regroup) and interleaved and source.shape[-1] == 2:
         return _repeats(source, interleaved, depth + 1)
     return _keeps_last_axis(node, source) and _repeats(source, interleaved, depth + 1)
+
+
+def _half(table: Value, interleaved: bool) -> Any:
+    """The first number of each pair, for a table that `_repeats` them. It is taken from before the doubling."""
+    node, shape = table.producer, shape_of(table)
+    if shape[-1:] in ((), (1,)):
+        return table
+    if node is not None and table.weight is None:
+        source = operand(node)
+        if node.facts.elementwise:
+            return node.with_inputs(*(item and _half(item, interleaved) for item in node.inputs))
+        if node.op == "Concat":
+            return source
+        gathers_rows = node.op == "Gather" and not is_along(node, -1)
+        has_no_target = gathers_rows or node.op in ("Unsqueeze", "Squeeze", "Transpose", "Slice", "GatherND")
+        if has_no_target and source.shape and _keeps_last_axis(node, source):
+            return node.with_inputs(_half(source, interleaved), *node.inputs[1:])
+    half = _paired(_features(table), interleaved)[0]
+    return op.Slice(table, [0], [half.stop], [-1], [half.step])
 
 
 def _keeps_last_axis(node: Node, source: Value) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,22 @@ class Recipes:
     """Adds the nodes that compute given sizes, and shares those nodes between all that it is asked for.
 
     With `reuse`, it builds on the sizes that the graph computes already. Without, it uses those only as a last resort.
+    It reads the shape of no value that is `avoided`.
     """
 
-    def __init__(self, graph: Graph, reuse: bool) -> None:
+    def __init__(self, graph: Graph, reuse: bool, avoided: Collection[Value] = ()) -> None:
         self._graph = graph
         self._holders: dict[Sizes, tuple[Value, int]] = {}  # a run of sizes: the first shape with it, and where
         self._existing: dict[tuple[Sizes, int], Value] = {}  # by elements and rank
         seen: set[Sizes] = set()
-        for value in (*graph.inputs, *(value for node in graph for value in node.outputs if value.name)):
+        results = (value for node in graph for value in node.outputs if value.name)
+        outer = graph.root.inputs if avoided else ()
+        for value in (*graph.inputs, *outer, *results):
+            if value.producer and value.producer.facts.reads_only_shape and value.producer.inputs[0] in avoided:
+                continue
             if value.sizes and None not in value.sizes and value.dtype is DType.I64 and value.rank in (0, 1):
                 self._existing.setdefault((value.sizes, value.rank or 0), value)  # type: ignore[arg-type]
-            if value.shape and value.shape not in seen:
+            if value.shape and value.shape not in seen and value not in avoided:
                 seen.add(value.shape)
                 for start, end in itertools.combinations(range(len(value.shape) + 1), 2):
                     self._holders.setdefault(value.shape[start:end], (value, start))

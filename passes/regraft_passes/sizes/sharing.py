@@ -6,6 +6,7 @@ from collections import ChainMap
 from collections.abc import Hashable
 
 from regraft import Context, Decline, DType, Graph, Model, Node, Value, graph_pass, shapes
+from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
 from regraft_passes.sizes.recipes import Recipes
 
 _EXAMPLE = """g (float[n, m, 4] x) => (float[m, n] y, int64 z) <int64 i0 = {0}, int64 i1 = {1}, int64[1] k = {0}> {
@@ -44,11 +45,27 @@ def recomputed_sizes(model: Model, context: Context) -> None:
     """Compute the sizes that other ops read straight from the shapes that have them, where that takes fewer nodes."""
     for graph in model.graphs():
         needed = _needed_sizes(graph)
+        avoided = _inside_attention(graph) if needed else set()
         # Try all at once, since they share their parts. If that saves no node, try each one alone.
-        if needed and not _recompute(graph, needed, Recipes(graph, reuse=False), context) and len(needed) > 1:
-            recipes = Recipes(graph, reuse=True)
+        if needed and not _recompute(needed, Recipes(graph, False, avoided), avoided, context) and len(needed) > 1:
+            recipes = Recipes(graph, True, avoided)
             for value in needed:
-                _recompute(graph, [value], recipes, context)
+                _recompute([value], recipes, avoided, context)
+
+
+def _inside_attention(graph: Graph) -> set[Value]:
+    """The scores and caches that an Attention may take over, which it cannot while a Shape reads them."""
+    found: set[Value] = set()
+    for node in graph if graph.opsets.get("") in ATTENTION_OPSETS else ():
+        operands = [value for value in node.inputs if value is not None]
+        if node.facts.layer:
+            is_inside = node.op == "MatMul" and all((value.rank or 0) > 2 for value in operands)
+        else:
+            is_cache = node.op == "Concat" and operands[0].is_input and operands[0].rank == 4
+            is_inside = is_cache or not found.isdisjoint(operands)
+        if is_inside and not node.facts.reads_only_shape:
+            found.update(node.outputs)
+    return found
 
 
 def _needed_sizes(graph: Graph) -> list[Value]:
@@ -65,7 +82,8 @@ def _needed_sizes(graph: Graph) -> list[Value]:
     ]
 
 
-def _recompute(graph: Graph, values: list[Value], recipes: Recipes, context: Context) -> bool:
+def _recompute(values: list[Value], recipes: Recipes, avoided: set[Value], context: Context) -> bool:
+    graph = values[0].graph
     with context.rewrite("recomputed_sizes", values[0].producer) as rewrite, graph.model.transaction() as edits:
         for value in values:
             fresh = recipes.build(value) if value.uses else None
@@ -73,13 +91,13 @@ def _recompute(graph: Graph, values: list[Value], recipes: Recipes, context: Con
                 graph.redirect(value, fresh)
         graph.prune([*values, *edits.changes().added])
         changes = edits.changes()
-        if _cost(changes.added) >= _cost(changes.removed):
+        if _cost(changes.added, avoided) >= _cost(changes.removed, avoided):
             raise Decline("it would take no fewer nodes")
     return rewrite.done
 
 
-def _cost(nodes: list[Node]) -> tuple[int, int]:
-    """The number of nodes, and for a tie the Shapes of inner values, which keep those from being fused or freed."""
+def _cost(nodes: list[Node], avoided: set[Value]) -> tuple[int, int, int]:
+    """The Shapes of avoided values; all nodes; the Shapes of inner values, which keep those from being freed."""
     shape_readers = [node for node in nodes if node.facts.reads_only_shape]
     of_inner_values = [node for node in shape_readers if not (node.inputs[0] and node.inputs[0].is_input)]
-    return len(nodes), len(of_inner_values)
+    return sum(node.inputs[0] in avoided for node in shape_readers), len(nodes), len(of_inner_values)
