@@ -19,6 +19,11 @@ NUMBERS = {"half": 0.5, "zero": 0, "one": 1, "lowest": LOWEST, "closed": -np.inf
 SHOWN = QKV + ", bool[2,1,1,5] shown"
 SQUARE = "size = Shape<start=2, end=3>(q) keys = Shape<start=2, end=3>(k) both = Concat<axis=0>(size, keys) "
 POSITIONS = "n = Shape<start=2, end=3>(q) e = Squeeze(n) at = Range(start, e, step) row = Unsqueeze(at, i1) "
+GUARDED = " w = Softmax(m) nan = IsNaN(w) u = Where(nan, zero, w) y = MatMul(u, v)"
+STACKED = """q3 = Reshape(q, stack) k3 = Reshape(k, stack) v3 = Reshape(v, wide) kt = Transpose<perm=[0,2,1]>(k3)
+    s = MatMul(q3, kt) g = Reshape(s, apart) h = Add(g, mask) m = Reshape(h, back) w = Softmax(m) y = MatMul(w, v3)"""
+HIDDEN_ROW = np.bool_([[0, 1, 1, 0, 1], [0] * 5]).reshape(2, 1, 1, 5)
+FINITE = {"fuse-attention": {"finite": True}}
 SELF = "float[2,4,3,8] q, float[2,4,3,8] k, float[2,4,3,8] v"
 
 
@@ -92,8 +97,73 @@ WHOLLY_MASKED = [
     case("mask = Slice(table, i1, i6, i1) " + ADDED, table=np.triu(np.full((3, 6), LOWEST), 1), i6=(6,)),
     case("mask = Transpose(table) " + ADDED, table=np.triu(np.full((5, 3), LOWEST), -9) * np.float32([0, 1, 0])),
 ]
+
+
+@pytest.mark.parametrize("case", WHOLLY_MASKED, ids=range(len(WHOLLY_MASKED)))
+def test_wholly_masked_rows_keep_their_results(case):
+    feed = case.feeds(edges=False)[0]
+    feed |= {"shown": HIDDEN_ROW} if "shown" in feed else {}
+    feed |= (
+        {"mask": np.float32([[LOWEST] * 5, [-np.inf] * 5, [-np.inf, LOWEST] * 2 + [LOWEST]])} if "mask" in feed else {}
+    )
+    assert "Softmax" not in ops(rewritten(case.proto(), ["fuse-attention"], feed))
+
+
+@pytest.mark.parametrize("fill", ["lowest", "closed"])
+@pytest.mark.parametrize("end", [END, GUARDED], ids=["plain", "guarded"])
+@pytest.mark.parametrize(
+    "masking",
+    [
+        "mask = Where(shown, zero, {0}) m = Add(s, mask)",
+        "m = Where(shown, s, {0})",
+        "hidden = Not(shown) b = Add(s, bias) m = Where(hidden, {0}, b)",
+        "pad = Where(shown, zero, {0}) f = Where(causal, s, {0}) m = Add(f, pad)",
+    ],
+)
+def test_every_way_of_masking_keeps_its_results(masking, end, fill):
+    masked = case(SCORES + masking.format(fill) + end, SHOWN, bias=normal(4, 3, 5), causal=CAUSAL == 0)
+    feed = masked.feeds(edges=False)[0] | {"shown": HIDDEN_ROW}
+    assert "Softmax" not in ops(rewritten(masked.proto(), None, feed, options=FINITE))
+
+
+@pytest.mark.parametrize(
+    ("body", "fuses"),
+    [
+        (PLAIN, True),
+        (KT + "p = MatMul(q, kt) m = Cast<to=1>(p) w = Softmax(m) u = Cast<to=10>(w) y = MatMul(u, v)", True),
+        ("mask = Where(shown, zero, closed) " + ADDED, True),
+        ("mask = Where(shown, zero, closed) " + SCORES + "m = Add(s, mask)" + GUARDED, True),
+        ("mask = Where(causal, zero, lowest) " + ADDED, True),
+        ("mask = Where(shown, zero, lowest) " + ADDED, False),
+    ],
+)
+def test_float16_fuses_unless_a_row_can_hold_only_the_lowest_number(body, fuses):
+    half = case(body, SHOWN.replace("float", "float16"), lowest=-65504, causal=CAUSAL == 0)
+    feed = half.feeds(edges=False)[0] | {"shown": HIDDEN_ROW}
+    model = regraft.load(half.proto())
+    regraft.optimize(model, verify=False, options=FINITE)
+    assert ("Attention" in ops(model)) == fuses
+    np.testing.assert_allclose(run(model, feed)[0], run(half.proto(), feed)[0], atol=0.05)
+
+
+@pytest.mark.parametrize("bias", [(8, 1, 5), (1, 3, 5), (5,)], ids=str)
+@pytest.mark.parametrize("late", [False, True], ids=["joined before the Softmax", "joined after it"])
+def test_heads_that_are_stacked_on_the_batch_are_taken_apart(bias, late):
+    body = STACKED.replace("g = Reshape(s,", "b = Add(s, bias) g = Reshape(b,")
+    if late:
+        body = body.replace("m = Reshape(h, back) w = Softmax(m)", "m = Softmax(h) w = Reshape(m, back)")
+    shapes = {"stack": (8, -1, 8), "wide": (8, 5, 6), "apart": (2, 4, 3, 5), "back": (8, 3, 5)}
+    stacked = case(body, bias=normal(*bias), mask=normal(2, 1, 3, 5), **shapes)
+    assert ops(rewritten(stacked.proto(), None, *stacked.feeds(edges=False))) == ["Attention", "Reshape"]
+
+
 DECLINED = [
-    *((masked, "wholly masked") for masked in WHOLLY_MASKED),
+    (case(SCORES + "m = Where(shown, s, lowest)" + END, SHOWN), "NaN or infinite score"),
+    (case(SCORES + "m = Add(s, mask)" + GUARDED, mask=CAUSAL), "NaN or infinite score"),
+    (case(PLAIN, QKV.replace("float", "float16")), "NaN or infinite score"),
+    (case(PLAIN, QKV.replace(",5,8]", ",m,8]").replace(",5,6]", ",n,6]")), "one key for several values"),
+    (case(SCORES + "m = Reshape(s, to)" + END, to=(2, 4, 3, 5)), "not reshaped back"),
+    (case(STACKED, stack=(8, -1, 8), wide=(8, 5, 6), apart=(4, 2, 3, 5), back=(8, 3, 5), mask=CAUSAL), "than heads"),
     (case(PLAIN, opset=22), "needs opset 23"),
     (case(PLAIN, opset=25), "has a kernel"),
     (case(PLAIN, QKV.replace("[2,", "[n,")), "n could be 0"),
@@ -132,8 +202,7 @@ def test_the_user_may_vouch_for_sizes():
 )
 def test_on_request_only_wholly_masked_rows_change(masking):
     masked = case(SCORES + masking, SHOWN)
-    feed = masked.feeds(edges=False)[0] | {"shown": np.bool_([[0, 1, 1, 0, 1], [0] * 5]).reshape(2, 1, 1, 5)}
-    assert "Attention" not in ops(rewritten(masked.proto(), None, feed))
+    feed = masked.feeds(edges=False)[0] | {"shown": HIDDEN_ROW}
     model = regraft.load(masked.proto())
     report = regraft.optimize(model, ["fuse-any-attention"], verify=True, inputs=[feed])
     assert report.verification.status == "passed"
@@ -214,9 +283,48 @@ def test_heads_in_another_order_are_not_groups(case):
     case.check_declined(heads.grouped_heads, "does not provably repeat heads")
 
 
-def test_heads_stay_apart_where_others_read_them():
-    body = "".join(map(in_heads, "qkv")) + "o = Attention(q, k, v)" + JOIN
-    case(body, FLAT, outputs="y k", **SHAPES).check_declined(heads.joined_heads, "for this node alone")
+def test_keys_that_others_read_are_split_only_for_those():
+    shared = case("".join(map(in_heads, "qkv")) + "o = Attention(q, k, v)" + JOIN, FLAT, outputs="y k", **SHAPES)
+    assert sorted(ops(rewritten(shared.proto(), None, *shared.feeds(edges=False)))) == [
+        "Attention",
+        "Reshape",
+        "Transpose",
+    ]
+
+
+def test_heads_stay_apart_where_they_come_so():
+    case("o = Attention(q, k, v)" + JOIN, SELF, join=(0, 0, 32)).check_declined(
+        heads.joined_heads, "not split into heads"
+    )
+
+
+PAST = ", float[2,2,n,4] pk, float[2,2,n,4] pv"
+APPENDED = "".join(map(in_heads, "qkv")) + "ks = Concat<axis=2>(pk, k) vs = Concat<axis=-2>(pv, v) "
+
+
+def test_attention_takes_over_its_cache():
+    cached = case(APPENDED + "o = Attention(q, ks, vs)" + JOIN, FLAT + PAST, outputs="y ks vs", **SHAPES)
+    feed = cached.feeds(edges=False)[0]
+    first_step = feed | {name: feed[name][:, :, :0] for name in ("pk", "pv")}
+    assert ops(rewritten(cached.proto(), None, feed, first_step)) == ["Attention"]
+
+
+@pytest.mark.parametrize(
+    ("body", "inputs", "reason"),
+    [
+        (APPENDED + "y = Attention<is_causal=1>(q, ks, vs)", FLAT + PAST, "causal"),
+        (
+            APPENDED + "y = Attention(q, ks, vs)",
+            "float[2,3,8] q3, float[2,m,8] k3, float[2,m,8] v3" + PAST,
+            "no new key",
+        ),
+        (APPENDED + "y = Attention(q, ks, vs)", "float[2,3,8] q3, float[2,3,8] k3, float[2,m,8] v3" + PAST, "as many"),
+        ("ks = Concat<axis=1>(k, k) vs = Concat<axis=1>(v, v) y = Attention(q, ks, vs)", GROUPED, "along the sequence"),
+    ],
+    ids=label,
+)
+def test_some_caches_stay(body, inputs, reason):
+    case(body, inputs, **SHAPES).check_declined(heads.own_cache, reason)
 
 
 def test_quantized_products_stay():

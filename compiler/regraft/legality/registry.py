@@ -29,18 +29,21 @@ class _Known(dict[str, Target]):
 def find_targets(plugins: Iterable[Any] = (), *, skip_duplicates: bool = False) -> dict[str, Target]:
     """The installed targets and those of `plugins` (paths of Python files, modules or targets), by name.
 
-    Two targets of one name are an error, unless `skip_duplicates` asks to keep the first.
+    Two targets of one name are an error, unless `skip_duplicates` asks to keep the first. A built-in one gives way.
     """
     known, origins = _Known(), dict[str, str]()
     installed = installed_plugins("regraft.targets", _targets_in)
-    for plugin in (Plugin(BUILT_IN, items=[OPENVINO]), *installed, *given_plugins(plugins, _targets_in)):
+    built_in = Plugin(BUILT_IN, items=[OPENVINO, ONNXRUNTIME])
+    every = (built_in, *installed, *given_plugins(plugins, _targets_in))
+    for plugin in sorted(every, key=lambda plugin: plugin.origin == BUILT_IN):
         if plugin.problem:
             known.problems.append(plugin.problem)
         for target in plugin.items:
             first = origins.setdefault(target.name, plugin.origin)
-            if known.setdefault(target.name, target) is not target and not skip_duplicates:
+            if known.setdefault(target.name, target) is not target and not (
+                skip_duplicates or plugin.origin == BUILT_IN
+            ):
                 raise UsageError(f"two targets are named '{target.name}': one from {first}, one from {plugin.origin}")
-    known.setdefault(ONNXRUNTIME.name, ONNXRUNTIME)  # a plugin's target of that name goes first
     return known
 
 

@@ -9,7 +9,7 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.reshaping import has_unfolded_shapes
 from regraft.pipeline.schedule import Item, stages
-from regraft.rewrite.journal import Journal
+from regraft.rewrite.journal import FOR_RUNTIME, ROUNDING, Journal
 
 _FUSED_BY = {
     "fuse-norms": "norm",
@@ -19,11 +19,17 @@ _FUSED_BY = {
 }
 
 
-def missed_fusions(journal: Journal) -> Iterator[str]:
-    counts = {noun: _places(journal.awaiting_runtime.get(name, {})) for name, noun in _FUSED_BY.items()}
-    if parts := [counted(count, noun) for noun, count in counts.items() if count]:
-        listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
-        yield f"{listed} would fuse with --for onnxruntime."
+def missed_fusions(journal: Journal, has_target: bool) -> Iterator[str]:
+    if not has_target and (formulas := _awaiting(journal, FOR_RUNTIME)):
+        yield f"{formulas} would fuse with {FOR_RUNTIME}."
+    if formulas := _awaiting(journal, ROUNDING):
+        yield f"{formulas} ahead of a quantizer may fuse with {ROUNDING}, which can move results by a quantization step."
+
+
+def _awaiting(journal: Journal, flag: str) -> str:
+    counts = {noun: _places(journal.awaiting.get((flag, name), {})) for name, noun in _FUSED_BY.items()}
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def _places(matches: dict[Node, Sequence[Node]]) -> int:

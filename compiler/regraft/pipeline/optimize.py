@@ -120,8 +120,7 @@ def optimize(
             with model.dialect.runtime.sharing_weights():
                 verification = run_and_verify(model, schedule, manager, demands, rewrite)
     journal.notes += hints(model, schedule, journal)
-    if chosen is None and numerics != "exact":
-        journal.notes += missed_fusions(journal)
+    journal.notes += missed_fusions(journal, has_target=chosen is not None)
     return Report(
         before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
     )

@@ -26,6 +26,7 @@ class Registry:
         self.default: Any = installed[0].source.DEFAULT_PIPELINE
         given = given_plugins(plugins, passes_in)
         self.problems = [plugin.problem for plugin in (*installed, *given) if plugin.problem]
+        self.built_in = {item.name: item for item in installed[0].items}
         for plugin in installed:
             for item in plugin.items:
                 self._add(item, plugin.origin)
@@ -39,7 +40,7 @@ class Registry:
         return self.passes[name]
 
     def is_built_in(self, item: Pass) -> bool:
-        return self.passes.get(item.name) is item and self.origins[item.name] == BUILT_IN
+        return self.built_in.get(item.name) is item
 
     def find_step(self, name: str) -> list[tuple[Pass, Rewriter]]:
         """The steps that `name` means: a rule, PASS/RULE, or all of a pass."""
@@ -59,6 +60,12 @@ class Registry:
 
     def _add(self, item: Pass, origin: str) -> bool:
         known = self.passes.get(item.name)
+        if known is not None and known.steps != item.steps and self.is_built_in(known):
+            # A later release may add a pass of any name, and a plugin that had the name first must go on working.
+            self.problems.append(
+                f"The name '{item.name}' stands for the pass from {origin}. The built-in one runs only by default."
+            )
+            known = None
         if known is not None and known.steps != item.steps:
             raise UsageError(
                 f"two passes are named '{item.name}': one from {self.origins[item.name]}, one from {origin}"

@@ -107,7 +107,7 @@ def make_schedule(
             default = _joined([item for part in registry.default for item in expand(part, True)], inside)
             return [*default, *_in_order([attrs.evolve(item, is_late=True) for item in stages(late)])]
         if isinstance(entry, str):
-            return stage(registry[entry], {}, by_default)
+            return stage(registry.built_in[entry] if by_default else registry[entry], {}, by_default)
         if isinstance(entry, list | tuple):
             entry = {"repeat": entry}
         _check_entry(entry)
@@ -120,7 +120,8 @@ def make_schedule(
     schedule = tuple(item for entry in entries for item in expand(entry))
     if goal is not None:
         members = tuple(stages([item for found in lowerings for item in stage(found, {}, True)]))
-        restating = stage(registry["lower-opset"], {"opset": goal.earlier_opset}, False) if goal.earlier_opset else []
+        restate = registry.built_in["lower-opset"]
+        restating = stage(restate, {"opset": goal.earlier_opset}, False) if goal.earlier_opset else []
         schedule = _legalizing(schedule, members, restating)
     _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(schedule))])  # refuses a cycle
     if idle := options.keys() - {stage.pass_.name for stage in stages(schedule)} - skipped:
@@ -137,7 +138,7 @@ def _lowering_passes(registry: Registry, own: Sequence[Any]) -> list[Pass]:
             raise UsageError(f"{getattr(item, 'name', item)!r} is not a lowering: declare its rules with lowers=True")
         if item.numerics == "changes":
             raise UsageError(f"the lowering '{item.name}' changes results, so it runs only where --passes names it")
-    others = (*registry.joining, *filter(registry.is_built_in, registry.passes.values()))
+    others = (*registry.joining, *registry.built_in.values())
     passes += (item for item in others if item.lowers and item.numerics != "changes" and item.runs != "when named")
     return list({item.steps: item for item in passes}.values())
 

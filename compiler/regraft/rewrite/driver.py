@@ -61,9 +61,9 @@ def try_rule(
         if referee is not None and not referee.wants(match):
             return False
         with context.rewrite(rule.name, node, rule.numerics) as scope:
+            record.matched = match.nodes
             if objection := record.objection(rule.numerics, node):
                 raise Decline(objection)
-            record.matched = match.nodes
             _rewrite(rule, match, options, context)
             if referee is not None:
                 referee.accept(scope._edits.changes())

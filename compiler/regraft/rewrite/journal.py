@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,10 +13,10 @@ from regraft.ir.edits import Changes, ports_before
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.rewrite.legality import Legality, new_illegal_node
-from regraft.rewrite.numerics import RoundingGuard
+from regraft.rewrite.numerics import BEFORE_QUANTIZER, RoundingGuard
 from regraft.rewrite.rules import Numerics
 
-_AWAITS_RUNTIME = re.compile(r"needs opset \d|--for onnxruntime")
+FOR_RUNTIME, ROUNDING = "--for onnxruntime", "--numerics rounding"
 
 
 @attrs.frozen
@@ -78,8 +77,8 @@ class Journal:
     noted: set[str] = attrs.field(factory=set)  # the passes that have said in a note why they changed nothing
     declines: dict[str, Declined] = attrs.field(factory=dict)  # for each pass, the first
     plugins_declined: dict[str, dict[Node, str]] = attrs.field(factory=dict)  # for each such pass, every node
-    # For each built-in pass, the matches that were declined only for what `--for onnxruntime` gives, by their roots.
-    awaiting_runtime: dict[str, dict[Node, Sequence[Node]]] = attrs.field(factory=dict)
+    # By a flag and a built-in pass: the matches, by their roots, that were declined for want of that flag.
+    awaiting: dict[tuple[str, str], dict[Node, Sequence[Node]]] = attrs.field(factory=dict)
     legality: Legality | None = None  # what the run's target takes
     lowerings_declined: dict[Node, dict[str, str]] = attrs.field(factory=dict)  # by node and rule, in their last run
     lowered_names: set[str] = attrs.field(factory=set)  # of the nodes that lowerings have replaced
@@ -198,8 +197,8 @@ class RewriteScope:
                 record.journal.declines[record.pass_name] = Declined.of(self.node or self.rule, error)
             if not record.is_trusted and self.node is not None:
                 record.journal.plugins_declined.setdefault(record.pass_name, {})[self.node] = self.reason
-            elif self.node is not None and record.matched and _AWAITS_RUNTIME.search(self.reason):
-                record.journal.awaiting_runtime.setdefault(record.pass_name, {})[self.node] = record.matched
+            elif self.node is not None and record.matched and (flag := _flag_against(self.reason)):
+                record.journal.awaiting.setdefault((flag, record.pass_name), {})[self.node] = record.matched
         elif self.done and not record.is_trusted and self.node is not None:
             record.journal.plugins_declined.get(record.pass_name, {}).pop(self.node, None)
         if record.journal.attempts is not None:
@@ -272,6 +271,13 @@ class WholePassScope(RewriteScope):
                 return True
             position = max(position, stop)
         return log.redefines_values(position, len(log.entries))
+
+
+def _flag_against(reason: str) -> str | None:
+    """The flag that would take away this reason to decline."""
+    if " needs opset " in reason or FOR_RUNTIME in reason:
+        return FOR_RUNTIME
+    return ROUNDING if reason == BEFORE_QUANTIZER else None
 
 
 def _old_label(node: Node, old_names: Mapping[Value, str]) -> str:

@@ -15,6 +15,7 @@ from regraft.ir.types import FLOATS, ContainerType, DType, Type
 
 # "exact" allows only exact rewrites, "guarded" does so upstream of quantizers, and "rounding" only ahead of steps.
 Policy: TypeAlias = Literal["exact", "guarded", "rounding"]
+BEFORE_QUANTIZER = "a quantizer downstream could turn a rounding difference into a whole step (see --numerics)"
 
 
 class RoundingGuard:
@@ -34,7 +35,7 @@ class RoundingGuard:
             self._steps = {}
             self._search_from(node for graph in self._model.graphs() for node in graph._nodes)
         if self._quantized and (node is None or node in self._quantized):
-            return "a quantizer downstream could turn a rounding difference into a whole step (see --numerics)"
+            return BEFORE_QUANTIZER
         for value in (*(node.outputs if node else ()), *(self._recomputed(changes) if changes else ())):
             if value in self._steps:
                 return f"{self._steps[value]} could turn a rounding difference into a whole step"

@@ -106,9 +106,9 @@ def any_attention(match: Match) -> Any:
 
 def _fused(match: Match, keeps_masked_rows: bool) -> tuple[Any, Shape]:
     """The Attention, and the sizes that must not be 0 for it."""
+    _check_weights(match)
     written = Operands.of(match["q"], match["keys"], match["v"])
     operands = written.with_heads_apart() or written
-    _check_weights(match)
     scale = operands.scale * (1 if match["arithmetic"] is None else factor_of(match["arithmetic"]))
     if not scale > 0:
         raise Decline("the scale is not one positive number")
@@ -147,6 +147,8 @@ def _check_weights(match: Match) -> None:
         raise Decline("the Where changes the shape of the weights")
     if (match["widening"] or match["narrowing"]) and softmax.output.dtype is not DType.F32:
         raise Decline("the Softmax is computed in another type than float32")
+    if match["v"].dtype is not match["q"].dtype:
+        raise Decline("the values have another type than the queries")
     undoing = [node for node in (match["ungrouping"], match["joining"]) if node]
     if len(undoing) != bool(grouping):
         raise Decline("the scores are reshaped, and not reshaped back")

@@ -10,7 +10,7 @@ The two forms differ on a row that is wholly masked:
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -99,6 +99,6 @@ def _sum(a: float, b: float) -> float:
 
 def _broadcast(*known: Shape | None) -> Shape:
     shape = shapes.broadcast_shapes(known)
-    if shape is None:
-        raise Decline("the rank of the mask is not known")
-    return shape
+    if shape is None or None in shape:
+        raise Decline("the shape of the mask is not known")
+    return cast(Shape, shape)

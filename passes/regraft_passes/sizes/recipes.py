@@ -28,7 +28,7 @@ class Recipes:
         self._existing: dict[tuple[Sizes, int], Value] = {}  # by elements and rank
         seen: set[Sizes] = set()
         results = (value for node in graph for value in node.outputs if value.name)
-        outer = graph.root.inputs if avoided else ()
+        outer = (value for node in graph for value in node.inputs if value and value.is_input) if avoided else ()
         for value in (*graph.inputs, *outer, *results):
             if value.producer and value.producer.facts.reads_only_shape and value.producer.inputs[0] in avoided:
                 continue

@@ -53,6 +53,7 @@ class Recipe:
     shapes: Shapes
     style: Style = "varied"
     settings: Mapping[str, float] = attrs.field(factory=dict)  # inputs that are to hold one number
+    pads_start: bool = False  # its masks hide the start of a row, and not the end
 
 
 @attrs.frozen
@@ -136,12 +137,15 @@ class Generator:
         return found if found and not found.blank else None
 
     def decoder_steps(self, session: Session) -> Iterator[Found]:
-        """For a decoder: a first step, with no past, and a single token after a long past."""
+        """For a decoder: a first step of two prompts, one padded at its start, and a single token after a long past."""
         for number, lengths in enumerate((_FIRST_STEPS, _LATER_STEPS), 2):
             usual, opposite = self.past_flags(lengths is _LATER_STEPS), self.past_flags(lengths is _FIRST_STEPS)
-            choices = itertools.product([usual, opposite] if usual else [usual], lengths, self.shapes.layouts)
-            shapes = ((self.shapes.decoder_shapes(layout, 1, *pair), flag) for flag, pair, layout in choices)
-            recipes = (Recipe(number, item, settings=flag) for item, flag in shapes)
+            batches = (2, 1) if lengths is _FIRST_STEPS else (1,)
+            choices = itertools.product([usual, opposite] if usual else [usual], lengths, self.shapes.layouts, batches)
+            recipes = (
+                Recipe(number, self.shapes.decoder_shapes(layout, batch, *pair), settings=flag, pads_start=True)
+                for flag, pair, layout, batch in choices
+            )
             if found := self.first_to_run(session, recipes):
                 yield found
 
@@ -165,6 +169,8 @@ class Generator:
             limit = min(limits) if limits else self._guessed_limit(name, recipe.shapes)
             drawer = Drawer(random, recipe.number, recipe.style, usage, limit)
             feed[name] = drawer.draw(value.type, recipe.shapes[name], name)
+            if recipe.pads_start and "mask" in usage.kinds and np.ndim(feed[name]):
+                feed[name] = np.ascontiguousarray(feed[name][..., ::-1])
             if name in recipe.settings:
                 feed[name] = _set_to(feed[name], recipe.settings[name])
         if recipe.style == "varied" and recipe.number % 2:
