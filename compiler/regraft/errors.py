@@ -55,7 +55,14 @@ class VerificationError(RegraftError):
 
 
 class Decline(RegraftError):
-    """Raised by a rule, or a helper that it calls, to leave a match alone. The message says why."""
+    """Raised by a rule, or a helper that it calls, to leave a match alone. The message says why.
+
+    `unless` is a flag of `regraft optimize` under which the rule would fire.
+    """
+
+    def __init__(self, *reason: object, unless: str | None = None) -> None:
+        super().__init__(*reason)
+        self.unless = unless
 
 
 class Misfit(Decline):

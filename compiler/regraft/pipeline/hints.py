@@ -9,8 +9,10 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.reshaping import has_unfolded_shapes
 from regraft.pipeline.schedule import Item, stages
-from regraft.rewrite.journal import FOR_RUNTIME, ROUNDING, Journal
+from regraft.rewrite.journal import Journal
+from regraft.rewrite.numerics import ROUNDING
 
+FOR_RUNTIME = "--for onnxruntime"
 _FUSED_BY = {
     "fuse-norms": "norm",
     "fuse-activations": "activation",
@@ -23,7 +25,7 @@ def missed_fusions(journal: Journal, has_target: bool) -> Iterator[str]:
     if not has_target and (formulas := _awaiting(journal, FOR_RUNTIME)):
         yield f"{formulas} would fuse with {FOR_RUNTIME}."
     if formulas := _awaiting(journal, ROUNDING):
-        yield f"{formulas} ahead of a quantizer may fuse with {ROUNDING}, which can move results by a quantization step."
+        yield f"{formulas} ahead of a quantizer may fuse with {ROUNDING}, which can move results by a whole step."
 
 
 def _awaiting(journal: Journal, flag: str) -> str:

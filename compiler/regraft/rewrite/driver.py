@@ -22,6 +22,7 @@ from regraft.match.search import Index
 from regraft.rewrite import costs, guards
 from regraft.rewrite.context import Context
 from regraft.rewrite.journal import RewriteScope
+from regraft.rewrite.numerics import BEFORE_QUANTIZER, ROUNDING
 from regraft.rewrite.rules import Rule
 
 # The budget is this many rewrites for each node, and this many more.
@@ -63,7 +64,7 @@ def try_rule(
         with context.rewrite(rule.name, node, rule.numerics) as scope:
             record.matched = match.nodes
             if objection := record.objection(rule.numerics, node):
-                raise Decline(objection)
+                raise Decline(objection, unless=ROUNDING if objection is BEFORE_QUANTIZER else None)
             _rewrite(rule, match, options, context)
             if referee is not None:
                 referee.accept(scope._edits.changes())

@@ -13,10 +13,8 @@ from regraft.ir.edits import Changes, ports_before
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.rewrite.legality import Legality, new_illegal_node
-from regraft.rewrite.numerics import BEFORE_QUANTIZER, RoundingGuard
+from regraft.rewrite.numerics import RoundingGuard
 from regraft.rewrite.rules import Numerics
-
-FOR_RUNTIME, ROUNDING = "--for onnxruntime", "--numerics rounding"
 
 
 @attrs.frozen
@@ -197,7 +195,7 @@ class RewriteScope:
                 record.journal.declines[record.pass_name] = Declined.of(self.node or self.rule, error)
             if not record.is_trusted and self.node is not None:
                 record.journal.plugins_declined.setdefault(record.pass_name, {})[self.node] = self.reason
-            elif self.node is not None and record.matched and (flag := _flag_against(self.reason)):
+            elif self.node is not None and record.matched and (flag := getattr(error, "unless", None)):
                 record.journal.awaiting.setdefault((flag, record.pass_name), {})[self.node] = record.matched
         elif self.done and not record.is_trusted and self.node is not None:
             record.journal.plugins_declined.get(record.pass_name, {}).pop(self.node, None)
@@ -271,13 +269,6 @@ class WholePassScope(RewriteScope):
                 return True
             position = max(position, stop)
         return log.redefines_values(position, len(log.entries))
-
-
-def _flag_against(reason: str) -> str | None:
-    """The flag that would take away this reason to decline."""
-    if " needs opset " in reason or FOR_RUNTIME in reason:
-        return FOR_RUNTIME
-    return ROUNDING if reason == BEFORE_QUANTIZER else None
 
 
 def _old_label(node: Node, old_names: Mapping[Value, str]) -> str:

@@ -15,6 +15,7 @@ from regraft.ir.types import FLOATS, ContainerType, DType, Type
 
 # "exact" allows only exact rewrites, "guarded" does so upstream of quantizers, and "rounding" only ahead of steps.
 Policy: TypeAlias = Literal["exact", "guarded", "rounding"]
+ROUNDING = "--numerics rounding"
 BEFORE_QUANTIZER = "a quantizer downstream could turn a rounding difference into a whole step (see --numerics)"
 
 

@@ -13,7 +13,7 @@ from regraft_passes.fusions.attention_operands import Operands, factor_of, has_c
 from regraft_passes.fusions.masks import NO_MASK, Mask, Shape
 from regraft_passes.prelude.affine import check_range, scaled
 from regraft_passes.prelude.axes import shape_of, size_of
-from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS
+from regraft_passes.prelude.onnxruntime import ATTENTION_OPSETS, FOR_ONNXRUNTIME
 from regraft_passes.prelude.producers import operand
 
 if TYPE_CHECKING:
@@ -58,10 +58,13 @@ def attention(match: Match, *, nonempty: bool = False, finite: bool = False) -> 
     fused, sizes = _fused(match, keeps_masked_rows=True)
     if not nonempty and (empty := [size for size in sizes if not shapes.at_least(size, 1)]):
         raise Decline(
-            f"{empty[0]} could be 0, which ONNX Runtime's Attention refuses (see nonempty, or --for onnxruntime)"
+            f"{empty[0]} could be 0, which ONNX Runtime's Attention refuses (see the option nonempty)",
+            unless=FOR_ONNXRUNTIME,
         )
     if not finite and (match["guard"] or match["fill"] or match["q"].dtype is DType.F16):
-        raise Decline("Attention treats a NaN or infinite score differently (see finite, or --for onnxruntime)")
+        raise Decline(
+            "Attention treats a NaN or infinite score differently (see the option finite)", unless=FOR_ONNXRUNTIME
+        )
     return fused
 
 
@@ -133,7 +136,7 @@ def _fused(match: Match, keeps_masked_rows: bool) -> tuple[Any, Shape]:
 
 def _check_opset(opset: int) -> None:
     if opset < ATTENTION_OPSETS[0]:
-        raise Decline(f"Attention needs opset {ATTENTION_OPSETS[0]}, and the model has {opset}")
+        raise Decline(f"Attention needs opset {ATTENTION_OPSETS[0]}, and the model has {opset}", unless=FOR_ONNXRUNTIME)
     if opset not in ATTENTION_OPSETS:
         raise Decline(f"ONNX Runtime has a kernel for Attention only up to opset {ATTENTION_OPSETS[-1]}")
 

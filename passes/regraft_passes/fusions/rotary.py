@@ -13,7 +13,7 @@ from regraft import Array, Crop, Decline, Node, Path, Permute, Regroup, Value, V
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
 from regraft_passes.prelude.axes import is_along, shape_of, size_of
-from regraft_passes.prelude.onnxruntime import ROTARY_TYPES
+from regraft_passes.prelude.onnxruntime import FOR_ONNXRUNTIME, ROTARY_TYPES
 from regraft_passes.prelude.producers import made_by, operand
 
 _Shape = tuple[shapes.Dim, ...]
@@ -124,7 +124,7 @@ def _rotary(x: Any, sized: Value, shape: _Shape, tables: list[tuple[Any, _Shape]
             table = op.Expand(table, op.Concat(size_of(sized, 0), size_of(sized, positions), [1], axis=0))
         caches.append(table)
     if (opset := sized.graph.opsets[""]) < 23:
-        raise Decline(f"RotaryEmbedding needs opset 23, and the model has {opset}")
+        raise Decline(f"RotaryEmbedding needs opset 23, and the model has {opset}", unless=FOR_ONNXRUNTIME)
     settings = {"interleaved": 1 if interleaved else None, "num_heads": None if heads else 1}
     if heads == [2]:
         return op.Transpose(op.RotaryEmbedding(op.Transpose(x, perm=_SWAP), *caches, **settings), perm=_SWAP)

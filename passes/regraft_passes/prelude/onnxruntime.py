@@ -26,6 +26,8 @@ WIDER_TYPE_FOR_WHERE = {
     DType.BF16: DType.F32,
 }
 
+FOR_ONNXRUNTIME = "--for onnxruntime"
+
 # In later opsets it has no kernel for Attention, and runs the op's definition: some sixty nodes.
 ATTENTION_OPSETS = (23, 24)
 # From this opset on, the axes of an Unsqueeze are an input, and its own fusion of attention no longer reads them.

@@ -47,7 +47,7 @@ def spell(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, 
     inputs, attributes = list(inputs), dict(attributes)
     found = signature(op.name, op.domain, opsets[op.domain])
     if found is None and not op.domain:
-        raise Decline(missing_op(op.name, opsets[""]))
+        raise Decline(missing_op(op.name, opsets[""]), unless="--for onnxruntime")
     outputs = max(found.output_counts.start, 1) if found else 1
     if found and not op.domain:
         outputs = _respell(op.name, found, inputs, attributes) or outputs
