@@ -53,7 +53,7 @@ _CLEAN_UP = [
 ]
 
 # These leave fewer nodes, but can cost time.
-_ON_REQUEST = {"merge-matmuls"}
+_ON_REQUEST = {"fuse-group-norms", "merge-matmuls"}
 
 _FUSE_AND_SIMPLIFY = [
     item.name

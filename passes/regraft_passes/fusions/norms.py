@@ -6,22 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, DType, Node, Value, Var, convert, rule
+from regraft import FLOATS, Array, Const, Decline, DType, Match, Node, Value, Var, convert, rule
 from regraft.dialects.onnx import op
+from regraft_passes.fusions import spreads
 from regraft_passes.prelude.affine import Affine, check_range, scaled_or_shifted
-
-# Both ops compute in float32: in 16 bits the written form overflows where they do not, and in 64 it is more precise.
-x = Var("x", dtype=DType.F32)
-_mean = op.ReduceMean(x, Const("mean_axes", rank=1), keepdims=1)
-_centered = x - _mean
-
-
-def _over_spread(source: Any, numerator: Any) -> Any:
-    """The pattern of `numerator` / sqrt(mean(source^2) + epsilon). It brings the labels `axes` and `epsilon`."""
-    squares = op.Pow(source, 2) | op.Mul(source, source)
-    power = op.ReduceMean(squares, Const("axes", rank=1), keepdims=1) + Const("epsilon")
-    root = op.Sqrt(power)
-    return numerator / root | numerator * (op.Reciprocal(root) | op.Div(1, root) | op.Pow(power, -0.5))
+from regraft_passes.prelude.producers import made_by
 
 
 def _example(body: str, result: str = "float", source: str = "float") -> str:
@@ -36,18 +25,16 @@ _CENTER = "mean = ReduceMean(x, axes) d = Sub(x, mean) "
 _SPREAD = "squares = Mul({0}, {0}) power = ReduceMean(squares, axes) sum = Add(power, epsilon) root = Sqrt(sum) "
 
 
-def _normalized_shape(x: Value, *all_axes: Array) -> tuple[int, ...]:
-    """The sizes of the last axes of x, which each of `all_axes` must name."""
-    if not x.shape or not all_axes[0].size:
-        raise Decline("the axes are not known")
-    rank, count = len(x.shape), all_axes[0].size
-    if any(sorted(axes % rank) != list(range(rank - count, rank)) for axes in all_axes):
+def _normalized_shape(match: Match) -> tuple[int, ...]:
+    """The sizes of the last axes of x, over which the means must be taken."""
+    x, axes = match["x"], spreads.normalized_axes(match)
+    if axes != list(range(x.rank - len(axes), x.rank)):
         raise Decline("it does not normalize just the last axes")
-    return _fixed_sizes(x, -count)
+    return _fixed_sizes(x, -len(axes))
 
 
-def _centered_shape(x: Value, *all_axes: Array) -> tuple[int, ...]:
-    shape = _normalized_shape(x, *all_axes)
+def _centered_shape(match: Match) -> tuple[int, ...]:
+    shape = _normalized_shape(match)
     if max(shape) == 1:
         raise Decline("ONNX Runtime 1.22 refuses a LayerNormalization over a single element")
     return shape
@@ -61,10 +48,9 @@ def _fixed_sizes(x: Value, axis: int) -> tuple[int, ...]:
     return fixed
 
 
-def _epsilon(epsilon: Array) -> float:
-    if epsilon.size != 1 or not 0 < epsilon.item() < np.inf:
-        raise Decline("epsilon is not one positive number")
-    return float(epsilon.item())
+def _ones(shape: tuple[int, ...], x: Value) -> Array:
+    assert x.dtype is not None
+    return np.ones(shape, x.dtype.numpy)
 
 
 def _spread_over(constant: Array, shape: tuple[int, ...], x: Value) -> Array:
@@ -77,38 +63,51 @@ def _spread_over(constant: Array, shape: tuple[int, ...], x: Value) -> Array:
 
 
 @rule(
-    _over_spread(_centered, _centered),
+    spreads.standardized,
     numerics="rounding",
     examples=[_example(_CENTER + _SPREAD.format("d") + "y = Div(d, root)")],
 )
-def layer_norm(x: Value, mean_axes: Array, axes: Array, epsilon: Array) -> Any:
-    """(x - mean) / sqrt(variance + epsilon) over the last axes is LayerNormalization(x)."""
-    shape = _centered_shape(x, axes, mean_axes)
-    return op.LayerNormalization(x, np.ones(shape, np.float32), axis=-len(shape), epsilon=_epsilon(epsilon))
+def layer_norm(x: Value, match: Match) -> Any:
+    """(x - mean) / sqrt(variance + epsilon) over the last axes is LayerNormalization(x).
+
+    The op computes in float32. So where a square overflows float16, from 256 on, and a runtime that computes in float16
+    gets zeros from the written form, the op gives the true result. ONNX Runtime on the CPU gives that for both.
+    """
+    shape = _centered_shape(match)
+    return op.LayerNormalization(x, _ones(shape, x), axis=-len(shape), epsilon=spreads.epsilon_of(match))
 
 
-_factor = _over_spread(_centered, Const("gamma"))
+_factor = spreads.over_root(Const("gamma"), spreads.variance)
 
 
 @rule(
-    _centered * _factor | x * _factor + (Const("beta") - _mean * _factor),
+    spreads.centered * _factor | spreads.x * _factor + (Const("beta") - spreads.mean * _factor),
     numerics="rounding",
     examples=[_example(_CENTER + _SPREAD.format("d") + "factor = Div(g, root) y = Mul(d, factor)")],
 )
-def layer_norm_by_factor(
-    x: Value, mean_axes: Array, axes: Array, epsilon: Array, gamma: Array, beta: Array | None
-) -> Any:
+def layer_norm_by_factor(x: Value, gamma: Array, beta: Array | None, match: Match) -> Any:
     """With f = gamma / sqrt(variance + epsilon), (x - mean) * f and x * f + (beta - mean * f) are layer norms."""
-    shape = _centered_shape(x, axes, mean_axes)
+    shape, epsilon = _centered_shape(match), spreads.epsilon_of(match)
     bias = None if beta is None else _spread_over(beta, shape, x)
-    return op.LayerNormalization(x, _spread_over(gamma, shape, x), bias, axis=-len(shape), epsilon=_epsilon(epsilon))
+    return op.LayerNormalization(x, _spread_over(gamma, shape, x), bias, axis=-len(shape), epsilon=epsilon)
 
 
-@rule(_over_spread(x, x), numerics="rounding", examples=[_example(_SPREAD.format("x") + "y = Div(x, root)")])
-def rms_norm(x: Value, axes: Array, epsilon: Array) -> Any:
-    """x / sqrt(mean(x^2) + epsilon) over the last axes is RMSNormalization(x)."""
-    shape = _normalized_shape(x, axes)
-    return op.RMSNormalization(x, np.ones(shape, np.float32), axis=-len(shape), epsilon=_epsilon(epsilon))
+@rule(
+    spreads.over_root(spreads.x, spreads.mean_square(spreads.x)),
+    numerics="rounding",
+    examples=[_example(_SPREAD.format("x") + "y = Div(x, root)")],
+)
+def rms_norm(x: Value, match: Match) -> Any:
+    """x / sqrt(mean(x^2) + epsilon) over the last axes is RMSNormalization(x).
+
+    Like LayerNormalization, the op gives the true result where a square overflows float16.
+    """
+    cast = made_by(x, "Cast")
+    difference = made_by(cast.inputs[0], "Sub") if cast else None
+    if difference and made_by(difference.inputs[1], "ReduceMean"):
+        raise Decline("it is the second half of a layer norm")
+    shape = _normalized_shape(match)
+    return op.RMSNormalization(x, _ones(shape, x), axis=-len(shape), epsilon=spreads.epsilon_of(match))
 
 
 _any = Var("x", dtype=FLOATS)
@@ -153,8 +152,13 @@ def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -
     return norm.with_inputs(x, gamma, beta)
 
 
+_wide = op.Cast(Var("x", dtype=DType.F16), to=DType.F32)
+_wide_layer_norm = op.LayerNormalization(_wide, Const("gamma"), Const("beta", optional=True), stash_type=1)
+_wide_rms_norm = op.RMSNormalization(_wide, Const("gamma"), stash_type=1)
+
+
 @rule(
-    op.Cast(_norms(op.Cast(Var("x", dtype=DType.F16), to=DType.F32), 1, stash_type=1).named("norm"), to=DType.F16),
+    op.Cast(_wide_layer_norm.named("norm") | _wide_rms_norm.named("norm"), to=DType.F16),
     numerics="rounding",
     examples=[
         _example(
@@ -162,9 +166,12 @@ def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -
         )
     ],
 )
-def casts_around_norm(x: Value, norm: Node) -> Any:
-    """A norm with a scale of 1 needs no Casts from float16 to float32 and back, since it computes in float32 anyway."""
-    return norm.with_inputs(x, np.ones(_fixed_sizes(x, norm.attribute("axis")), np.float16))
+def casts_around_norm(x: Value, gamma: Array, beta: Array | None, norm: Node) -> Any:
+    """A norm needs no Casts from float16 to float32 and back, since it computes in float32 anyway.
+
+    Its scale and bias are rounded to float16, as its result is.
+    """
+    return norm.with_inputs(x, *(convert(part, DType.F16) for part in (gamma, beta) if part is not None))
 
 
 RULES = [layer_norm, layer_norm_by_factor, rms_norm, step_after_norm, operand_after_norm, casts_around_norm]
