@@ -6,7 +6,7 @@ import pytest
 import regraft
 from regraft.execute import open_model
 from regraft_passes.fusions import channel_norms, norms
-from support import normal, ops, rewritten
+from support import normal, ops, parse, reasons, rewritten
 from support.rule_cases import Case, label
 
 HALF, IMAGE, ANY_IMAGE = "float16[2,6] x", "float[n,4,3,5] x", "float[n,4,h,w] x"
@@ -15,14 +15,12 @@ VARIANCE = CENTER + "p = Mul(d, d) v = ReduceMean(p, axes) "
 DIVIDE = "e = Add(v, epsilon) r = Sqrt(e) q = Div(d, r) "
 NORM = VARIANCE + DIVIDE
 AFFINE = "s = Mul(q, g) y = Add(s, b)"
-MOMENTS = CENTER + "p = Mul(x, x) a = ReduceMean(p, other) k = Mul(m, m) c = Sub(a, k) "
-DROPPED_MOMENTS = """m = ReduceMean<keepdims=0>(x, axes) p = Mul(x, x) a = ReduceMean<keepdims=0>(p, axes)
-    k = Mul(m, m) c = Sub(a, k) t = Max(zero, c) v = Unsqueeze(t, other) u = Unsqueeze(m, axes) d = Sub(x, u) """
-BY_FACTOR = "e = Add(v, epsilon) r = Sqrt(e) f = Div(g, r) s = Mul(d, f) y = Add(s, b)"
+OWN_MEAN = "k = ReduceMean(x, other) c = Sub(x, k) p = Mul(c, c) v = ReduceMean(p, axes) "
 WIDENED = (
     CENTER + "w = Cast<to={}>(d) p = Mul(w, w) v = ReduceMean(p, axes) e = Add(v, epsilon) r = Sqrt(e) t = Div(w, r)"
     " q = Cast<to=10>(t) " + AFFINE
 )
+INSTANCES = "q = InstanceNormalization(x, c, c) "
 IN_GROUPS = "t = Reshape(x, groups) i = InstanceNormalization(t, ones, zeros) k = Shape(x) q = Reshape(i, k) "
 WRITTEN_GROUPS = "t = Reshape(x, groups) " + NORM.replace("(x,", "(t,") + "k = Shape(x) u = Reshape(q, k) y = Mul(u, g)"
 GUARDED = "Shape Max Where Reshape InstanceNormalization Reshape"
@@ -30,7 +28,7 @@ GUARDED = "Shape Max Where Reshape InstanceNormalization Reshape"
 
 def case(body, inputs="float[2,6] x", opset=23, **changed):
     vectors = {"g": normal(6).tolist(), "b": normal(6, seed=1).tolist()}
-    constants = {"zero": 0, "epsilon": 1e-5, "axes": (-1,), "other": (1,), **vectors, **changed}
+    constants = {"epsilon": 1e-5, "axes": (-1,), "other": (1,), **vectors, **changed}
     return Case(body, inputs, opset=opset, **constants)
 
 
@@ -46,13 +44,7 @@ FIRES = [
     (norms.layer_norm, case(VARIANCE + "r = Sqrt(v) y = Div(d, r)", HALF), "LayerNormalization"),
     (norms.layer_norm, case(WIDENED.format(11), HALF, epsilon=np.float64(1e-12)), "LayerNormalization"),
     (norms.layer_norm, case(WIDENED.format(1), HALF, epsilon=np.float32(1e-12)), "LayerNormalization"),
-    (
-        norms.layer_norm,
-        case(
-            CENTER + "k = ReduceMean(x, other) c = Sub(x, k) p = Mul(c, c) v = ReduceMean(p, other) " + DIVIDE + AFFINE
-        ),
-        "LayerNormalization",
-    ),
+    (norms.layer_norm, case(CENTER + OWN_MEAN + DIVIDE + AFFINE), "LayerNormalization"),
     (
         norms.layer_norm,
         case(
@@ -62,10 +54,8 @@ FIRES = [
         ),
         "LayerNormalization",
     ),
-    (norms.layer_norm, case(MOMENTS + "v = Clip(c, zero) " + DIVIDE + AFFINE), "LayerNormalization"),
     (norms.layer_norm, image(NORM + AFFINE, g=normal(3, 5), b=normal(3, 5)), "LayerNormalization"),
     (norms.layer_norm, case(NORM + AFFINE, "float[2,4,6] x"), "LayerNormalization"),
-    (norms.layer_norm_by_factor, case(DROPPED_MOMENTS + BY_FACTOR), "LayerNormalization"),
     (norms.rms_norm, case("p = Mul(x, x) v = ReduceMean(p, axes) r = Sqrt(v) y = Div(x, r)", HALF), "RMSNormalization"),
     (
         norms.casts_around_norm,
@@ -79,17 +69,13 @@ FIRES = [
     ),
     (channel_norms.instance_norm, image(NORM + AFFINE), "InstanceNormalization"),
     (channel_norms.instance_norm, image(NORM + AFFINE, "float16[2,4,3,5] x"), "InstanceNormalization"),
-    (channel_norms.instance_norm, image(NORM + AFFINE, ANY_IMAGE), GUARDED),
+    (channel_norms.instance_norm, image(NORM + AFFINE, ANY_IMAGE), GUARDED + " Mul Add"),
     (
         channel_norms.instance_norm,
         image(NORM + "y = Mul(q, g)", "float[2,4,5] x", axes=(2,), g=normal(4, 1)),
         "InstanceNormalization",
     ),
-    (
-        channel_norms.step_after_channel_norm,
-        image(IN_GROUPS + AFFINE, ANY_IMAGE, count=4),
-        "Reshape InstanceNormalization Shape Reshape",
-    ),
+    (channel_norms.step_after_channel_norm, image(INSTANCES + AFFINE, c=normal(4)), "InstanceNormalization"),
     (
         channel_norms.step_after_channel_norm,
         image("q = GroupNormalization<num_groups=2>(x, c, c) " + AFFINE, c=normal(4)),
@@ -100,8 +86,8 @@ FIRES = [
 DECLINES = [
     (norms.layer_norm, case(NORM + AFFINE, epsilon=0), "one positive number"),
     (norms.layer_norm, case(NORM + AFFINE, HALF, epsilon=-1), "one positive number"),
-    (norms.layer_norm, case(MOMENTS + "v = Relu(c) " + DIVIDE + AFFINE, other=(0,)), "not over the same axes"),
-    (norms.layer_norm_by_factor, case(DROPPED_MOMENTS + BY_FACTOR, "float[6,6] x", other=(0,)), "put back"),
+    (norms.layer_norm, case(CENTER + OWN_MEAN + DIVIDE + AFFINE, other=(0,)), "not over the same axes"),
+    (norms.rms_norm, case(WIDENED.format(1), HALF, epsilon=np.float32(1e-12)), "second half of a layer norm"),
     (
         norms.casts_around_norm,
         case("w = Cast<to=1>(x) t = RMSNormalization(w, g) y = Cast<to=10>(t)", HALF, g=np.full(6, 1e5, np.float32)),
@@ -115,13 +101,8 @@ DECLINES = [
         image((NORM + AFFINE).replace(", axes)", ")").replace("Mean", "Mean<axes=[2, 3]>"), ANY_IMAGE, 13),
         "below opset 14",
     ),
-    (channel_norms.step_after_channel_norm, image(IN_GROUPS + AFFINE), "keep the channels"),
-    (
-        channel_norms.step_after_channel_norm,
-        image(IN_GROUPS + AFFINE, "float[2,4,3,5] x", count=4, groups=(1, 4, 30)),
-        "keep the channels",
-    ),
-    (channel_norms.step_after_channel_norm, image(IN_GROUPS + AFFINE, count=4, g=normal(5)), "runs along axis 3"),
+    (channel_norms.step_after_channel_norm, image(INSTANCES + AFFINE, ANY_IMAGE, c=normal(4)), "single element"),
+    (channel_norms.step_after_channel_norm, image(INSTANCES + AFFINE, c=normal(4), g=normal(5)), "runs along axis 3"),
     (channel_norms.group_norm, image(IN_GROUPS + AFFINE, opset=20), "needs opset 21"),
     (channel_norms.group_norm, image(IN_GROUPS + AFFINE, count=3), "whole channels"),
     (channel_norms.group_norm, image(IN_GROUPS + AFFINE, "float[2,4,3,5] x", groups=(1, 2, 60)), "whole channels"),
@@ -162,3 +143,9 @@ def test_a_float16_norm_whose_squares_overflow_gives_the_true_result():
     wide = x.astype(np.float64)
     want = (wide.mean(1, keepdims=True) - wide) / wide.std(1, keepdims=True)
     np.testing.assert_allclose(open_model(model).run({"x": x})["y"], want, atol=2e-3)
+
+
+def test_a_group_norm_with_a_scale_for_each_group_takes_in_nothing():
+    text = "g (float[2, 4, 3] x) => (float[2, 4, 3] y) { q = GroupNormalization<num_groups=2>(x, c, c) y = Neg(q) }"
+    model = regraft.load(parse(text, 18, c=normal(2)))
+    assert "for each channel" in reasons(model, channel_norms.step_after_channel_norm)

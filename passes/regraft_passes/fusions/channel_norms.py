@@ -33,10 +33,10 @@ from regraft_passes.prelude.axes import shape_of
 _GROUP_NORM_OPSET = 21
 
 
-def _example(body: str, length: int | str = 3) -> str:
+def _example(body: str, sizes: str = "3", axes: str = "2") -> str:
     return f"""<ir_version: 10, opset_import: ["": 21]>
-    norm (float[n, 4, {length}] x) => (float[n, 4, {length}] y) <
-        int64[1] axes = {{2}}, int64[3] groups = {{0, 2, -1}}, float epsilon = {{1e-5}},
+    norm (float[n, 4, {sizes}] x) => (float[n, 4, {sizes}] y) <
+        int64[{len(axes.split(","))}] axes = {{{axes}}}, int64[3] groups = {{0, 2, -1}}, float epsilon = {{1e-5}},
         float[2] ones = {{1, 1}}, float[2] zeros = {{0, 0}},
         float[4] g = {{2, -1, 0.5, 3}}, float[4, 1] column = {{1, 2, -3, 4}}
     > {{ {body} }}"""
@@ -77,7 +77,16 @@ def _is_layer_norm(normed: Value) -> bool:
     return any(axis > 1 for axis in scaled) or (len(sizes) == 1 and 1 not in scaled)
 
 
-@rule(spreads.standardized, numerics="rounding", examples=[_example(_WRITTEN_OUT, "length")])
+@rule(
+    spreads.standardized,
+    numerics="rounding",
+    examples=[
+        _example(_WRITTEN_OUT, "length"),
+        _example(_WRITTEN_OUT, "3, 5", "2, 3"),
+        _example(_WRITTEN_OUT, "height, width", "-1, 2"),
+        _example(_WRITTEN_OUT, "2, height, 3", "2, 3, 4"),
+    ],
+)
 def instance_norm(x: Value, match: Match) -> Any:
     """(x - mean) / sqrt(variance + epsilon) over all axes after the channels is InstanceNormalization(x).
 
@@ -99,45 +108,36 @@ def instance_norm(x: Value, match: Match) -> Any:
     return op.Reshape(op.InstanceNormalization(op.Reshape(x, target), *operands, epsilon=epsilon), sizes, allowzero=1)
 
 
-def _spans(normed: Value, channels: int, other: Value) -> bool:
-    """Whether one channel of `normed` provably has the elements of so many channels of `other`, unless that is empty.
-
-    Where `other` has elements, the max(size, 1) that `instance_norm` leaves in a shape is just that size.
-    """
-    sizes, wanted = shape_of(normed)[2:], shapes.product(shape_of(other)[2:]) * channels
-    return wanted in (shapes.product(sizes), shapes.product(map(_without_lower_bound, sizes)))
-
-
-def _without_lower_bound(size: shapes.Dim) -> shapes.Dim:
-    kind, operands = shapes.outermost(size)
-    if kind != "max" or 1 not in operands:
-        return size
-    return next((other for other in operands if other != 1 and shapes.at_least(other, 0)), size)
-
-
 _x = Var("x", dtype=FLOATS)
 _constant_norm = (op.InstanceNormalization | op.GroupNormalization)(_x, Const("gamma"), Const("beta")).named("norm")
 
 
 @rule(
-    scaled_or_shifted(through(_constant_norm, op.Reshape, name="view", at_most=1)),
+    scaled_or_shifted(_constant_norm),
     numerics="rounding",
     examples=[_example("normed = InstanceNormalization(x, g, g) y = Mul(normed, column)")],
 )
-def step_after_channel_norm(x: Value, gamma: Array, beta: Array, norm: Node, view: Path, arithmetic: Node) -> Any:
+def step_after_channel_norm(x: Value, gamma: Array, beta: Array, norm: Node, arithmetic: Node) -> Any:
     """An instance or group norm takes in a scale or shift that has one number for each channel."""
     channels, dtype, step = _channels(x), DType.of(gamma.dtype), Affine.of(arithmetic)
     if gamma.shape != (channels,) or beta.shape != (channels,):
         raise Decline("the norm does not have a scale and a bias for each channel")
-    if _channels(view.result) != channels or not _spans(x, 1, view.result):
-        raise Decline("the Reshape does not provably keep the channels")
-    outer = Affine(*(None if part is None else per_channel(part, view.result, 1) for part in (step.scale, step.shift)))
+    if norm.op == "InstanceNormalization" and not shapes.at_least(shapes.product(shape_of(x)[2:]), 2):
+        raise Decline("a channel could have a single element, for which ONNX Runtime's kernel loses digits of the bias")
+    outer = Affine(*(None if part is None else per_channel(part, x, 1) for part in (step.scale, step.shift)))
     whole = Affine(gamma.astype(np.float64), beta.astype(np.float64)).then(outer)
     if outer.scale is not None and not (gamma == 1).all():
         for part in whole.parts:
             check_range(part, dtype)
-    normed = norm.with_inputs(x, *(convert(part, dtype) for part in whole.parts))
-    return view.nodes[0].with_inputs(normed, *view.nodes[0].inputs[1:]) if view.nodes else normed
+    return norm.with_inputs(x, *(convert(part, dtype) for part in whole.parts))
+
+
+def _without_lower_bound(size: shapes.Dim) -> shapes.Dim:
+    """The size that `instance_norm` has raised to at least 1. The two differ only where the result is empty."""
+    kind, operands = shapes.outermost(size)
+    if kind != "max" or 1 not in operands:
+        return size
+    return next((other for other in operands if other != 1 and shapes.at_least(other, 0)), size)
 
 
 _grouped = through(spreads.x, op.Reshape, name="grouping", at_least=1, at_most=2)
@@ -155,7 +155,8 @@ def group_norm(x: Value, grouping: Path, norm: Node, match: Match) -> Any:
     channels, groups = _channels(x), _channels(grouped)
     if norm.op == "LayerNormalization" and norm.attribute("axis") % len(shape_of(grouped)) != 2:
         raise Decline("it does not normalize just the axes after the groups")
-    if channels % groups or not _spans(grouped, channels // groups, x):
+    sizes, group_size = shape_of(grouped)[2:], shapes.product(shape_of(x)[2:]) * (channels // groups)
+    if channels % groups or group_size not in map(shapes.product, (sizes, map(_without_lower_bound, sizes))):
         raise Decline("the Reshape does not provably make groups of whole channels")
     return op.GroupNormalization(x, *_neutral_operands(x), num_groups=groups, epsilon=norm.attribute("epsilon"))
 

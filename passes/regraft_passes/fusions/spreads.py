@@ -6,20 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Match, Value, Var, through
+from regraft import Const, Decline, DType, Match, Value, Var
 from regraft.dialects.onnx import op
 
 # The fused ops compute in float32, which would cost a float64 model its precision.
 x = Var("x", dtype=(DType.F32, DType.F16))
 
 
-def _square(source: Any) -> Any:
-    return op.Pow(source, 2) | op.Mul(source, source)
-
-
 def mean_square(source: Any) -> Any:
     """The pattern of mean(source^2). It brings the label `axes`."""
-    return op.ReduceMean(_square(source), Const("axes", rank=1), keepdims=1)
+    squares = op.Pow(source, 2) | op.Mul(source, source)
+    return op.ReduceMean(squares, Const("axes", rank=1), keepdims=1)
 
 
 def over_root(numerator: Any, power: Any) -> Any:
@@ -29,26 +26,17 @@ def over_root(numerator: Any, power: Any) -> Any:
     return numerator / root | numerator * (op.Reciprocal(root) | op.Div(1, root) | op.Pow(padded, -0.5))
 
 
-def _restored(reduced: Any, name: str) -> Any:
-    """The views, if any, that put back the axes which a reduction has dropped."""
-    return through(reduced, op.Reshape | op.Unsqueeze | op.Expand, name=name, at_most=2)
-
-
 def _centered_again(source: Any) -> Any:
     return source - op.ReduceMean(source, Const("inner_axes", rank=1), keepdims=1)
 
 
-_first_moment = op.ReduceMean(x, Const("mean_axes", rank=1)).named("first_moment")
-_second_moment = op.ReduceMean(_square(x), Const("axes", rank=1)).named("second_moment")
-mean = _restored(_first_moment, "mean")
+mean = op.ReduceMean(x, Const("mean_axes", rank=1), keepdims=1)
 centered = x - mean
 
-# Flax subtracts the squared mean from the mean square, and cuts off what rounding has made negative.
-_difference = _second_moment - _square(_first_moment)
-_by_moments = op.Max(_difference, 0) | op.Clip(_difference, 0) | op.Relu(_difference) | _difference
 # PyTorch's var takes a mean of its own, and in float16 it casts to float32 and back.
 _by_itself = mean_square(_centered_again(x)) | op.Cast(mean_square(_centered_again(op.Cast(x, to=DType.F32))))
-variance = mean_square(centered) | _by_itself | _restored(_by_moments, "variance")
+# Flax's mean(x^2) - mean^2 is left out: it loses so many digits to a large mean that the op would give another result.
+variance = mean_square(centered) | _by_itself
 
 # Below opset 17, PyTorch's layer norm in float16 widens what follows the subtraction.
 _widened = op.Cast(centered, to=DType.F32) | op.Cast(centered, to=DType.F64)
@@ -64,11 +52,6 @@ def normalized_axes(match: Match) -> list[int]:
     axes, *others = (sorted((found % len(source.shape)).tolist()) for found in given)
     if any(other != axes for other in others):
         raise Decline("the means are not over the same axes")
-    kept = tuple(1 if axis in axes else size for axis, size in enumerate(source.shape))
-    if any(path is not None and path.result.shape != kept for path in map(match.get, ("mean", "variance"))):
-        raise Decline("the mean or the variance is not provably put back along the axes that it was taken over")
-    if (second := match.get("second_moment")) and second.output.shape != match["first_moment"].output.shape:
-        raise Decline("only one of the two means keeps its axes")
     return list(axes)
 
 
