@@ -73,7 +73,10 @@ def hard_swish(x: Value, gate: Node) -> Any:
 
 @rule(product(x, 0.5, 1 + op.Erf(product(x, approx(math.sqrt(0.5))))), numerics="rounding")
 def erf_gelu(x: Value) -> Any:
-    """x/2 * (1 + erf(x / sqrt 2)) is Gelu(x), with the factors in any order."""
+    """x/2 * (1 + erf(x / sqrt 2)) is Gelu(x), with the factors in any order.
+
+    In float16, x * (1 + erf) overflows from 32,768 on if it is halved last. The op halves first, and gives x.
+    """
     return op.Gelu(x)
 
 
