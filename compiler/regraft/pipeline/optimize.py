@@ -82,7 +82,9 @@ def optimize(
         if is_tuned and chosen.opset is None and "" in model.opsets:
             chosen = attrs.evolve(chosen, opset=onnx_runtime().fastest_opset(model))
         is_lowered = chosen.opset is not None and chosen.opset < model.opsets.get("", 0)
-        goal = Goal(chosen.lowerings, chosen.opset if is_lowered else None, tuning.OPTIONS if is_tuned else {})
+        goal = Goal(
+            chosen.lowerings, chosen.opset if is_lowered else None, tuning.options(chosen.opset) if is_tuned else {}
+        )
         target_opset = None if is_lowered or chosen.opset == model.opsets.get("") else chosen.opset
     preparations = {
         "freeze-initializers": {} if freeze_initializers else None,

@@ -6,12 +6,17 @@ import collections
 import contextlib
 from collections.abc import Iterator
 
+from regraft.dialects import onnx_runtime
 from regraft.ir.inference import infer_model
 from regraft.ir.model import Model
 from regraft.ir.sizes import Atom, Dim, evaluate, symbols
 
-OPTIONS = {"fuse-attention": {"nonempty": True, "finite": True}}
 _USUAL_SIZE = 64
+
+
+def options(opset: int | None) -> dict[str, dict[str, bool]]:
+    """`finite` lets PyTorch's Where after a Softmax go, so the runtime's Attention must do its work."""
+    return {"fuse-attention": {"nonempty": True, "finite": bool(opset and onnx_runtime().zeroes_masked_rows(opset))}}
 
 
 @contextlib.contextmanager

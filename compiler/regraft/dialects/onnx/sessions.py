@@ -62,6 +62,11 @@ class OnnxRuntime(Runtime):
 
         return lacks_kernel(node)
 
+    def zeroes_masked_rows(self, opset: int) -> bool:
+        from regraft.dialects.onnx.opsets.probes import zeroes_masked_rows
+
+        return zeroes_masked_rows(opset)
+
     def fastest_opset(self, model: Model) -> int:
         from regraft.dialects.onnx.opsets.fastest import fastest_opset
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
+import numpy as np
+
 from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
@@ -35,10 +37,9 @@ def probe_of(node: Node) -> pb.GraphProto:
 
 
 def refusal_of(probes: Iterable[pb.GraphProto], opset: int) -> RuntimeRefusal | None:
-    proto = pb.ModelProto(ir_version=ir_version_for(opset), opset_import=[pb.OperatorSetIdProto(version=opset)])
+    proto = _model(opset)
     for probe in probes:
         proto.graph.MergeFrom(probe)
-    proto.graph.name = "probe"
     from regraft.dialects.onnx.sessions import RUNTIME
 
     try:
@@ -48,6 +49,26 @@ def refusal_of(probes: Iterable[pb.GraphProto], opset: int) -> RuntimeRefusal | 
             raise
         return refusal
     return None
+
+
+def zeroes_masked_rows(opset: int) -> bool:
+    """Whether the runtime's Attention gives zeros for a row of -inf, as the standard asks. At first it did not."""
+    from regraft.dialects.onnx.sessions import RUNTIME
+
+    feed = {name: np.ones((1, 1, 2, 2), np.float32) for name in "qkv"} | {"mask": np.full((2, 2), -np.inf, np.float32)}
+    proto = _model(opset)
+    for name, data in feed.items():
+        write_type(TensorType(DType.F32, data.shape), proto.graph.input.add(name=name).type)
+    proto.graph.node.add(op_type="Attention", input=feed, output=[proto.graph.output.add(name="y").name])
+    try:
+        return not RUNTIME.open_message(proto.SerializeToString()).run(feed)["y"].any()
+    except RuntimeRefusal:
+        return False
+
+
+def _model(opset: int) -> pb.ModelProto:
+    versions = [pb.OperatorSetIdProto(version=opset)]
+    return pb.ModelProto(ir_version=ir_version_for(opset), opset_import=versions, graph=pb.GraphProto(name="probe"))
 
 
 _lacking: dict[Hashable, bool] = {}
