@@ -18,6 +18,7 @@ COMMANDS = {
     "show": "Print a model's interface, ops and sizes, or its graph.",
     "check": "Check that a model is valid.",
     "verify": "Run two models and compare their results.",
+    "bench": "Time models in turns in their runtime.",
     "explain": "Say why a rule does or does not fire in a model.",
     "test-rules": "Test rules on generated cases.",
     "run": "Run a model and save its outputs.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from regraft.cli.output import warn
 from regraft.errors import UsageError
 
 if TYPE_CHECKING:
+    from regraft.ir.model import Model
     from regraft.pipeline.registry import Registry
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -102,6 +103,18 @@ def parse_shapes(items: Iterable[str]) -> dict[str, list[int | str]]:
         sizes = text.split(separator) if text else []
         shapes[name] = [int(size) if re.fullmatch(r"\s*-?\d+\s*", size) else size.strip() for size in sizes]
     return shapes
+
+
+def narrow_inputs(model: Model, shapes: Mapping[str, Sequence[int | str]]) -> None:
+    """Give the inputs these sizes, for feeds to take. The nodes stay as they are."""
+    if not shapes:
+        return
+    from regraft.pipeline.optimize import optimize
+
+    fixed = model.copy()
+    optimize(fixed, [], input_shapes=shapes, verify=False)
+    for value, narrow in zip(model.graph.inputs, fixed.graph.inputs, strict=True):
+        model.log.set_type(value, narrow.type, None)
 
 
 def split_names(items: Iterable[str]) -> list[str]:

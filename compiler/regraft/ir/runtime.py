@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from regraft.ir.model import Model
 
 
@@ -19,6 +21,24 @@ class Session(Protocol):
 
     def reset(self) -> None:
         """Put state inside the model back to its initial value."""
+
+
+class Timer(Protocol):
+    """A model loaded as a user would load it, with the runtime's optimizations on. Times are in seconds."""
+
+    session: Session
+
+    def restart(self) -> float:
+        """Load the model anew, and say how long that took."""
+
+    def hold(self, feeds: Sequence[Mapping[str, Any]]) -> None:
+        """Take the feeds that are to be timed. They are played in order, each time from the initial state."""
+
+    def measure(self, seconds: float) -> list[float]:
+        """Play the feeds for that long and at least once. The median time of each."""
+
+    def profile(self, passes: int) -> list[tuple[str, float]]:
+        """Play them that often. For each node that the runtime runs: its op and its mean time for a feed."""
 
 
 class Kernels(NamedTuple):
@@ -44,6 +64,12 @@ class Runtime(Protocol):
 
     def load(self, model: Model, seconds: float | None = None) -> Loading:
         """Begin to load the model as it is now. Loading it, and each run, may take that many seconds."""
+
+    def devices(self) -> list[str]:
+        """The devices or providers that it has on this machine."""
+
+    def timer(self, model: Model, path: Path, threads: int | None, device: str) -> Timer:
+        """Load the file that the model was read from. Without a number of `threads`, the runtime chooses it."""
 
     def built_kernels(self, session: Session) -> Kernels:
         """What it has built for a session that has not run yet. Nothing, if it builds one kernel for each node."""

@@ -13,6 +13,7 @@ from regraft.cli.options import (
     input_shape_option,
     inputs_option,
     memory_limit_option,
+    narrow_inputs,
     parse_pairs,
     parse_shapes,
     plugin_option,
@@ -26,7 +27,6 @@ from regraft.execute.verification.verifier import verify_named
 from regraft.ir.model import Model
 from regraft.ir.printer import printable
 from regraft.ir.types import contradicts
-from regraft.pipeline.optimize import optimize
 
 _LISTED_PROBLEMS = 8
 
@@ -68,12 +68,7 @@ def command(
     if problems := list(_interface_problems(a, b, first, second)):
         more = [f"and {len(problems) - _LISTED_PROBLEMS} more"] if len(problems) > _LISTED_PROBLEMS else []
         raise VerificationError("\n  ".join(["the interfaces differ:", *problems[:_LISTED_PROBLEMS], *more]))
-    if shapes:
-        # Only the feeds take these sizes: both models run as they are.
-        fixed = a.copy()
-        optimize(fixed, [], input_shapes=shapes, verify=False)
-        for value, narrow in zip(a.graph.inputs, fixed.graph.inputs, strict=True):
-            a.log.set_type(value, narrow.type, None)
+    narrow_inputs(a, shapes)
     limits = Limits.of(memory_limit, time_limit)
     verification = verify_named(a, b, inputs, numerics, pairs, limits, (str(first), str(second)))
     if verification.status != "passed":

@@ -1,18 +1,24 @@
-"""ONNX Runtime, on the CPU and with its optimizations off. This file runs in the child process, and only there."""
+"""The calls to ONNX Runtime. This file runs in the child process, and only there."""
 
 from __future__ import annotations
 
+import collections
 import ctypes
+import functools
+import json
 import math
 import os
 import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from regraft.errors import RefusalKind, RuntimeRefusal
 from regraft.isolation.messages import Packed
+from regraft.isolation.stopwatch import Stopwatch
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
@@ -22,6 +28,7 @@ onnxruntime.disable_telemetry_events()
 
 _PROVIDER = "CPUExecutionProvider"
 _FATAL_ONLY = 4
+_WITH_BODIES = ("If", "Loop", "Scan")  # a profile also lists the nodes in their bodies
 _NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]e|int[24]\)")
 _SOURCE_PLACE = re.compile(r"(?:\S*/)?[\w.-]+\.(?:cc|h|cpp):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with .*?\])? |\w+ )?")
 _FAILED_NODE = re.compile(r"Non-zero status code returned while running (\S+) node\. Name:('.*?') Status Message")
@@ -36,7 +43,7 @@ _KINDS: Mapping[str, RefusalKind] = {
 
 
 class Session:
-    """`folder` is where the locations of weights outside the message start from."""
+    """On the CPU, with optimizations off. `folder` is where the locations of weights outside the message start from."""
 
     def __init__(self, content: bytes, folder: str | None, threads: int) -> None:
         options = onnxruntime.SessionOptions()
@@ -45,10 +52,13 @@ class Session:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
+        self._load(content, folder, options, _PROVIDER)
+
+    def _load(self, content: bytes | str, folder: str | None, options: Any, provider: str) -> None:
         if folder is not None:
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         try:
-            self._session = onnxruntime.InferenceSession(content, options, [_PROVIDER], enable_fallback=False)
+            self._session = onnxruntime.InferenceSession(content, options, [provider], enable_fallback=False)
         except Exception as error:  # its errors share no base class
             raise _refusal(error, "invalid") from error
         self._session.disable_fallback()  # older releases ignore the keyword, and would try a failed run again
@@ -71,6 +81,54 @@ class Session:
             return dict(zip(self._names, results, strict=True))
         except Exception as error:
             raise _refusal(error, "failed") from error
+
+
+class TimedSession(Session, Stopwatch):
+    """With the runtime's own settings. `content` may also be the path of a file."""
+
+    def __init__(self, content: bytes | str, folder: str | None, threads: int | None, provider: str) -> None:
+        self._content, self._folder, self._threads, self._provider = content, folder, threads, provider
+        self.open(profiling=False)
+
+    def open(self, *, profiling: bool) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level, options.intra_op_num_threads = _FATAL_ONLY, self._threads or 0
+        # The threads of an idle session would spin, and take the cores from the one that is being timed.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        if profiling:
+            self._scratch = tempfile.TemporaryDirectory(prefix="regraft-")
+            options.enable_profiling, options.profile_file_prefix = True, str(Path(self._scratch.name, "profile"))
+        self._load(self._content, self._folder, options, self._provider)
+        if self._provider not in self._session.get_providers():
+            raise RuntimeRefusal(f"{self._provider} does not start; its libraries may be missing", "invalid")
+
+    def close(self) -> None:
+        self._session = None
+
+    def prepared(self, feed: Mapping[str, Any]) -> Callable[[], object]:
+        return functools.partial(self.run, feed)
+
+    def reset(self) -> None:
+        """An ONNX model holds no state."""
+
+    def op_times(self, passes: int) -> list[tuple[str, float]]:
+        with self._scratch:
+            for _ in range(1 + passes):
+                self.play()
+            events = json.loads(Path(self._session.end_profiling()).read_text("utf-8", "replace"), strict=False)
+        # The first pass is left out, as it allocates. Each run is listed after its nodes.
+        ends = [place for place, event in enumerate(events) if event["name"] == "model_run"][len(self._feeds) - 1 :]
+        if len(ends) < 2:
+            raise RuntimeRefusal("it runs more nodes than a profile can hold")
+        totals: dict[tuple[str, str], float] = collections.defaultdict(float)
+        for event in events[ends[0] : ends[-1]]:
+            if event["name"].endswith("_kernel_time") and event["args"]["op_name"] not in _WITH_BODIES:
+                totals[event["args"]["op_name"], event["name"]] += event["dur"] * 1e-6
+        return [(op, total / (len(ends) - 1)) for (op, _), total in totals.items()]
+
+
+def providers() -> list[str]:
+    return list(onnxruntime.get_available_providers())
 
 
 def kernels() -> list[tuple[str, tuple[int, int], dict[str, list[str]]]]:

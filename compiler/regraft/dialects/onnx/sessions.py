@@ -18,10 +18,11 @@ from regraft.files.weights import pack_bits
 from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
-from regraft.ir.runtime import Loading, Runtime, Session, remembers_runs
+from regraft.ir.runtime import Loading, Runtime, Session, Timer, remembers_runs
 from regraft.ir.types import DType
 from regraft.isolation.host import Host, Remote
 from regraft.isolation.messages import Packed
+from regraft.isolation.timer import RemoteTimer
 from regraft.isolation.wording import refusals
 
 _HOST = Host(Path(__file__).with_name("runtime.py"))
@@ -49,6 +50,20 @@ class OnnxRuntime(Runtime):
         folder = None if weights.folder is None else str(weights.folder)
         remote = Remote(_HOST, "Session", content, folder, threads, seconds=seconds, remembers=remembers_runs(model))
         return _Session(remote, weights).loaded
+
+    def devices(self) -> list[str]:
+        with _refusals("cannot list its providers"):
+            return list(_HOST.call("providers"))
+
+    def timer(self, model: Model, path: Path, threads: int | None, device: str) -> Timer:
+        weights, folder = None, None
+        content: bytes | str = str(path.absolute())
+        if path.suffix.lower() != ".onnx":  # the runtime reads no text
+            with _refusals("cannot load it"):
+                weights, content = for_runtime(model)
+            folder = None if weights.folder is None else str(weights.folder)
+        remote = Remote(_HOST, "TimedSession", content, folder, threads, device, seconds=None, remembers=True)
+        return RemoteTimer(remote, _Session(remote, weights).loaded(), _packed_feed, _refusals)
 
     def sharing_weights(self) -> AbstractContextManager[None]:
         return sharing_weights()
@@ -93,7 +108,7 @@ class _Session:
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         with _refusals("cannot run it"):
-            results = self._remote.call("run", {name: _packed(item) for name, item in feeds.items()})
+            results = self._remote.call("run", _packed_feed(feeds))
         return {name: _unpacked(item) for name, item in results.items()}
 
     def reset(self) -> None:
@@ -103,6 +118,10 @@ class _Session:
 
 def _refusals(failure: str) -> AbstractContextManager[None]:
     return refusals(OnnxRuntime.name, failure, "install onnxruntime")
+
+
+def _packed_feed(feeds: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _packed(item) for name, item in feeds.items()}
 
 
 def _packed(item: Any) -> Any:

@@ -1,16 +1,17 @@
-"""OpenVINO, on the CPU and in f32. This file runs in the child process, and only there."""
+"""The calls to OpenVINO. This file runs in the child process, and only there."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from regraft.errors import RefusalKind, RuntimeRefusal
 from regraft.isolation.messages import Packed
+from regraft.isolation.stopwatch import Stopwatch
 
 # Without this module, OpenVINO falls back to a stub that sends nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -45,14 +46,17 @@ _CORE = openvino.Core()
 
 
 class Session:
-    """`path` is an IR or an ONNX file. Without a number of `threads`, OpenVINO chooses it."""
+    """On the CPU and in f32. `path` is an IR or an ONNX file. Without a number of `threads`, OpenVINO chooses it."""
 
     def __init__(self, path: str, threads: int | None) -> None:
         self._path = path
         # Without a stream it runs in the caller's thread; stepping keeps hundreds of small sessions.
         own = {} if threads is None else {"INFERENCE_NUM_THREADS": str(threads), "NUM_STREAMS": str(int(threads > 1))}
+        self._compile(_DEVICE, _EXACT | own)
+
+    def _compile(self, device: str, settings: dict[str, str]) -> None:
         with _refusing("invalid"):
-            self._compiled = _CORE.compile_model(_CORE.read_model(path), _DEVICE, _EXACT | own)
+            self._compiled = _CORE.compile_model(_CORE.read_model(self._path), device, settings)
             self._request = self._compiled.create_infer_request()
 
     def ports(self) -> tuple[list[tuple[set[str], str]], int]:
@@ -84,6 +88,41 @@ class Session:
 
     def reset(self) -> None:
         self._request.reset_state()
+
+
+class TimedSession(Session, Stopwatch):
+    """With the device's own settings, and so in the precision that it prefers."""
+
+    def __init__(self, path: str, threads: int | None, device: str) -> None:
+        self._path, self._device = path, device
+        self._settings = {} if threads is None else {"INFERENCE_NUM_THREADS": str(threads)}
+        self.open(profiling=False)
+
+    def open(self, *, profiling: bool) -> None:
+        self._compile(self._device, self._settings | ({"PERF_COUNT": "YES"} if profiling else {}))
+
+    def close(self) -> None:
+        self._compiled = self._request = None
+
+    def prepared(self, feed: Sequence[Any]) -> Callable[[], object]:
+        with _refusing("failed"):
+            for index, item in enumerate(feed):
+                _fill(self._request.get_input_tensor(index), item)
+        return self._infer
+
+    def _infer(self) -> None:
+        with _refusing("failed"):
+            self._request.infer(share_outputs=True)
+
+    def op_times(self, passes: int) -> list[tuple[str, float]]:
+        for _ in range(passes):
+            self.play()
+        ran = (node for node in self._request.profiling_info if node.status == openvino.ProfilingInfo.Status.EXECUTED)
+        return [(node.node_type, node.real_time.total_seconds()) for node in ran]
+
+
+def devices() -> list[str]:
+    return list(_CORE.available_devices)
 
 
 def read(path: str) -> None:

@@ -18,11 +18,12 @@ from regraft.errors import RegraftError, RuntimeRefusal
 from regraft.files.scratch import Scratch
 from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
-from regraft.ir.runtime import Kernels, Loading, Runtime, Session, remembers_runs
+from regraft.ir.runtime import Kernels, Loading, Runtime, Session, Timer, remembers_runs
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 from regraft.isolation.host import Host, Remote
 from regraft.isolation.messages import Packed
+from regraft.isolation.timer import RemoteTimer
 from regraft.isolation.wording import refusals
 
 _HOST = Host(Path(__file__).with_name("runtime.py"))
@@ -42,11 +43,20 @@ class OpenVinoRuntime(Runtime):
 
     def load(self, model: Model, seconds: float | None = None) -> Loading:
         threads = min(os.cpu_count() or 1, 1 + weight_bytes(model) // _BYTES_PER_THREAD)
-        return _Session(model, threads, seconds).loaded
+        return _begin_loading(model, threads, seconds)
 
     def open_for_speed(self, model: Model) -> Session:
         """A session with as many threads as OpenVINO likes, and no time limit."""
-        return _Session(model, None, None).loaded()
+        return _begin_loading(model, None, None)()
+
+    def devices(self) -> list[str]:
+        with _refusals("cannot list its devices"):
+            return list(_HOST.call("devices"))
+
+    def timer(self, model: Model, path: Path, threads: int | None, device: str) -> Timer:
+        remote = Remote(_HOST, "TimedSession", str(path.absolute()), threads, device, seconds=None, remembers=True)
+        session = _Session(model, remote, None)
+        return RemoteTimer(remote, session.loaded(), session.packed, _refusals)
 
     def built_kernels(self, session: Session) -> Kernels:
         return session.kernels() if isinstance(session, _Session) else super().built_kernels(session)
@@ -92,15 +102,19 @@ class _Copy:
         self.path = str(path)
 
 
+def _begin_loading(model: Model, threads: int | None, seconds: float | None) -> Loading:
+    with _refusals("cannot load the model"):
+        copy = _Copy(model)
+    remote = Remote(_HOST, "Session", copy.path, threads, seconds=seconds, remembers=remembers_runs(model))
+    return _Session(model, remote, copy).loaded
+
+
 class _Session:
-    def __init__(self, model: Model, threads: int | None, seconds: float | None) -> None:
+    def __init__(self, model: Model, remote: Remote, copy: _Copy | None) -> None:
+        self._remote, self._copy = remote, copy  # its files must last as long as the session
         self._inputs = [value.name for value in model.graph.inputs]
         self._outputs = [value.name for value in model.graph.outputs]
         self._dtypes: list[DType | None] = []
-        with _refusals("cannot load the model"):
-            self._copy = _Copy(model)
-        remembers = remembers_runs(model)
-        self._remote = Remote(_HOST, "Session", self._copy.path, threads, seconds=seconds, remembers=remembers)
 
     def loaded(self) -> Session:
         with _refusals("cannot load the model"):
@@ -120,13 +134,15 @@ class _Session:
         self._remote.forget()
         return Kernels(Counter(special), Counter(plain))
 
-    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    def packed(self, feeds: Mapping[str, Any]) -> list[Packed | Array]:
         for name in self._inputs:
             if name not in feeds:
                 raise RegraftError(f"no data is given for the input '{name}'")
+        return [_packed(feeds[name], dtype) for name, dtype in zip(self._inputs, self._dtypes, strict=True)]
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         with _refusals("cannot run the model"):
-            given = [_packed(feeds[name], dtype) for name, dtype in zip(self._inputs, self._dtypes, strict=True)]
-            results = self._remote.call("run", given)
+            results = self._remote.call("run", self.packed(feeds))
         return dict(zip(self._outputs, map(_unpacked, results), strict=True))
 
     def reset(self) -> None:
