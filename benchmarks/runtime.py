@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """How fast ONNX Runtime runs what regraft writes, against the models that it was given.
 
-    python benchmarks/runtime.py FOLDER [NAME ...]
+    python benchmarks/runtime.py FOLDER [FOLDER ...] [--only NAME,NAME]
 
-Each NAME.onnx has feeds beside it in NAME.npz, keyed "<feed number>/<input name>". The runtime has its default
-settings, so its own graph optimizations are on. The exit status is 1 if a default output is more than 5% slower.
+Each NAME.onnx has feeds beside it in NAME.npz, keyed "<feed number>/<input name>". The runtime's own graph
+optimizations are on. The exit status is 1 if a default output is more than 5% slower.
 """
 
 from __future__ import annotations
@@ -26,9 +26,15 @@ import onnxruntime
 
 import regraft
 
+Feed = dict[str, Any]
+Times = list[list[float]]  # for the original and then each variant
+
 ALLOWED = 1.05
-FUSING_OPSET = 23
-# The feeds are tiny. For these models, every input is stretched to these sizes along these axes.
+THREADS = (1, 2)
+VARIANTS = {"default": None, "`--for`": "onnxruntime"}
+# These models have feeds of a realistic size, and each is timed.
+STEPS = {"smollm2": ("prompt of 64", "token after 1,000"), "whisper-decoder": ("first step", "later step")}
+# The other feeds are mostly tiny. For these models, every input is stretched to these sizes along these axes.
 REALISTIC: dict[str, dict[int, int]] = {
     **{name: {0: 2, 1: 128} for name in ("llama", "minilm", "minilm-int8", "t5")},
     "gpt2": {0: 4, 1: 64},
@@ -40,99 +46,117 @@ REALISTIC: dict[str, dict[int, int]] = {
 }
 
 
-def realistic_feed(path: Path) -> dict[str, Any]:
-    """The last of the model's feeds, repeated along the axes that are free to grow."""
+def realistic_feeds(path: Path) -> dict[str, Feed]:
+    """By label: each step of a decoder, or else the last feed, repeated along the axes that are free to grow."""
+    feeds: dict[str, Feed] = {}
     with np.load(path.with_suffix(".npz")) as arrays:
-        last = max(key.split("/")[0] for key in arrays)
-        feed = {key.split("/", 1)[1]: arrays[key] for key in arrays if key.startswith(f"{last}/")}
-    for value in regraft.load(path).graph.inputs:
-        for axis, size in REALISTIC.get(path.stem, {}).items():
-            if value.shape and not isinstance(value.shape[axis], int):
-                feed[value.name] = feed[value.name].take(range(size), axis, mode="wrap")
-    return feed
+        for key in arrays:
+            number, _, name = key.partition("/")
+            feeds.setdefault(number, {})[name] = arrays[key]
+    if path.stem in STEPS:
+        return dict(zip(STEPS[path.stem], feeds.values(), strict=True))
+    feed = feeds[max(feeds)]
+    if sizes := REALISTIC.get(path.stem):
+        for value in regraft.load(path).graph.inputs:
+            for axis, size in sizes.items():
+                if value.shape and not isinstance(value.shape[axis], int):
+                    feed[value.name] = feed[value.name].take(range(size), axis, mode="wrap")
+    return {"x".join(map(str, next(iter(feed.values())).shape)): feed}
 
 
-def optimized(source: Path, target: Path, opset: int | None) -> Path | None:
-    """None if the model cannot have that opset."""
+def optimized(source: Path, output: Path, target: str | None) -> Path:
     model = regraft.load(source)
-    try:
-        regraft.optimize(model, verify=False, target_opset=opset)
-    except regraft.UsageError:
-        if opset is None:
-            raise
-        return None
-    regraft.save(model, target)
-    return target
+    regraft.optimize(model, verify=False, target=target)
+    regraft.save(model, output)
+    return output
 
 
-def interleaved(jobs: Sequence[Callable[[], Any]], seconds: float, clock: Callable[[], float]) -> list[list[float]]:
-    """The times of each job, over rounds in which they take turns at going first."""
-    times: list[list[float]] = [[] for _ in jobs]
-    deadline = time.monotonic() + seconds
-    while len(times[0]) < len(jobs) or time.monotonic() < deadline:
-        for index in np.roll(range(len(jobs)), len(times[0])):
-            start = clock()
-            jobs[index]()
-            times[index].append(clock() - start)
-    return times
-
-
-def measure(paths: Sequence[Path], feed: dict[str, Any], args: argparse.Namespace) -> list[list[list[float]]]:
-    """The times of runs, and of start-ups."""
+def start(path: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
+    options.log_severity_level, options.intra_op_num_threads = 3, threads
     # An idle session's threads would spin, and take the cores from the session that is being timed.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.intra_op_num_threads = 1 if args.cpu_time else 0
-    clock = time.process_time if args.cpu_time else time.perf_counter
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
-    def start(path: Path) -> Any:
-        return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
-    runs: list[list[float]] = [[] for _ in paths]
-    for _ in range(args.sessions):  # where a session's buffers happen to lie can be worth several percent
-        jobs = [lambda session=start(path): session.run(None, feed) for path in paths]  # noqa: B008
-        interleaved(jobs, 0, clock)
-        for known, times in zip(runs, interleaved(jobs, args.seconds / args.sessions, clock), strict=True):
-            known += times
-    return [runs, interleaved([lambda path=path: start(path) for path in paths], args.seconds / 4, clock)]
+def take_turns(sessions: Sequence[Any], feed: Feed, seconds: float, clock: Callable[[], float], times: Times) -> None:
+    """Add the times of rounds in which the sessions take turns at going first."""
+    for session in sessions:
+        session.run(None, feed)
+    deadline, rounds = time.monotonic() + seconds, 0
+    while rounds < len(sessions) or time.monotonic() < deadline:
+        for index in np.roll(range(len(sessions)), rounds):
+            before = clock()
+            sessions[index].run(None, feed)
+            times[index].append(clock() - before)
+        rounds += 1
+
+
+def measure(
+    paths: Sequence[Path], feeds: dict[str, Feed], args: argparse.Namespace
+) -> tuple[dict[tuple[str, int], Times], Times]:
+    """The times of runs by feed and number of threads, and those of start-ups."""
+    runs: dict[tuple[str, int], Times] = {(label, count): [[] for _ in paths] for label in feeds for count in THREADS}
+    starts: Times = [[] for _ in paths]
+    # Where a session's buffers happen to lie can be worth several percent, so there are several, in changing order.
+    for number, threads in enumerate(THREADS * args.sessions):
+        sessions = [None] * len(paths)
+        for index in np.roll(range(len(paths)), number):
+            before = time.perf_counter()
+            sessions[index] = start(paths[index], threads)
+            starts[index].append(time.perf_counter() - before)
+        clock = time.process_time if threads == 1 else time.perf_counter  # CPU time minds a busy machine less
+        for label, feed in feeds.items():
+            take_turns(sessions, feed, args.seconds / args.sessions, clock, runs[label, threads])
+    return runs, starts
 
 
 def ratio(times: Sequence[float], original: Sequence[float]) -> float:
     return statistics.median(own / other for own, other in zip(times, original, strict=True))
 
 
-def cells(times: Sequence[Sequence[float]]) -> list[str]:
-    ratios = [f"{ratio(own, times[0]):.2f}" for own in times[1:]]
-    return [f"{statistics.median(times[0]) * 1000:.2f} ms", *ratios, "refused"][:3]
+def cells(times: Times) -> list[str]:
+    milliseconds = statistics.median(times[0]) * 1000
+    figure = f"{milliseconds:,.{2 if milliseconds < 100 else 0}f} ms"
+    return [figure, *(f"{ratio(own, times[0]):.2f}" for own in times[1:])]
+
+
+def print_row(row: Sequence[str]) -> None:
+    print(f"| {' | '.join(row)} |", flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", help="only these models")
-    parser.add_argument("--seconds", type=float, default=8, help="how long to run each model's variants")
-    parser.add_argument("--sessions", type=int, default=3, help="how many fresh sessions share that time")
-    parser.add_argument("--cpu-time", action="store_true", help="one thread and CPU time, for a busy machine")
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--only", type=lambda text: text.split(","), default=[], help="only these models")
+    parser.add_argument("--seconds", type=float, default=2, help="for each feed and number of threads")
+    parser.add_argument("--sessions", type=int, default=2, help="how many fresh sessions share that time")
     args = parser.parse_args()
-    sources = [args.folder / f"{name}.onnx" for name in args.names] or sorted(args.folder.glob("*.onnx"))
-    missing = [path for source in sources for path in (source, source.with_suffix(".npz")) if not path.is_file()]
-    if missing or not sources:
-        parser.error(f"there is no {missing[0]}" if missing else f"there are no models in {args.folder}")
+    for folder in args.folders:
+        if not any(folder.glob("*.onnx")):
+            parser.error(f"there are no models in {folder}")
+    sources = [path for folder in args.folders for path in sorted(folder.glob("*.onnx"))]
+    if unknown := set(args.only) - {source.stem for source in sources}:
+        parser.error(f"there is no model {min(unknown)}.onnx")
+    sources = [source for source in sources if source.stem in args.only or not args.only]
+    if missing := [source for source in sources if not source.with_suffix(".npz").is_file()]:
+        parser.error(f"there is no {missing[0].with_suffix('.npz')}")
     if args.sessions < 1:
         parser.error("--sessions must be at least 1")
 
-    variants = f"default | opset {FUSING_OPSET}"
-    print(f"| Model | First input | Run | {variants} | Start-up | {variants} |\n|---|---|{'---:|' * 6}")
+    titles = [*(f"{count} thread{'s' * (count > 1)}" for count in THREADS), "Start-up"]
+    print_row(["Model", "Feed", *(cell for title in titles for cell in (title, *VARIANTS))])
+    print(f"|---|---|{'--:|' * len(titles) * (1 + len(VARIANTS))}")
     slower = []
     for source in sources:
-        feed = realistic_feed(source)
+        feeds = realistic_feeds(source)
         with tempfile.TemporaryDirectory() as folder:
-            outputs = [optimized(source, Path(folder, f"{opset}.onnx"), opset) for opset in (None, FUSING_OPSET)]
-            runs, starts = measure([source, *filter(None, outputs)], feed, args)
-        shape = "x".join(map(str, next(iter(feed.values())).shape))
-        print(f"| {' | '.join([source.stem, shape, *cells(runs), *cells(starts)])} |", flush=True)
-        if ratio(runs[1], runs[0]) > ALLOWED:
+            outputs = [optimized(source, Path(folder, f"{target}.onnx"), target) for target in VARIANTS.values()]
+            runs, starts = measure([source, *outputs], feeds, args)
+        for label in feeds:
+            groups = [*(runs[label, count] for count in THREADS), starts]
+            print_row([source.stem, label, *(cell for times in groups for cell in cells(times))])
+        if any(ratio(times[1], times[0]) > ALLOWED for times in runs.values()):
             slower.append(source.stem)
     print(f"\nTimes are the original's; ratios are medians against it. ONNX Runtime {onnxruntime.__version__}.")
     if slower:
