@@ -3,6 +3,7 @@
 from regraft_passes import (
     algebra,
     cleanup,
+    containers,
     control_flow,
     conv_bias,
     embedding_mean,
@@ -25,6 +26,7 @@ _FAMILIES = (
     identities,
     folding,
     control_flow,
+    containers,
     sizes,
     layout,
     indices,
@@ -47,6 +49,7 @@ _CLEAN_UP = [
     "merge-common-nodes",
     "fold-constants",
     "inline-decided-ifs",
+    "open-containers",
     "remove-identities",
     "simplify-sizes",
     "simplify-layout",
@@ -66,6 +69,8 @@ _FUSE_AND_SIMPLIFY = [
 DEFAULT_PIPELINE = [
     [
         [_CLEAN_UP, "recompute-sizes", *_FUSE_AND_SIMPLIFY],
+        "cancel-transposes",
+        "simplify-reductions",
         "merge-indexing",
         "merge-slices",
         "narrow-indices",

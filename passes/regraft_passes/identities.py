@@ -21,9 +21,9 @@ def cast_to_same_type(x: Value, cast: Node) -> Value:
     return x
 
 
-@rule((generic.Reshape | generic.Expand | generic.Squeeze)(x, ...).named("node"), numerics="exact")
+@rule((generic.Reshape | generic.Expand | generic.Squeeze | generic.Flatten)(x, ...).named("node"), numerics="exact")
 def same_shape(x: Value, node: Node) -> Value:
-    """A Reshape, Expand or Squeeze to the shape that x has is x."""
+    """A Reshape, Expand, Squeeze or Flatten to the shape that x has is x."""
     if x.shape is None or x.shape != node.output.shape:
         raise Decline(f"{x.type} is not provably {node.output.type}")
     return x

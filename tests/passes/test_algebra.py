@@ -48,6 +48,7 @@ FIRES = [
     (clamps.clip_chain, Case("t = Clip(x, b, a) y = Clip(t, c, b)", a=0, b=1, c=-2), "Clip"),
     (clamps.clip_chain, Case("t = Relu(x) y = Clip(t, a)", "double[2,6] x", a=-1), "Clip"),
     (clamps.clip_chain, Case("t = Clip<max=2.0>(x) y = Relu(t)", opset=9), "Clip"),
+    (clamps.several_bounds, Case("t = Min(x, a, b) y = Min(c, t)", a=[1, 2, 3, -1, -2, 5], b=2.5, c=[4]), "Min"),
     (clamps.bound_chain, Case("t = Max(a, x) y = Min(t, b)", a=0, b=6), "Clip"),
     (clamps.bound_chain, Case("t = Max(x, a) y = Max(b, t)", WHOLE, a=0, b=6), "Max"),
     (logic.double_not, Case("t = Not(x) u = Not(t) y = Cast<to=1>(u)", FLAGS), "Cast"),
@@ -112,6 +113,8 @@ DECLINES = [
     (clamps.clip_chain, Case("t = Relu(x) y = Clip(t, a)", a=np.nan), "NaN"),
     (clamps.bound_chain, Case("t = Max(x, a) y = Min(t, b)", "double[2] x", opset=11, a=0, b=6), "below opset 12"),
     (clamps.bound_chain, Case("t = Max(x, a) u = Min(t, b) y = Div(b, u)", a=0, b=6), "can tell -0.0"),
+    (clamps.several_bounds, Case("y = Max(x, a, b)", a=[[1], [2]], b=[1, 2, 3, 4, 5, 6]), "different axes"),
+    (clamps.several_bounds, Case("y = Max(x, a, b)", a=1, b=np.nan), "NaN"),
     (logic.negated_comparison, Case("t = Less(x, a) y = Not(t)", a=3), "has type float32"),
     (logic.decided_where, Case("y = Where(c, x, z)", PAIR, c=np.ones((3, 1, 1), bool)), "the replacement is"),
 ]

@@ -37,9 +37,9 @@ CASES = {
         "a = Transpose<perm = [0,2,1]>(x)  b = Relu(a)  c = Mul(b, a)  y = Transpose<perm = [0,2,1]>(c)",
         "Relu Mul",
     ),
-    "but not through a softmax": (
+    "and through a softmax": (
         "a = Transpose<perm = [0,2,1]>(x)  b = LogSoftmax<axis = 1>(a)  y = Transpose<perm = [0,2,1]>(b)",
-        "Transpose LogSoftmax Transpose",
+        "LogSoftmax",
     ),
     "reshapes merge": ("a = Unsqueeze(x, $-1)  b = Unsqueeze(a, $0)  y = Squeeze(b, $4)", "Unsqueeze"),
     "a chain needs three nodes at most": (

@@ -29,7 +29,20 @@ def quantized(body):
     return dense("d = DequantizeLinear(q, step) " + body, q=np.ones((4, 4), np.int8), step=0.1)
 
 
+def integer_conv(reader, fill):
+    constants = {"w": np.arange(8, dtype=np.uint8).reshape(2, 1, 2, 2), "s": np.float32(0.1), "pads": (0, 0, 1, 0) * 2}
+    return Case(f"t = Pad(x, pads, f) y = {reader}", "uint8[2,1,3,3] x", f=fill, z=7, **constants)
+
+
+def batched(other):
+    body = "a = Reshape(x, rows) b = Reshape(k, rows) p = MatMul(a, b) y = Reshape(p, to)"
+    return Case(body, f"float[2,3,4,4] x, float[{other},4,4] k", rows=(6, 4, 4), to=(2, 3, 4, 4))
+
+
 FIRES = [
+    (padding.pad_into_integer_conv, integer_conv("ConvInteger(t, w, z)", 7), "ConvInteger"),
+    (padding.pad_into_integer_conv, integer_conv("QLinearConv(t, s, z, w, s, z, s, z)", 7), "QLinearConv"),
+    (products.product_of_regrouped, batched("2,3"), "MatMul"),
     (scales.scale_after_layer, conv("t = Conv(x, w, b) y = Mul(s, t)"), "Conv"),
     (scales.scale_after_layer, conv("t = Conv<group=2>(x, w) y = Sub(s, t)", w=GROUPED), "Conv"),
     (scales.scale_after_layer, conv("t = ConvTranspose<group=2>(x, w, b) y = Mul(t, s)", w=GROUPED), "ConvTranspose"),
@@ -100,6 +113,8 @@ FIRES = [
 ]
 
 DECLINES = [
+    (padding.pad_into_integer_conv, integer_conv("ConvInteger(t, w, z)", 0), "does not fill with 7"),
+    (products.product_of_regrouped, batched("3,2"), "same batch axes"),
     (scales.scale_after_layer, conv("t = Conv<pads=[1,1,1,1]>(x, w) y = Mul(t, b)"), "runs along axis 3"),
     (scales.scale_after_layer, conv("t = Conv(x, w) y = Mul(t, s)", outputs="y t"), "also an output"),
     (scales.scale_after_layer, conv("t = Conv(x, w) y = Mul(t, s)", w=KERNEL * np.inf), "weight is not finite"),

@@ -21,6 +21,19 @@ Rounding: TypeAlias = Literal[
 ]
 
 
+@attrs.frozen(kw_only=True)
+class Axes:
+    """Where an op speaks of axes, if it can do its work on them in any order.
+
+    A number stands for an operand, and a string for an attribute. An axis that the result lacks is a named one.
+    """
+
+    data: Ports = FIRST  # these operands have the axes, or are broadcast to them
+    named_by: int | str | None = None  # it holds the numbers of the axes to work on
+    # These have an entry or two for each named axis, or for every axis if none is named.
+    listed_in: tuple[int | str, ...] = ()
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Traits:
     """The defaults describe an op that computes something smooth from all its inputs."""
@@ -37,6 +50,7 @@ class Traits:
     reads_only_shape: bool = False
     reads_only_type: Ports = ()
     cheap: bool = False  # running it twice repeats no real work
+    axes: Axes | None = None  # an elementwise op needs none
 
     # What it does to a small difference in an input.
     rounds: Rounding = "approximately"

@@ -18,7 +18,7 @@ def check_type(old: Value, new: Value, matched: Sequence[Node], made: Collection
         raise Misfit(f"the replacement is {new.type}, and {old} is {old.type}")
     if not isinstance(old.type, TensorType) or not isinstance(new.type, TensorType):
         return
-    if lowers and _hides_shapes(old.producer):
+    if (lowers and _hides_shapes(old.producer)) or (old.shape is None and _reads_container(old.producer)):
         return
     if old.shape is None or new.shape is None:
         source = _shape_source(new, made)
@@ -50,7 +50,11 @@ def _hides_shapes(node: Node | None) -> bool:
         return False
     if any(first != second for first, second in node.graph.model.dialect.equal_sizes(node)):
         return True
-    return bool(node.bodies) or any(value and isinstance(value.type, ContainerType) for value in node.inputs)
+    return bool(node.bodies) or _reads_container(node)
+
+
+def _reads_container(node: Node | None) -> bool:
+    return node is not None and any(value and isinstance(value.type, ContainerType) for value in node.inputs)
 
 
 def _shape_source(value: Value, within: Collection[Node]) -> Value:

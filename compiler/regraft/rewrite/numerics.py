@@ -49,9 +49,9 @@ class RoundingGuard:
             if node.facts.rounds != "never":
                 yield from node.outputs
         if read_now := {value for node in changes.added for value in _stepped_operands(node)}:
-            yield from (
-                value for node in changes.removed for value in self._read.get(node, ()) if value not in read_now
-            )
+            for node in changes.removed:
+                gone = (value for value in self._read.get(node, ()) if value not in read_now)
+                yield from (old for old in gone if not any(_is_relisted(old, new) for new in read_now))
 
     def follow(self, node: Node | None, changes: Changes) -> None:
         """Keep up with a rewrite that was made at the node."""
@@ -123,6 +123,13 @@ class RoundingGuard:
                     pending += [value.graph.owner] if value.graph.owner else self._flow.calls(value.graph)
                     pending += [output.producer for output in self._fed_back(value) if output.producer]
         return found
+
+
+def _is_relisted(old: Value, new: Value) -> bool:
+    """Whether both are constant vectors of the same numbers, as a Resize's scales are in two orders of the axes."""
+    if old.const is None or new.const is None or old.type != new.type or old.rank != 1:
+        return False
+    return sorted(old.const.array.tolist()) == sorted(new.const.array.tolist())
 
 
 def _quantizes_activations(node: Node) -> bool:

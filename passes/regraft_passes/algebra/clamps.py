@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -11,6 +12,7 @@ from regraft import Const, Decline, DType, Node, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import source_of
 from regraft_passes.prelude.onnxruntime import CLIP_TYPES, check_clippable
+from regraft_passes.prelude.producers import made_by
 from regraft_passes.prelude.zeros import check_zero_sign_unseen
 
 x = Var("x", dtype=CLIP_TYPES)
@@ -88,4 +90,29 @@ def _number(value: Value | None) -> float:
     return number
 
 
-RULES = [clip_chain, bound_chain]
+_EXTREME = op.Min | op.Max
+_SEVERAL = """g (float[n, 2] x) => (float[n, 2] y, float[n, 2] z) <float[2] a = {1, -2}, float[1] b = {0.5}> {
+    m = Min(x, a)  y = Min(b, m)  z = Max(a, x, b) }"""
+
+
+@rule(_EXTREME(...).named("node"), numerics="rounding", examples=[_SEVERAL])
+def several_bounds(node: Node) -> Any:
+    """The constants of a Min, and of a Min that only it reads, are one; likewise for Max. A zero may change sign."""
+    values: list[Value] = []
+    for value in filter(None, node.inputs):
+        inner = made_by(value, node.op) if len(value.uses) == 1 else None
+        values += filter(None, inner.inputs) if inner and inner.graph is node.graph else [value]
+    bounds = [value.const.array for value in values if value.const is not None]
+    if len(bounds) < 2 or len(bounds) == len(values) or node.output.dtype not in CLIP_TYPES:
+        raise Decline("it does not compare a value with several constants")
+    if math.prod(np.broadcast_shapes(*(bound.shape for bound in bounds))) > max(bound.size for bound in bounds):
+        raise Decline("the constants run along different axes, so one for all would be larger")
+    merged = np.asarray(functools.reduce(np.minimum if node.op == "Min" else np.maximum, bounds))
+    if np.isnan(merged).any():
+        raise Decline("a bound is NaN")
+    if merged.dtype.kind == "f" and not merged.all():
+        check_zero_sign_unseen(node.output)
+    return node.with_inputs(*(value for value in values if value.const is None), merged)
+
+
+RULES = [clip_chain, bound_chain, several_bounds]

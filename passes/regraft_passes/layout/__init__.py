@@ -1,7 +1,18 @@
 """Ops that only move elements."""
 
 from regraft import Pass
-from regraft_passes.layout import axes, chains, elementwise, fills, indexing, slices
+from regraft_passes.layout import (
+    axes,
+    chains,
+    elementwise,
+    fills,
+    indexing,
+    reductions,
+    slices,
+    transposes,
+    uniform,
+    weights,
+)
 
 PASSES = [
     Pass(
@@ -20,9 +31,15 @@ PASSES = [
             axes.whole_gather,
             axes.expand_pair,
             axes.reduce_keepdims,
-            axes.reduce_of_one,
+            reductions.reduce_of_one,
             axes.reshaped_gather,
             axes.squeezed_slice,
+            axes.unsqueeze_pair,
+            indexing.joined_gathers,
+            indexing.whole_scatter,
+            *weights.RULES,
+            uniform.uniform_operand,
+            uniform.uniform_condition,
             fills.computed_fill,
             fills.zero_initial_state,
             elementwise.implied_broadcast,
@@ -33,9 +50,15 @@ PASSES = [
         doc="Shorten chains of Transpose, Reshape, Squeeze, Unsqueeze, Slice, Concat, Split and Expand.",
     ),
     Pass(
+        "simplify-reductions",
+        [reductions.reduce_pair, reductions.softmax_of_one, uniform.idle_mask],
+        doc="Merge reductions in a row, and drop a Softmax over one element or an attention mask that hides nothing.",
+    ),
+    Pass("cancel-transposes", [transposes.cancel_transposes]),
+    Pass(
         "merge-indexing",
         [indexing.rolled, indexing.repeated],
         doc="Turn several nodes that pick or repeat indices along one axis into one Gather.",
     ),
-    Pass("merge-slices", [indexing.slices_to_split]),
+    Pass("merge-slices", [indexing.slices_to_split, indexing.picks_to_split]),
 ]

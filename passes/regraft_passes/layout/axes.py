@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, generic, rule, shapes
+import numpy as np
+
+from regraft import Array, Const, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.layout.slices import taken_range
 from regraft_passes.prelude.onnxruntime import check_gatherable, check_no_quantizer_crosses
-from regraft_passes.prelude.regrouping import REGROUPS, regroup
+from regraft_passes.prelude.regrouping import REGROUPS
 
 x = Var("x")
+_MOST_AXES = 32
 _REDUCE = op.ReduceSum | op.ReduceMean | op.ReduceMax | op.ReduceMin | op.ReduceProd | op.ReduceL1 | op.ReduceL2
 _KEPT = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 3] z) <int64[1] one = {1}, int64[1] last = {-1}> {
     a = ReduceSum<keepdims = 0>(x, one)  y = Unsqueeze(a, one)  b = ReduceMax(x, last)  z = Squeeze(b, last) }"""
@@ -30,20 +33,6 @@ def reduce_keepdims(x: Value, axes: Array, reduce: Node, node: Node) -> Any:
     if node.output.shape != shape:
         raise Decline(f"{node} gives another shape than keepdims={int(keep)} would")
     return reduce.with_inputs(x, axes, keepdims=int(keep))
-
-
-_SINGLE = """g (float[n, 1] x) => (float[n, 1] y, float[n] z) <int64[1] last = {-1}> {
-    a = ReduceMean(x, last)  y = Neg(a)  z = ReduceSum<keepdims = 0>(x, last) }"""
-
-
-@rule((op.ReduceSum | op.ReduceMean)(x, Const("axes")).named("reduce"), numerics="exact", examples=[_SINGLE])
-def reduce_of_one(x: Value, axes: Array, reduce: Node) -> Any:
-    """A sum or mean along axes of size 1 is x, with or without those axes."""
-    if not x.shape or not axes.size or any(x.shape[axis] != 1 for axis in axes.flat):
-        raise Decline("a reduced axis may be longer than 1")
-    if x.dtype not in FLOATS or reduce.output.shape is None:
-        raise Decline("runtimes may average large integers as floats")
-    return regroup(x, x.shape, reduce.output.shape)
 
 
 _PICKED = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 2] z)
@@ -112,3 +101,24 @@ def expand_pair(x: Value, shape: Value, outer: Node) -> Any:
     ):
         raise Decline("the first one may add to the shape")
     return outer.with_inputs(x, *outer.inputs[1:])
+
+
+_UNRANKED = """g (float[n, m] x) => (float[] y, float[] z) <int64[1] first = {0}, int64[1] last = {-1}> {
+    s = Squeeze(x)  a = Unsqueeze(s, first)  y = Unsqueeze(a, first)
+    b = Unsqueeze(s, last)  z = Unsqueeze(b, last) }"""
+_unranked = Var("x", where=lambda value: value.shape is None)
+
+
+@rule(
+    op.Unsqueeze(op.Unsqueeze(_unranked, Const("inner", rank=1)), Const("outer", rank=1)),
+    numerics="exact",
+    examples=[_UNRANKED],
+)
+def unsqueeze_pair(x: Value, inner: Array, outer: Array) -> Any:
+    """Two Unsqueezes of a value of unknown rank are one, if all their axes count from the same end."""
+    both = np.concatenate([inner, outer])
+    if not inner.size or both.min() < 0 <= both.max() or np.abs(both).max() > _MOST_AXES:
+        raise Decline("the axes count from both ends")
+    places = range(-2 * _MOST_AXES, 0) if both.max() < 0 else range(2 * _MOST_AXES)
+    left = [place for place in places if place not in outer]
+    return op.Unsqueeze(x, sorted([*outer.tolist(), *(left[axis] for axis in inner)]))

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from regraft import Decline, Node, Permute, Regroup, Spec, Value, Var, generic, rule, shapes
+from regraft_passes.layout.regions import Rebuilt, Region, permutation
+from regraft_passes.layout.reordering import check_reorderable, has_one_number
 from regraft_passes.prelude.producers import fill_number
 from regraft_passes.prelude.regrouping import REGROUPS, regroup
 from regraft_passes.prelude.speed import check_broadcast
@@ -16,10 +18,6 @@ _MAX_REGION = 16
 
 def _is_elementwise(value: Value) -> bool:
     return value.producer is not None and value.producer.facts.elementwise and len(value.uses) == 1
-
-
-def _has_one_number(value: Value) -> bool:
-    return value.shape is not None and all(dim == 1 for dim in value.shape)
 
 
 def _region(top: Value) -> tuple[list[Node], list[Value]]:
@@ -62,27 +60,16 @@ def transposes_around_elementwise(y: Value, last: Node) -> Any:
     if not isinstance(view, Permute) or y.rank != len(view.perm):
         raise Decline("the permutation is not known")
     nodes, leaves = _region(y)
-    moved: dict[Value, Any] = {}
-    freed = 0
-    for leaf in leaves:
-        inner = leaf.producer.view if leaf.producer else None
-        if _has_one_number(leaf):
-            continue
-        if leaf.producer and isinstance(inner, Permute) and len(inner.perm) == len(view.perm):
-            perm = [inner.perm[axis] for axis in view.perm]
-            source, cancels = leaf.producer.inputs[0], perm == sorted(perm)
-            if not cancels and not _is_private(leaf, nodes):
-                raise Decline(f"{leaf} has another reader")
-            moved[leaf] = source if cancels else generic.Transpose(source, perm=perm)
-            freed += 1
-        elif leaf.const is not None and (leaf.const.nbytes <= 1024 or _is_private(leaf, nodes)):
-            array = leaf.const.array
-            moved[leaf] = array.reshape((1,) * (len(view.perm) - array.ndim) + array.shape).transpose(view.perm)
-        else:
-            raise Decline(f"{leaf} would need a Transpose of its own")
-    if not freed or any(node.op in ("PRelu", "PReLU") for node in nodes):
+    if not any(leaf.rank == y.rank and permutation(leaf.producer) and not has_one_number(leaf) for leaf in leaves):
         raise Decline("there is no Transpose to cancel against")
-    return _replayed(nodes, moved)
+    region = Region()
+    for node in nodes:
+        check_reorderable(node, view.perm)
+        region.add(node, view.perm)
+    rebuilt = Rebuilt(region)
+    if rebuilt.unprepared:
+        raise Decline(f"{rebuilt.unprepared[0]} would need a Transpose of its own")
+    return rebuilt.values[y]
 
 
 _RESHAPED = """g (float[n, 2, 3] x) => (float[n, 2, 3] z)

@@ -1,6 +1,6 @@
-"""Several nodes that pick or repeat indices along one axis, as one Gather or Split.
+"""Several nodes that pick or repeat indices along one axis, as one Gather or Split, or as none.
 
-These run last, because the patterns of fused ops are written over the forms that exporters produce.
+Those that replace Slices run last, because the patterns of fused ops are written over the forms that exporters produce.
 """
 
 from __future__ import annotations
@@ -12,8 +12,14 @@ import numpy as np
 
 from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes, siblings
 from regraft.dialects.onnx import op
-from regraft_passes.layout.slices import joined_indices, taken_range
+from regraft_passes.layout.slices import concat_axis, joined_indices, taken_range
+from regraft_passes.prelude.axes import is_along, shape_of
+from regraft_passes.prelude.grids import check_assigns, grid_of
+from regraft_passes.prelude.indices import stretches
 from regraft_passes.prelude.onnxruntime import SPLIT_TYPES, check_gatherable, check_no_quantizer_crosses
+from regraft_passes.prelude.producers import made_by, operand
+from regraft_passes.prelude.regrouping import regroup
+from regraft_passes.prelude.reshaping import fixed_size
 
 x = Var("x")
 # A Gather copies block by block, and is as quick as a Slice or an Expand only where the blocks are not tiny.
@@ -69,8 +75,37 @@ def repeated(x: Value, wide: Node, last: Node) -> Any:
 @rule(siblings(op.Slice(x, ...).named("cuts"), share=x), numerics="exact", examples=[_ROLLED])
 def slices_to_split(x: Value, cuts: list[Node]) -> Any:
     """Slices that cover one axis of x without gaps or overlaps are a Split."""
-    taken = [taken_range(node) for node in cuts]
-    axis, order = taken[0][0], sorted(range(len(cuts)), key=lambda i: taken[i][1].start)
+    return _split(x, cuts, [taken_range(node) for node in cuts])
+
+
+_PICKED = """g (float[n, 4] x) => (float[n, 2] a, float[n, 1] b, float[n, 1] c)
+    <int64[1] i0 = {0}, int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] last = {-1}> {
+    a = Slice(x, i0, i2, i1)  b = Gather<axis = 1>(x, i2)  c = Gather<axis = 1>(x, last) }"""
+_data = Var("x", where=lambda value: value.sizes is None)  # sizes have passes of their own
+
+
+@rule(siblings((op.Slice | op.Gather)(_data, ...).named("cuts"), share=_data), numerics="exact", examples=[_PICKED])
+def picks_to_split(x: Value, cuts: list[Node]) -> Any:
+    """Gathers of adjacent indices, and Slices, that cover one axis of x without gaps or overlaps are a Split."""
+    if all(node.op == "Slice" for node in cuts):
+        raise Decline("none of them is a Gather")
+    return _split(x, cuts, [taken_range(node) if node.op == "Slice" else _gathered_range(node, x) for node in cuts])
+
+
+def _gathered_range(gather: Node, x: Value) -> tuple[int, range]:
+    indices = operand(gather, 1).const
+    if indices is None or len(indices.shape) != 1 or not x.shape:
+        raise Decline(f"the indices of {gather} are not a constant vector")
+    axis = gather.attribute("axis") % len(x.shape)
+    size = fixed_size(x, axis)
+    runs = stretches([index + size if index < 0 else index for index in indices.array.tolist()])
+    if len(runs) != 1:
+        raise Decline(f"the indices of {gather} are not adjacent")
+    return axis, runs[0]
+
+
+def _split(x: Value, cuts: list[Node], taken: list[tuple[int, range]]) -> Any:
+    axis, order = taken[0][0], sorted(range(len(taken)), key=lambda i: taken[i][1].start)
     end = 0
     for cut_axis, indices in (taken[i] for i in order):
         if cut_axis != axis or indices.step != 1 or indices.start != end or not indices:
@@ -79,5 +114,44 @@ def slices_to_split(x: Value, cuts: list[Node]) -> Any:
     if x.shape is None or end != x.shape[axis] or x.dtype not in SPLIT_TYPES:
         raise Decline("the Slices leave a rest, or runtimes do not split this type")
     check_no_quantizer_crosses(x, [cut.output for cut in cuts])
-    parts = op.Split(x, [len(taken[i][1]) for i in order], axis=axis).outputs(len(cuts))
-    return [parts[order.index(i)] for i in range(len(cuts))]
+    parts = op.Split(x, [len(taken[i][1]) for i in order], axis=axis).outputs(len(taken))
+    return [parts[order.index(i)] for i in range(len(taken))]
+
+
+_JOINED = """g (float[4, n] x, bool[3] flags) => (float[3, n] y) <int64[2] parts = {1, 2}> {
+    ids = Cast<to = 7>(flags)  i, j = Split(ids, parts)
+    a = Gather(x, i)  b = Gather(x, j)  y = Concat<axis = 0>(a, b) }"""
+
+
+@rule(op.Concat(op.Gather(_data, ...).named("first"), ...).named("concat"), numerics="exact", examples=[_JOINED])
+def joined_gathers(x: Value, first: Node, concat: Node) -> Any:
+    """A Concat of Gathers from x, along an axis of their indices, is one Gather of the joined indices."""
+    indices = []
+    for part in concat.inputs:
+        gather = made_by(part, "Gather")
+        if gather is None or gather.inputs[0] is not x or not is_along(gather, first.attribute("axis")):
+            raise Decline(f"{part} is not gathered from the same axis of {x}")
+        if len(gather.output.consumers) > 1 or gather.output.is_output:
+            raise Decline(f"{part} has another reader")
+        indices.append(operand(gather, 1))
+    axis = concat_axis(concat) - first.attribute("axis") % len(shape_of(x))
+    if not 0 <= axis < len(shape_of(indices[0])) or len({value.dtype for value in indices}) > 1:
+        raise Decline("it joins along another axis, or the indices have two types")
+    return first.with_inputs(x, op.Concat(*indices, axis=axis))
+
+
+_OVERWRITTEN = """g (float[n, 2] x, float[n, 2] u, float[2, 3] v) => (float[n, 2] y, float[2, 3] z)
+    <int64 zero = {0}, int64 one = {1}, int64[1] last = {-1}, int64[2, 1] both = {0, 1}> {
+    s = Shape(x)  n = Gather(s, zero)  r = Range(zero, n, one)  rows = Unsqueeze(r, last)  a = ScatterND(x, rows, u)
+    y = Add(a, x)  old = Neg(v)  b = ScatterND(old, both, v)  z = Relu(b) }"""
+
+
+@rule(op.ScatterND(x, Var("indices"), Var("updates")).named("scatter"), numerics="exact", examples=[_OVERWRITTEN])
+def whole_scatter(x: Value, indices: Value, updates: Value, scatter: Node) -> Any:
+    """A ScatterND that overwrites every element, in order, is its updates."""
+    check_assigns(scatter)
+    if shapes.product(shape_of(updates)) != shapes.product(shape_of(x)):
+        raise Decline("there are not provably as many updates as elements")
+    if any(places is not None for places in grid_of(indices, x)):
+        raise Decline("the indices are not all places in order")
+    return regroup(updates, shape_of(updates), shape_of(x))

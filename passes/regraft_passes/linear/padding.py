@@ -9,9 +9,13 @@ import numpy as np
 from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 
-x = Var("x", dtype=FLOATS)
-# The rules take the labels x, pads, fill and axes from this pattern.
-_pad = op.Pad(x, Const("pads", rank=1), Const("fill", optional=True), Const("axes", optional=True), mode="constant")
+
+def _padded(x: Any) -> Any:
+    """The rules take the labels x, pads, fill and axes from this pattern."""
+    return op.Pad(x, Const("pads", rank=1), Const("fill", optional=True), Const("axes", optional=True), mode="constant")
+
+
+_pad = _padded(Var("x", dtype=FLOATS))
 
 
 def _example(fill: str, reader: str) -> str:
@@ -34,6 +38,23 @@ def pad_into_conv(
     """Conv(Pad(x)) is a Conv with more padding, if the Pad adds zeros around the spatial axes."""
     _check_fill(fill, 0)
     return conv.with_inputs(x, w, b, pads=_total_pads(conv, x, pads, axes), auto_pad=None)
+
+
+_INTEGER_CONV = """g (uint8[n, 1, 2, 3] x) => (int32[n, 1, 3, 3] y)
+    <int64[8] pads = {0, 0, 1, 0, 0, 0, 1, 1}, uint8 zero = {7}, uint8[1, 1, 2, 2] w = {1, 2, 3, 4}> {
+    wide = Pad(x, pads, zero)  y = ConvInteger(wide, w, zero) }"""
+
+
+@rule(
+    (op.ConvInteger | op.QLinearConv)(_padded(Var("x")), ...).named("conv"), numerics="exact", examples=[_INTEGER_CONV]
+)
+def pad_into_integer_conv(x: Value, pads: Array, fill: Array | None, axes: Array | None, conv: Node) -> Any:
+    """A ConvInteger or QLinearConv takes in a Pad that fills with its input's zero point, as its own padding does."""
+    zero_point = (*conv.inputs, None)[2]
+    if zero_point is not None and (zero_point.const is None or zero_point.const.size != 1):
+        raise Decline("the zero point is not one constant number")
+    _check_fill(fill, zero_point.const.array.item() if zero_point and zero_point.const else 0)
+    return conv.with_inputs(x, *conv.inputs[1:], pads=_total_pads(conv, x, pads, axes), auto_pad=None)
 
 
 @rule(
@@ -98,4 +119,4 @@ def _pool_pads(pool: Node, x: Value, pads: Array, axes: Array | None) -> list[in
     return total
 
 
-RULES = [pad_into_conv, pad_into_average_pool, pad_into_max_pool]
+RULES = [pad_into_conv, pad_into_integer_conv, pad_into_average_pool, pad_into_max_pool]

@@ -6,8 +6,10 @@ from typing import Any
 
 from regraft import Decline, Node, Permute, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
+from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.layers import check_not_quantized
 from regraft_passes.prelude.onnxruntime import GEMM_TYPES, check_not_scaled
+from regraft_passes.prelude.regrouping import REGROUPS
 from regraft_passes.prelude.speed import check_separate_bias
 
 a, b = Var("a", dtype=GEMM_TYPES, rank=2), Var("b", rank=2)
@@ -71,4 +73,26 @@ def product_of_flattened(x: Value, b: Value, c: Value | None, flatten: Node, pro
     return op.MatMul(x, b) + c
 
 
-RULES = [product_plus_term, transpose_into_gemm, product_of_flattened]
+_BATCHED = """g (float[2, 3, 2, n] p, float[2, 3, n, 1] q) => (float[2, 3, 2, 1] y)
+    <int64[1] six = {6}, int64[4] back = {2, 3, 2, 1}> {
+    u = Shape<start = 2>(p)  s = Concat<axis = 0>(six, u)  a = Reshape<allowzero = 1>(p, s)
+    v = Shape<start = 2>(q)  t = Concat<axis = 0>(six, v)  b = Reshape<allowzero = 1>(q, t)
+    m = MatMul(a, b)  y = Reshape(m, back) }"""
+_of_regrouped = op.MatMul(REGROUPS(Var("a"), ...).named("left"), REGROUPS(Var("b"), ...).named("right"))
+
+
+@rule(REGROUPS(_of_regrouped, ...).named("restore"), numerics="rounding", examples=[_BATCHED])
+def product_of_regrouped(a: Value, b: Value, left: Node, right: Node, restore: Node) -> Any:
+    """A MatMul needs no reshapes that join the batch axes of both operands and part them again in the result."""
+    check_not_quantized(a, b)
+    first, second, rows, columns = map(shape_of, (a, b, left.output, right.output))
+    if min(map(len, (first, second, rows, columns))) < 2 or (first[-2:], second[-2:]) != (rows[-2:], columns[-2:]):
+        raise Decline("a reshape changes the matrices")
+    if first[:-2] != second[:-2] or rows[:-2] != columns[:-2]:
+        raise Decline("the operands do not provably have the same batch axes")
+    if restore.output.shape != (*first[:-1], second[-1]):
+        raise Decline(f"{restore} does not provably restore the batch axes")
+    return op.MatMul(a, b)
+
+
+RULES = [product_plus_term, transpose_into_gemm, product_of_flattened, product_of_regrouped]

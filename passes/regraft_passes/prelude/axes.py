@@ -28,3 +28,13 @@ def is_along(node: Node, axis: int) -> bool:
     """Whether the `axis` attribute of a node names that axis of its first input."""
     rank = operand(node).rank
     return bool(rank and node.attribute("axis") % rank == axis % rank)
+
+
+def fixed_length(value: Value, axis: int) -> int:
+    """The size of the axis along which a value is taken apart."""
+    if not value.shape or not -len(value.shape) <= axis < len(value.shape):
+        raise Decline(f"{value} is not known to have an axis {axis}")
+    length = value.shape[axis]
+    if not isinstance(length, int):
+        raise Decline(f"the length of {value} along axis {axis} is not fixed (see --input-shape)")
+    return length

@@ -33,3 +33,9 @@ def rounds(node: Node) -> bool:
     """Whether two runtimes may differ in the last bits of its results."""
     floats = any(value is not None and value.dtype is not None and value.dtype.is_float for value in node.outputs)
     return floats and node.facts.rounds not in ("never", "correctly")
+
+
+def known_number(value: Value | None) -> int | None:
+    """The one integer or truth value that the value holds, if that is known before the model runs."""
+    numbers = shapes.numbers(value)
+    return numbers[0] if numbers is not None and len(numbers) == 1 else None

@@ -8,8 +8,8 @@ import numpy as np
 
 from regraft import Const, Decline, DType, Node, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.control.unrolling import fixed_length, known_number
-from regraft_passes.prelude.axes import shape_of
+from regraft_passes.prelude.axes import fixed_length, shape_of
+from regraft_passes.prelude.constants import known_number
 
 _BAG = """
 g (float[9, 2] table, int64[1] start, int64[1] end) => (float[2] y)

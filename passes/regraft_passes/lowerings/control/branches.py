@@ -10,7 +10,8 @@ import numpy as np
 
 from regraft import FLOATS, INTEGERS, Decline, DType, Graph, Node, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.control.unrolling import copy_of_body, known_number
+from regraft_passes.lowerings.control.unrolling import copy_of_body
+from regraft_passes.prelude.constants import known_number
 from regraft_passes.prelude.onnxruntime import WIDER_TYPE_FOR_WHERE
 
 _PLAIN = FLOATS | INTEGERS | {DType.BOOL}

@@ -11,14 +11,9 @@ import numpy as np
 from regraft import FLOATS, Decline, DType, Graph, Node, Value, generic, rule, shapes
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.lowerings.control.branches import provably_broadcast
-from regraft_passes.lowerings.control.unrolling import (
-    MAX_TRIPS,
-    check_trips,
-    copy_of_body,
-    fixed_length,
-    joined,
-    known_number,
-)
+from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, copy_of_body, joined
+from regraft_passes.prelude.axes import fixed_length
+from regraft_passes.prelude.constants import known_number
 from regraft_passes.prelude.producers import operand
 
 _EXAMPLES = Path(__file__).parent

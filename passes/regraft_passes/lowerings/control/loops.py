@@ -8,14 +8,9 @@ import numpy as np
 
 from regraft import Array, Decline, Node, Value, rule
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.control.unrolling import (
-    MAX_TRIPS,
-    check_trips,
-    copy_of_body,
-    fixed_length,
-    known_number,
-    stacked,
-)
+from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, copy_of_body, stacked
+from regraft_passes.prelude.axes import fixed_length
+from regraft_passes.prelude.constants import known_number
 from regraft_passes.prelude.onnxruntime import check_gatherable
 from regraft_passes.prelude.producers import made_by, operand
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from regraft import Decline, Node, Value, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, fixed_length, stacked
+from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, stacked
+from regraft_passes.prelude.axes import fixed_length
 from regraft_passes.prelude.producers import operand
 
 _Activation: TypeAlias = Callable[[Any], Any]

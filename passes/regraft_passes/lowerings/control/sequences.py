@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, TensorType, Value, Var, rule, shapes
+from regraft import Decline, Node, Value, Var, rule
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.control.unrolling import copy_of_body, fixed_length, joined, known_number, stacked
+from regraft_passes.lowerings.control.unrolling import copy_of_body, joined, stacked
+from regraft_passes.prelude.containers import Item, changed, content_of, first_items, place_of, traced
 from regraft_passes.prelude.onnxruntime import check_gatherable
 from regraft_passes.prelude.producers import made_by, operand
-
-# Gives the expression for one tensor of a sequence. Only those that are read get built.
-_Item: TypeAlias = Callable[[], Any]
 
 # The maker is part of the match, so that a reader is also lowered where the target refuses only the maker.
 _DERIVED = op.SplitToSequence | op.SequenceInsert | op.SequenceErase | op.SequenceMap
@@ -44,7 +40,7 @@ g (float[n] x) => (float[n] y, bool has) { o = Optional(x)  has = OptionalHasEle
 def item_of_sequence(reader: Node, position: Value) -> Any:
     """SequenceAt a known position is the tensor that was put there."""
     items = _items(operand(reader), reader)
-    return items[_place(position, len(items))]()
+    return items[place_of(position, len(items))]()
 
 
 @rule(
@@ -86,7 +82,7 @@ def constructed_sequence(maker: Node) -> Any:
 @rule(op.OptionalGetElement(_OPTIONAL).named("reader"), numerics="exact", lowers=True, examples=[_OPTIONALS])
 def content_of_optional(reader: Node) -> Any:
     """OptionalGetElement gives what was put into the optional."""
-    content = _content(operand(reader))
+    content = content_of(operand(reader))
     if content is None:
         raise Decline("the optional is empty")
     return content
@@ -95,77 +91,17 @@ def content_of_optional(reader: Node) -> Any:
 @rule(op.OptionalHasElement(_OPTIONAL).named("reader"), numerics="exact", lowers=True, examples=[_OPTIONALS])
 def presence_of_optional(reader: Node) -> Any:
     """OptionalHasElement is a constant, where the model itself has made the optional."""
-    return np.array(_content(operand(reader)) is not None)
+    return np.array(content_of(operand(reader)) is not None)
 
 
-def _content(optional: Value) -> Value | None:
-    while copy := made_by(optional, "Identity"):
-        optional = operand(copy)
-    if maker := made_by(optional, "Optional"):
-        return maker.inputs[0] if maker.inputs else None
-    if isinstance(optional.type, TensorType) and optional.dtype is not None:
-        return optional  # since opset 18, a tensor counts as an optional that holds it
-    raise Decline(f"what {optional} holds is not known before the model runs")
-
-
-def _items(sequence: Value, reader: Node) -> list[_Item]:
+def _items(sequence: Value, reader: Node) -> list[Item]:
     """The tensors of a sequence, to be built ahead of the reader."""
-    changes = []
-    while change := made_by(sequence, "SequenceInsert", "SequenceErase", "Identity"):
-        changes.append(change)
-        sequence = operand(change)
-    items = _first_items(sequence, reader)
-    for change in reversed(changes):
-        if change.op == "SequenceInsert":
-            position = (*change.inputs, None)[2]
-            place = len(items) if position is None else _place(position, len(items), may_be_end=True)
-            items.insert(place, functools.partial(operand, change, 1))
-        elif change.op == "SequenceErase":
-            if not items:
-                raise Decline(f"{change} erases from an empty sequence")
-            position = (*change.inputs, None)[1]
-            del items[-1 if position is None else _place(position, len(items))]
-    return items
+    source, changes = traced(sequence)
+    mapping = made_by(source, "SequenceMap")
+    return changed(_mapped(mapping, source.index, reader) if mapping else first_items(source), changes)
 
 
-def _first_items(sequence: Value, reader: Node) -> list[_Item]:
-    if maker := made_by(sequence, "SequenceConstruct", "SequenceEmpty"):
-        return [functools.partial(operand, maker, index) for index in range(len(maker.inputs))]
-    if maker := made_by(sequence, "SplitToSequence"):
-        return _parts(maker)
-    if maker := made_by(sequence, "SequenceMap"):
-        return _mapped(maker, sequence.index, reader)
-    raise Decline(f"what the sequence {sequence} holds is not known before the model runs")
-
-
-def _place(position: Value, length: int, may_be_end: bool = False) -> int:
-    place = known_number(position)
-    if place is None:
-        raise Decline(f"the position {position} is not known before the model runs")
-    if not -length <= place < length + may_be_end:
-        raise Decline(f"a sequence of {length} tensors has no position {place}")
-    return place + length if place < 0 else place
-
-
-def _parts(split: Node) -> list[_Item]:
-    x, sizes, axis = operand(split), (*split.inputs, None)[1], split.attribute("axis")
-    if sizes is None and not split.attribute("keepdims"):
-        check_gatherable(x)
-        return [functools.partial(op.Gather, x, place, axis=axis) for place in range(fixed_length(x, axis))]
-    lengths = (1,) if sizes is None else shapes.numbers(sizes) if sizes.const is None else sizes.const.array.ravel()
-    if lengths is None:
-        raise Decline(f"the lengths of the parts, {sizes}, are not known before the model runs")
-    if sizes is not None and sizes.rank != 0:
-        bounds = [0, *itertools.accumulate(map(int, lengths))]
-    elif lengths[0] > 0 and split.attribute("keepdims"):
-        total = fixed_length(x, axis)
-        bounds = [*range(0, total, int(lengths[0])), total]
-    else:
-        raise Decline("runtimes disagree on a single length that is not positive, or that comes with keepdims=0")
-    return [functools.partial(op.Slice, x, [start], [end], [axis]) for start, end in itertools.pairwise(bounds)]
-
-
-def _mapped(mapping: Node, output: int, reader: Node) -> list[_Item]:
+def _mapped(mapping: Node, output: int, reader: Node) -> list[Item]:
     inputs = [operand(mapping, index) for index in range(len(mapping.inputs))]
     columns = {value: _items(value, reader) for value in inputs if value.dtype is None}
     lengths = {len(items) for items in columns.values()}

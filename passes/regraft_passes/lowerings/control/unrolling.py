@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from regraft import Decline, Graph, Node, Value, generic, shapes
+from regraft import Decline, Graph, Node, Value, generic
 
 MAX_TRIPS = 256
 
@@ -13,22 +13,6 @@ MAX_TRIPS = 256
 def check_trips(trips: int, max_trips: int) -> None:
     if trips > max_trips:
         raise Decline(f"it makes more than {max_trips} trips (see --set lower-control.max_trips=N)")
-
-
-def fixed_length(value: Value, axis: int) -> int:
-    """The size of the axis along which a value is taken apart."""
-    if not value.shape or not -len(value.shape) <= axis < len(value.shape):
-        raise Decline(f"{value} is not known to have an axis {axis}")
-    length = value.shape[axis]
-    if not isinstance(length, int):
-        raise Decline(f"the length of {value} along axis {axis} is not fixed (see --input-shape)")
-    return length
-
-
-def known_number(value: Value | None) -> int | None:
-    """The one integer or truth value that the value holds, if that is known before the model runs."""
-    numbers = shapes.numbers(value)
-    return numbers[0] if numbers is not None and len(numbers) == 1 else None
 
 
 def copy_of_body(body: Graph, arguments: Sequence[Any], before: Node) -> list[Value]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from regraft import Crop, Decline, DType, Node, Regroup, Value, Var, convert, rule
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.indexing.scatters import check_assigns
 from regraft_passes.prelude.axes import shape_of
+from regraft_passes.prelude.grids import check_assigns
 from regraft_passes.prelude.onnxruntime import WIDER_TYPE_FOR_WHERE, check_gatherable
 from regraft_passes.prelude.producers import fill_number, made_by, operand
 from regraft_passes.prelude.reshaping import built, reshaped

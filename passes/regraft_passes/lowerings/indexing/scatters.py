@@ -10,8 +10,8 @@ import numpy as np
 
 from regraft import Array, Decline, Node, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
-from regraft_passes.lowerings.indexing.grids import Places, Span, grid_of
 from regraft_passes.prelude.axes import SLICE_END, shape_of
+from regraft_passes.prelude.grids import Places, Span, check_assigns, grid_of
 from regraft_passes.prelude.indices import flat_indices, known_indices, stretches
 from regraft_passes.prelude.onnxruntime import check_gatherable
 from regraft_passes.prelude.reshaping import built, fixed_size, joined, reshaped, restated, sizes_vector, sliced
@@ -23,11 +23,6 @@ _ASSIGNED = """g (float[2, 5, n] x, float[2, 2, n] u) => (float[2, 5, n] y, floa
     y = ScatterND(x, block, u)  z = ScatterND(x, odd, u) }"""
 _SCATTERED = """g (float[2, 3, n] x, float[2, n] u) => (float[2, 3, n] y) <int64[2, 2] at = {1, 0, 0, -1}> {
     y = ScatterND(x, at, u) }"""
-
-
-def check_assigns(scatter: Node) -> None:
-    if scatter.attribute("reduction", "none") != "none":
-        raise Decline("it combines the updates with what is there")
 
 
 @rule(_SCATTER, numerics="exact", lowers=True, examples=[_ASSIGNED])

@@ -13,7 +13,9 @@ from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import write_tensor
 from regraft.dialects.onnx.io.types import read_type
+from regraft.dialects.onnx.kernels import MAX_ELEMENTS
 from regraft.dialects.onnx.sessions import RUNTIME
+from regraft.errors import RuntimeRefusal
 from regraft.ir.nodes import Node
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType, TensorType
@@ -36,9 +38,43 @@ def agreed_outputs(node: Node, inputs: Sequence[Array | None]) -> list[Array] | 
     # ONNX Runtime's kernels are not to be trusted with empty tensors. To Resize, one is an operand left out.
     if not all(array.size for array in (given[:1] if node.op == "Resize" else given)):
         return None
-    if node.op in _UNBOUNDED or not _is_affordable(node, [array.shape for array in given]):
-        return None
+    if node.op == "Resize" and (plane := _one_plane(node, inputs)) is not None:
+        return _outputs(node, inputs) if _agreed(node, plane) else None
     if any(value.shape and math.prod(_numbers(value.shape)) > MAX_REFERENCE_ELEMENTS for value in node.outputs):
+        return None
+    return _agreed(node, inputs)
+
+
+def _one_plane(node: Node, inputs: Sequence[Array | None]) -> list[Array | None] | None:
+    """The operands of a Resize for one of the planes that it treats alike, such as the channels of a position table.
+
+    Its numbers are made up and far from 0, so that no sum cancels to noise.
+    """
+    x, shape = inputs[0], node.output.shape
+    if x is None or shape is None or _numbers(shape) != shape or math.prod(_numbers(shape)) > MAX_ELEMENTS:
+        return None
+    untouched = [old == new for old, new in zip(x.shape, shape, strict=True)]
+    if x.dtype.kind != "f" or not np.isfinite(x).all() or not any(untouched):
+        return None
+    plane = np.random.default_rng(0).uniform(1, 2, np.where(untouched, 1, x.shape)).astype(x.dtype)
+    operands = [plane, *inputs[1:]]
+    if len(operands) > 3 and (sizes := operands[3]) is not None and sizes.size:
+        if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+            return None
+        operands[3] = np.where([untouched[axis] for axis in node.attribute("axes", range(x.ndim))], 1, sizes)
+    return operands
+
+
+def _outputs(node: Node, inputs: Sequence[Array | None]) -> list[Array] | None:
+    try:
+        return list(RUNTIME.open_message(_typed_model(node, inputs).SerializeToString()).run({}).values())
+    except RuntimeRefusal:
+        return None
+
+
+def _agreed(node: Node, inputs: Sequence[Array | None]) -> list[Array] | None:
+    given = [array for array in inputs if array is not None]
+    if node.op in _UNBOUNDED or not _is_affordable(node, [array.shape for array in given]):
         return None
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

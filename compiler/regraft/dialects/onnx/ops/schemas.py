@@ -161,6 +161,8 @@ def facts_for(
         return _variant(facts, layer=None)  # it only moves or sums the elements of one tensor
     if name == "GridSample" and attributes.get("mode") != "nearest":
         return _variant(facts, steps=())
+    if facts.axes and (attributes.get("block_size") or (name.endswith("Softmax") and facts.version < 13)):
+        return _variant(facts, axes=None)  # blocks have scales of their own, and an old Softmax joins the later axes
     return facts
 
 

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from regraft.ir.traits import AFTER_FIRST, ALL, FIRST, Traits, trait_table
+from regraft.ir.traits import AFTER_FIRST, ALL, FIRST, Axes, Traits, trait_table
 
 _FLOAT_PATH = 2**31 - 1  # ONNX Runtime computes some integer ops in floating point, or saturates
+_ONE_AXIS = Axes(named_by="axis")
 _MOVING = Traits(moves=FIRST, rounds="never")
 _ELEMENTWISE = Traits(elementwise=True)
 _EXACT = Traits(elementwise=True, rounds="never")
 _ARITHMETIC = Traits(elementwise=True, rounds="correctly")
-_REDUCTION = Traits(exact_integers=_FLOAT_PATH, on_empty="may refuse")
+_REDUCTION = Traits(exact_integers=_FLOAT_PATH, on_empty="may refuse", axes=Axes(named_by=1))
 _CONVOLUTION = Traits(layer="convolution", on_empty="may refuse")
 _PRODUCT = Traits(layer="product")
 _NORMALIZATION = Traits(layer="normalization", on_empty="may refuse")
-_SOFTMAX = evolve(_NORMALIZATION, rounds="absolutely", loses_nan=ALL, needs_finite=True)
+_SOFTMAX = evolve(_NORMALIZATION, rounds="absolutely", loses_nan=ALL, needs_finite=True, axes=_ONE_AXIS)
+_RESIZING = Traits(steps=AFTER_FIRST, settings=AFTER_FIRST)
 _QUANTIZER = Traits(quantizes=True)
 
 STANDARD = trait_table(
@@ -23,14 +25,18 @@ STANDARD = trait_table(
         # Ops that move elements.
         "Identity": evolve(_MOVING, elementwise=True, cheap=True),
         "Reshape Squeeze Unsqueeze Flatten": evolve(_MOVING, cheap=True),
-        "Transpose Slice Split Expand Tile Gather GatherElements Compress": _MOVING,
+        "Transpose Expand GatherElements Compress": _MOVING,
+        "Split Gather": evolve(_MOVING, axes=_ONE_AXIS),
+        "Slice": evolve(_MOVING, axes=Axes(named_by=3, listed_in=(1, 2, 4))),
+        "Tile": evolve(_MOVING, axes=Axes(listed_in=(1,))),
         "DepthToSpace SpaceToDepth ReverseSequence": _MOVING,
         "Trilu CenterCropPad MaxUnpool": evolve(_MOVING, fills_zeros=True),
         "SequenceAt SequenceErase SplitToSequence ConcatFromSequence Optional OptionalGetElement": _MOVING,
         "GatherND": evolve(_MOVING, on_empty="may crash"),
-        "Concat SequenceConstruct": evolve(_MOVING, moves=ALL),
+        "Concat": evolve(_MOVING, moves=ALL, axes=Axes(data=ALL, named_by="axis")),
+        "SequenceConstruct": evolve(_MOVING, moves=ALL),
         "SequenceInsert TensorScatter": evolve(_MOVING, moves=(0, 1)),
-        "Pad": evolve(_MOVING, moves=(0, 2), fills_zeros=True),
+        "Pad": evolve(_MOVING, moves=(0, 2), fills_zeros=True, axes=Axes(named_by=3, listed_in=(1,))),
         "Where": evolve(_EXACT, moves=(1, 2)),
         "Scatter ScatterElements": Traits(rounds="correctly"),
         "ScatterND": Traits(rounds="correctly", on_empty="may crash"),
@@ -40,7 +46,7 @@ STANDARD = trait_table(
         "ReduceMax ReduceMin": evolve(_REDUCTION, picks=FIRST, rounds="never", loses_nan=ALL),
         "MaxPool GlobalMaxPool": Traits(picks=FIRST, rounds="never", loses_nan=ALL, on_empty="may refuse"),
         "TopK": Traits(picks=FIRST, rounds="never", ranks=True, loses_nan=ALL),
-        "ArgMax ArgMin": Traits(rounds="never", ranks=True, loses_nan=ALL),
+        "ArgMax ArgMin": Traits(rounds="never", ranks=True, loses_nan=ALL, axes=_ONE_AXIS),
         # Arithmetic.
         "Abs Neg Relu Not BitwiseNot BitShift": _EXACT,
         "And Or Xor BitwiseAnd BitwiseOr BitwiseXor": evolve(_EXACT, commutative=True),
@@ -76,8 +82,8 @@ STANDARD = trait_table(
         "NonMaxSuppression": Traits(steps=ALL),
         "Range MelWeightMatrix": Traits(steps=ALL, settings=ALL),
         "OneHot": Traits(steps=(0, 1), settings=AFTER_FIRST, rounds="never"),
-        "Resize": Traits(steps=AFTER_FIRST, settings=AFTER_FIRST, on_empty="may refuse"),
-        "Upsample": Traits(steps=AFTER_FIRST, settings=AFTER_FIRST),
+        "Resize": evolve(_RESIZING, on_empty="may refuse", axes=Axes(named_by="axes", listed_in=(1, 2, 3))),
+        "Upsample": evolve(_RESIZING, axes=Axes(listed_in=(1,))),
         "GridSample": Traits(steps=AFTER_FIRST),
         "RoiAlign MaxRoiPool": Traits(steps=AFTER_FIRST, on_empty="may refuse"),
         # Layers.
@@ -96,8 +102,10 @@ STANDARD = trait_table(
         "LogSoftmax": _SOFTMAX,
         "NegativeLogLikelihoodLoss": Traits(),
         # Quantization.
-        "QuantizeLinear DynamicQuantizeLinear": _QUANTIZER,
-        "DequantizeLinear DequantizePacked": Traits(dequantizes=True),
+        "QuantizeLinear": evolve(_QUANTIZER, axes=_ONE_AXIS),
+        "DynamicQuantizeLinear": _QUANTIZER,
+        "DequantizeLinear": Traits(dequantizes=True, axes=_ONE_AXIS),
+        "DequantizePacked": Traits(dequantizes=True),
         # Random numbers.
         "RandomNormal RandomUniform": Traits(random=True),
         "RandomNormalLike RandomUniformLike": Traits(random=True, reads_only_type=ALL),

@@ -16,7 +16,7 @@ from regraft.ir.model import Model
 from regraft.ir.nodes import MAX_SIZES, Node
 from regraft.ir.ops import OpFacts, defined_op, facts_with
 from regraft.ir.tensors import Tensor
-from regraft.ir.traits import FIRST
+from regraft.ir.traits import FIRST, Axes
 from regraft.ir.types import DType
 
 
@@ -103,7 +103,7 @@ def refined(facts: OpFacts, attributes: Mapping[str, Any], dtype: DType | None, 
         return facts
     given = {**facts.defaults, **attributes}
     if given.get("auto_broadcast", "numpy") != "numpy":
-        return _variant(facts, role=None, commutative=False, elementwise=False)
+        return _variant(facts, role=None, commutative=False, elementwise=False, axes=None)
     match facts.name:
         case "Convert":
             target = given.get("destination_type")
@@ -121,7 +121,14 @@ def refined(facts: OpFacts, attributes: Mapping[str, Any], dtype: DType | None, 
         case "FloorMod":
             fills_role = dtype is not None and dtype.is_integer
         case "Gather":
-            fills_role = not given.get("batch_dims")
+            return _variant(facts, role=None, axes=None) if given.get("batch_dims") else facts
+        case "StridedSlice":
+            changes_rank = any(any(given[f"{name}_mask"]) for name in ("new_axis", "shrink_axis", "ellipsis"))
+            return _variant(facts, axes=None) if changes_rank else facts
+        case "Interpolate":
+            if facts.version < 4 or any(given.get("pads_begin", ())) or any(given.get("pads_end", ())):
+                return _variant(facts, axes=None)
+            return facts if facts.version >= 11 else _variant(facts, axes=Axes(named_by=3, listed_in=(1, 2)))
         case "Squeeze":
             fills_role = not given.get("allow_axis_skip")
         case "Broadcast":

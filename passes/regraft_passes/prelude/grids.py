@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from regraft import Array, Crop, Decline, Regroup, Value, shapes
+from regraft import Array, Crop, Decline, Node, Regroup, Value, shapes
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.indices import known_indices
 from regraft_passes.prelude.producers import made_by, operand
@@ -23,6 +23,11 @@ class Span:
 
 
 Places: TypeAlias = Array | Span | None  # None: all, in order
+
+
+def check_assigns(scatter: Node) -> None:
+    if scatter.attribute("reduction", "none") != "none":
+        raise Decline("it combines the updates with what is there")
 
 
 def grid_of(indices: Value, x: Value) -> list[Places]:
