@@ -97,6 +97,11 @@ def test_the_figures_come_from_turns_in_which_each_model_goes_first():
     assert timing.Timing(Path(), None, turns=[[8], [9], [10], [11], [90]]).spread(0) == 0.1
 
 
+def test_no_feed_is_generated_that_could_take_all_memory(tmp_path):
+    path = saved(tmp_path / "a.onnx", "g (float[999999, 999999] x) => (float[?, ?] y) { y = Relu(x) }")
+    assert bench(path, status=1)[0][-1] == "--inputs"
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -72,9 +72,12 @@ def generated_feeds(models: Sequence[Model], states: Mapping[str, str]) -> list[
     model, fed_back = models[0], checked_states(models[0], states)
     strictest = max(models, key=_fixed_sizes)
     generator, session = Generator(model, strictest), LazySession(Opener(model))
+    try:
+        generator.check_memory()
+    except RuntimeRefusal as refusal:
+        raise RuntimeRefusal("it is too large for generated feeds; give your own with --inputs", "memory") from refusal
     if is_stateful(model, fed_back):
         return list(next(iter(GeneratedEpisodes(generator, session, model, fed_back, ()))).episode[:2])
-    generator.check_memory()
     session.opened()
     return [found.feed for found in list(generator.decoder_steps(session)) or generator.search(session, 1)]
 
