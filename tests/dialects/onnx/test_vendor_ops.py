@@ -76,6 +76,16 @@ def test_a_pattern_of_a_standard_op_does_not_take_its_namesake(name):
     assert ops(model) == [name]
 
 
+def test_the_runtimes_layer_normalization_is_the_standard_one_only_from_its_opset():
+    text = "g (float[b, 4] x) => (float[b, 4] y) { y = LayerNormalization(x, gain, gain) }"
+    proto, feed = parse(text, opset=14, gain=normal(4)), {"x": normal(2, 4)}
+    model = regraft.load(proto)
+    assert not regraft.find_pattern_matches(model.graph, op.LayerNormalization(regraft.Var("x"), ...))
+    regraft.optimize(model, target_opset=17, verify=False)
+    assert regraft.find_pattern_matches(model.graph, op.LayerNormalization(regraft.Var("x"), ...))
+    np.testing.assert_array_equal(run(model, feed), run(proto, feed))
+
+
 @pytest.mark.parametrize("opset", [13, 23])
 def test_another_opset_leaves_them_as_they_are(opset):
     text = """g (float[1, 2, 8] x, int64[1, 2] places) => (float[1, 2, 8] y) {
@@ -133,3 +143,10 @@ def test_feeds_keep_within_the_tables(places):
     for feed in generate_feeds(regraft.load(proto), 6):
         assert set(feed["mask"].flat) <= {0, 1}
         assert np.isfinite(run(proto, feed)[0]).all()
+
+
+def test_transposes_cancel_around_an_activation():
+    text = """g (float[b, 2, 3] x) => (float[b, 2, 3] y) {
+        t = Transpose<perm = [0, 2, 1]>(x)  h = com.microsoft.QuickGelu<alpha = 1.0>(t)
+        y = Transpose<perm = [0, 2, 1]>(h) }"""
+    assert ops(rewritten(parse(text, domains=MICROSOFT), None, {"x": normal(4, 2, 3)})) == ["QuickGelu"]

@@ -89,6 +89,7 @@ CASES = [
     *(Case(name, [X], "b,s,16") for name in ("Gelu", "FastGelu", "QuickGelu")),
     *(Case(name, [X, ones(16)], "b,s,16") for name in ("FastGelu", "BiasGelu", "SimplifiedLayerNormalization")),
     Case("SimplifiedLayerNormalization", [fed("b", 16, dtype="float16"), ones(16, dtype="float16")], "b,16"),
+    Case("LayerNormalization", [X, ones(16), ones(16)], "b,s,16"),
     Case("SkipLayerNormalization", [X, fed(1, "s", 16), ones(16), ones(16)], "b,s,16 - - b,s,16"),
     Case("SkipSimplifiedLayerNormalization", [X, X, ones(16)], "b,s,16 - - b,s,16"),
     Case("EmbedLayerNormalization", [IDS, None, ones(4, 6), ones(9, 6), None, ones(6), ones(6), IDS], "b,s,6 b b,s,6"),
@@ -174,7 +175,7 @@ GPU_CASES = [
 def build(case):
     names = ["" if item is None else f"x{port}" for port, item in enumerate(case.inputs)]
     results = ["" if shape == "-" else f"y{port}" for port, shape in enumerate(case.expected.split())]
-    domain = "" if case.op == "SimplifiedLayerNormalization" else DOMAIN
+    domain = "" if case.op in ("LayerNormalization", "SimplifiedLayerNormalization") else DOMAIN
     node = helper.make_node(case.op, names, results, domain=domain, **case.attributes)
     graph = helper.make_graph([node], "g", [], [helper.make_empty_tensor_value_info(name) for name in results if name])
     for name, item in zip(names, case.inputs, strict=True):
@@ -184,7 +185,7 @@ def build(case):
         elif item is not None:
             graph.initializer.append(item if isinstance(item, TensorProto) else numpy_helper.from_array(item))
             graph.initializer[-1].name = name
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid(DOMAIN, 1)]
+    opsets = [helper.make_opsetid("", 21 if domain else 16), helper.make_opsetid(DOMAIN, 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 

@@ -249,6 +249,8 @@ def _form_problem(found: Signature, node: Node) -> str | None:
 
 def missing_op(name: str, opset: int) -> str:
     versions = versions_of(name)
+    if not is_standard(name) and vendor_facts(name, "", opset, {}):
+        return f"ONNX has no op '{name}', which is ONNX Runtime's own"
     if not is_standard(name):
         return f"ONNX has no op '{name}'.{suggestion(name, op_names())}"
     if not versions:

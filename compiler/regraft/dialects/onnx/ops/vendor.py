@@ -7,17 +7,20 @@ the name of a standard op, and nothing computes, folds or lowers them.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from attrs import evolve
 
+from regraft.dialects.onnx.ops.traits import STANDARD
 from regraft.ir.ops import OpFacts, facts_with
 from regraft.ir.traits import Traits, trait_table
 
 DOMAIN = "com.microsoft"
 _VERSION = 1
-_IN_THE_STANDARD_DOMAIN = "SimplifiedLayerNormalization"
+# The runtime has these in the standard domain, in the opsets before these, from which on ONNX defines the name.
+_IN_THE_STANDARD_DOMAIN = {"SimplifiedLayerNormalization": math.inf, "LayerNormalization": 17}
 _INT8_ACCURACY = 4
 
 _PRODUCT = Traits(layer="product")
@@ -36,7 +39,7 @@ TRAITS = trait_table(
         "Attention MultiHeadAttention GroupQueryAttention": evolve(_PRODUCT, on_empty="may refuse"),
         "FusedConv NhwcConv": evolve(_CONVOLUTION, adds=(2,)),
         "SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization": _NORMALIZATION,
-        "EmbedLayerNormalization QEmbedLayerNormalization GroupNorm SkipGroupNorm": _NORMALIZATION,
+        "LayerNormalization EmbedLayerNormalization QEmbedLayerNormalization GroupNorm SkipGroupNorm": _NORMALIZATION,
         # Quantization.
         "QuantizeLinear": Traits(quantizes=True),
         "DynamicQuantizeMatMul DynamicQuantizeLSTM": evolve(_PRODUCT, quantizes=True),
@@ -62,7 +65,10 @@ def vendor_facts(name: str, domain: str, version: int, attributes: Mapping[str, 
     """None for an op that is not described here."""
     if name not in TRAITS:
         return None
-    is_theirs = not domain if name == _IN_THE_STANDARD_DOMAIN else (domain, version) == (DOMAIN, _VERSION)
+    if name in _IN_THE_STANDARD_DOMAIN:
+        is_theirs = not domain and version < _IN_THE_STANDARD_DOMAIN[name]
+    else:
+        is_theirs = (domain, version) == (DOMAIN, _VERSION)
     return _facts(name, domain, version, _rounds_to_integers(attributes)) if is_theirs else None
 
 
@@ -78,4 +84,5 @@ def _rounds_to_integers(attributes: Mapping[str, Any]) -> bool:
 @functools.cache
 def _facts(name: str, domain: str, version: int, quantizes: bool) -> OpFacts:
     traits = evolve(TRAITS[name], quantizes=True) if quantizes else TRAITS[name]
-    return facts_with(traits, name, domain, version, known=False, defaults=_DEFAULTS.get(name, {}))
+    matchable = bool(domain) or name not in STANDARD  # or else the patterns of the standard op would take it
+    return facts_with(traits, name, domain, version, known=False, matchable=matchable, defaults=_DEFAULTS.get(name, {}))

@@ -108,7 +108,7 @@ def _infer_without_schema(node: Node) -> Sequence[Type]:
         return call_types(node)
     if node.facts.is_opaque:
         return declared_types(node) if node.facts.typed_by_file else ()
-    return vendor.infer(node) if node.facts.matchable else ()
+    return vendor.infer(node)
 
 
 def _ask_onnx(node: Node) -> Sequence[Type]:

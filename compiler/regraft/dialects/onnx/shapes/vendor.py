@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from regraft.dialects.onnx.io.attributes import has_kind
+from regraft.dialects.onnx.io.attributes import CallerAttribute, has_kind
 from regraft.dialects.onnx.ops.schemas import versions_of
 from regraft.dialects.onnx.ops.vendor import has_quantized_cache
 from regraft.dialects.onnx.shapes.general import Optional, Result, Rule, dims_of, shaped
@@ -21,8 +21,10 @@ RULES: dict[str, Callable[[Node], Result]] = {}
 
 def infer(node: Node) -> Sequence[Type]:
     """No schema says what is valid, and later runtimes take more. So a node that does not fit only has no types."""
+    if node.op not in RULES or CallerAttribute in map(type, node.attributes.values()):
+        return ()
     try:
-        result = RULES[node.op](node) if node.op in RULES else ()
+        result = RULES[node.op](node)
     except ShapeError:
         return ()
     return (result,) if isinstance(result, TensorType | ContainerType) else result
@@ -89,8 +91,8 @@ def _gated(node: Node) -> Result:
     return shaped(x, x.shape and (*x.shape[:-1], x.shape[-1] // 2))
 
 
-@_infers("SimplifiedLayerNormalization")
-def _simplified_norm(node: Node) -> Result:
+@_infers("LayerNormalization", "SimplifiedLayerNormalization")
+def _norm(node: Node) -> Result:
     return shaped(_input(node, 1), _input(node, 0).shape)
 
 
