@@ -35,7 +35,7 @@ def _check_blocks(x: Value, axis: int, smallest: int) -> None:
         raise Decline("a Gather of such small blocks would be slower")
 
 
-_ROLLED = """g (float[n, 5, 8] x) => (float[n, 5, 8] y) <int64[1] i0 = {0},
+_ROLLED = """g (float[n, 5, 32] x) => (float[n, 5, 32] y) <int64[1] i0 = {0},
     int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] i9 = {9}> {
     a = Slice(x, i2, i9, i1)  b = Slice(x, i0, i2, i1)  y = Concat<axis = 1>(a, b) }"""
 
