@@ -134,4 +134,5 @@ def test_rule_declines(rule, case, reason):
 
 
 def test_every_rule_has_a_case():
-    assert {rule for rule, _, _ in FIRES} == {*activations.RULES, *norms.RULES}
+    """The one that needs an option has its cases in test_norms.py."""
+    assert {rule for rule, _, _ in FIRES} | {norms.norm_after_sum} == {*activations.RULES, *norms.RULES}

@@ -1,12 +1,14 @@
 """Norms in float16, in the spellings of several exporters, and over channels and groups."""
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 import regraft
 from regraft.execute import open_model
 from regraft_passes.fusions import channel_norms, norms
-from support import normal, ops, parse, reasons, rewritten
+from support import normal, ops, parse, reasons, rewritten, to_proto
 from support.rule_cases import Case, label
 
 HALF, IMAGE, ANY_IMAGE = "float16[2,6] x", "float[n,4,3,5] x", "float[n,4,h,w] x"
@@ -149,3 +151,21 @@ def test_a_group_norm_with_a_scale_for_each_group_takes_in_nothing():
     text = "g (float[2, 4, 3] x) => (float[2, 4, 3] y) { q = GroupNormalization<num_groups=2>(x, c, c) y = Neg(q) }"
     model = regraft.load(parse(text, 18, c=normal(2)))
     assert "for each channel" in reasons(model, channel_norms.step_after_channel_norm)
+
+
+@pytest.mark.parametrize(("target", "is_joined"), [(None, True), ("onnxruntime", False)])
+def test_for_onnxruntime_a_layer_norm_is_not_joined_with_a_sum(target, is_joined, tmp_path):
+    summed = case("z = Add(x, w) " + NORM.replace("(x,", "(z,") + AFFINE, "float[n,t,6] x, float[n,t,6] w")
+    feeds = [{"x": normal(n, t, 6), "w": normal(n, t, 6, seed=1)} for n, t in [(2, 3), (1, 1), (0, 3), (2, 0)]]
+    result = to_proto(rewritten(summed.proto(), None, *feeds, target=target))
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "inside.onnx")
+    onnxruntime.InferenceSession(result.SerializeToString(), options)
+    inside = [node.op_type for node in onnx.load(tmp_path / "inside.onnx").graph.node]
+    assert inside == (["SkipLayerNormalization"] if is_joined else ["Sum", "LayerNormalization"])
+
+
+def test_an_add_with_another_reader_than_the_layer_norm_stays():
+    body = "z = Add(x, w) q = LayerNormalization(z, g, b) y = Mul(q, z)"
+    model = rewritten(case(body, "float[n,t,6] x, float[n,t,6] w").proto(), None, target="onnxruntime")
+    assert ops(model) == ["Add", "LayerNormalization", "Mul"]

@@ -16,7 +16,8 @@ _USUAL_SIZE = 64
 
 def options(opset: int | None) -> dict[str, dict[str, bool]]:
     """`finite` lets PyTorch's Where after a Softmax go, so the runtime's Attention must do its work."""
-    return {"fuse-attention": {"nonempty": True, "finite": bool(opset and onnx_runtime().zeroes_masked_rows(opset))}}
+    finite = bool(opset and onnx_runtime().zeroes_masked_rows(opset))
+    return {"fuse-attention": {"nonempty": True, "finite": finite}, "fuse-norms": {"apart_from_sums": True}}
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from regraft import FLOATS, Array, Const, Decline, DType, Match, Node, Value, Va
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import spreads
 from regraft_passes.prelude.affine import Affine, check_range, scaled_or_shifted
-from regraft_passes.prelude.producers import made_by
+from regraft_passes.prelude.producers import made_by, operand
 
 
 def _example(body: str, result: str = "float", source: str = "float") -> str:
@@ -174,4 +174,34 @@ def casts_around_norm(x: Value, gamma: Array, beta: Array | None, norm: Node) ->
     return norm.with_inputs(x, *(convert(part, DType.F16) for part in (gamma, beta) if part is not None))
 
 
-RULES = [layer_norm, layer_norm_by_factor, rms_norm, step_after_norm, operand_after_norm, casts_around_norm]
+_sum = op.Add(Var("first", dtype=(DType.F32, DType.F16), rank=3), Var("second", rank=3))
+_AFTER_SUM = """g (float[n, 2, 3] x, float[n, 2, 3] z) => (float[n, 2, 3] y) <float[3] g = {2, -1, 0.5}> {
+    sum = Add(x, z)  y = LayerNormalization(sum, g, g) }"""
+
+
+@rule(
+    op.LayerNormalization(_sum, ...).named("norm"),
+    numerics="exact",
+    examples=[(_AFTER_SUM, {"options": {"fuse-norms": {"apart_from_sums": True}}})],
+)
+def norm_after_sum(first: Value, second: Value, norm: Node, *, apart_from_sums: bool = False) -> Any:
+    """With `apart_from_sums`, an Add that only a layer norm reads becomes a Sum.
+
+    ONNX Runtime then does not join the two into SkipLayerNormalization, which on a CPU takes several times as long.
+    """
+    if not apart_from_sums:
+        raise Decline("the option apart_from_sums is off")
+    if len(operand(norm).uses) > 1:
+        raise Decline("the sum has another reader, so ONNX Runtime leaves the two nodes apart anyway")
+    return norm.with_inputs(op.Sum(first, second), *norm.inputs[1:])
+
+
+RULES = [
+    layer_norm,
+    layer_norm_by_factor,
+    rms_norm,
+    step_after_norm,
+    operand_after_norm,
+    casts_around_norm,
+    norm_after_sum,
+]
