@@ -37,8 +37,8 @@ _KINDS: dict[str, RefusalKind] = {
 }
 # The device's own names for kernels that stand for several layers, and for those that can read compressed weights.
 _FUSED = frozenset(
-    """CausalConv1D CausalMaskPreprocess GatedDeltaNet GatherMatmul Interaction LLMMLP LoRA MVN Ngram NormalizeL2
-    QKVProjection RMS RNNCell RNNSeq RoPE ScaledDotProductAttention SelectiveSSM""".split()
+    """CausalMaskPreprocess GatedDeltaNet GatherMatmul Interaction LLMMLP LoRA MVN Ngram NormalizeL2 QKVProjection RMS
+    RNNCell RNNSeq RoPE ScaledDotProductAttention SelectiveSSM""".split()
 )
 _WEIGHT_PORTS = {"Convolution": 1, "Deconvolution": 1, "FullyConnected": 1, "Gather": 0, "GatherMatmul": 1, "MatMul": 1}
 _PRODUCTS = ("MatMul", "ScaledDotProductAttention")
