@@ -28,7 +28,7 @@ def spelled_attention(y):
 
 def state(y):
     total = o.add(o.read_value(y, "total"), y)
-    return [total], [o.assign(total, "total")]
+    return [o.matmul(total, y, False, True)], [o.assign(total, "total")]
 
 
 def classifier(y):

@@ -21,7 +21,7 @@ def recognised(model: Model) -> dict[Value, str]:
     nodes = list(model.nodes())
     values = [value for graph in model.graphs() for value in graph.constants]
     values += (value for node in nodes for value in node.outputs)
-    if feature := "attention" if _has_attention(nodes) else "state" if any(n.facts.state for n in nodes) else None:
+    if feature := "attention" if _has_attention(nodes) else "state" if _is_stateful_decoder(nodes) else None:
         return dict.fromkeys(values, f"OpenVINO's fusions for a model with {feature} need its layers as they are")
     marks = ((value, _mark(value)) for value in values)
     return {value: f"OpenVINO needs the mark '{mark}' that some layers have" for value, mark in marks if mark}
@@ -37,6 +37,11 @@ def _has_attention(nodes: list[Node]) -> bool:
         if follows or node.op == "Softmax":
             after_softmax.add(node)
     return False
+
+
+def _is_stateful_decoder(nodes: list[Node]) -> bool:
+    """State-space models have no attention. The state of a filter or a counter, without a product, is in no pattern."""
+    return any(node.facts.state for node in nodes) and any(node.facts.layer == "product" for node in nodes)
 
 
 def _mark(value: Value) -> str | None:
