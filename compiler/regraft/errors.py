@@ -50,6 +50,10 @@ class PassError(RegraftError):
         return instead + self._detail if self._culprit else self._detail
 
 
+class BudgetError(RegraftError):
+    """No version of the model keeps its error budget."""
+
+
 class VerificationError(RegraftError):
     """Two models that should agree do not, or a comparison that was demanded cannot be made."""
 

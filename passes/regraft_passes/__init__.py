@@ -17,6 +17,7 @@ from regraft_passes import (
     linear,
     lowerings,
     opset,
+    precision,
     sizes,
     state_select,
 )
@@ -37,6 +38,7 @@ _FAMILIES = (
     embedding_mean,
     fake_quantize,
     state_select,
+    precision,
     lowerings,
     opset,
     interface,

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from regraft.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from regraft.execute.budgets.budget import Budget
+    from regraft.execute.budgets.check import within_budget
     from regraft.execute.feeds.files import load_feeds
     from regraft.execute.feeds.generator import generate_feeds
     from regraft.execute.inspection.analyses import analyze
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 # Names are imported on first use, so that a command loads only the tools that it needs.
 _HOMES = {
+    "regraft.execute.budgets.budget": "Budget",
+    "regraft.execute.budgets.check": "within_budget",
     "regraft.execute.feeds.files": "load_feeds",
     "regraft.execute.feeds.generator": "generate_feeds",
     "regraft.execute.inspection.analyses": "analyze",
@@ -41,6 +45,7 @@ _HOMES = {
 __all__ = [
     "Activation",
     "ActivationCache",
+    "Budget",
     "Comparison",
     "Dump",
     "Statistics",
@@ -55,6 +60,7 @@ __all__ = [
     "load_feeds",
     "open_model",
     "verify",
+    "within_budget",
 ]
 
 if not TYPE_CHECKING:

@@ -62,8 +62,11 @@ class Runtime(Protocol):
     def start(self) -> None:
         """Start the process ahead of need. It also starts by itself."""
 
-    def load(self, model: Model, seconds: float | None = None) -> Loading:
-        """Begin to load the model as it is now. Loading it, and each run, may take that many seconds."""
+    def load(self, model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
+        """Begin to load the model as it is now. Loading it, and each run, may take that many seconds.
+
+        If it is `optimizing`, the runtime fuses and quantizes as it does for its users.
+        """
 
     def devices(self) -> list[str]:
         """The devices or providers that it has on this machine."""

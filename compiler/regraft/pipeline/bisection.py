@@ -63,7 +63,9 @@ class Replay:
     def after(self, count: int) -> Model:
         """The model after that many rewrites."""
         model = self.original.copy()
-        journal = Journal(self.journal.start_bytes, self.journal.states, stop_after=count)
+        journal = Journal(
+            self.journal.start_bytes, self.journal.states, stop_after=count, sampling=self.journal.sampling
+        )
 
         def remember(rewrite: Rewrite, changes: Changes) -> None:
             if rewrite.number == count:

@@ -202,6 +202,7 @@ class _Run:
             trial = Trial(
                 departure.before, options=options, states=states, inputs=self._feeds, time_limit=self._limits.seconds
             )
+            trial._sampling = self._journal.sampling
             try:
                 check(departure.before.copy(), departure.after.copy(), trial)
             except (VerificationError, AssertionError) as error:

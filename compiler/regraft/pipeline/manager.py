@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
-from regraft.errors import FileError, InvariantError, PassError, UsageError, describe_error
+from regraft.errors import BudgetError, FileError, InvariantError, PassError, UsageError, describe_error
 from regraft.ir import inference
 from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
@@ -129,6 +129,9 @@ class Manager:
             self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))
             with self._sizes.stated():
                 self.after_departure(model)
+        sampling = journal.sampling
+        if sampling and sampling.samples is None and model.log.version != version and stage.pass_.numerics == "changes":
+            sampling.reference = self._copy()  # what this pass was asked to change is no error of a later one
         self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
         for observer in _listening(self._observers, "after_pass"):
             with self._sizes.stated():
@@ -211,6 +214,8 @@ def _listening(observers: Sequence[Observer], method: str) -> list[Observer]:
 
 def _failure(error: Exception, record: PassRecord) -> Exception:
     name = record.pass_name
+    if isinstance(error, BudgetError):
+        return BudgetError(f"{name}: {error}")
     if type(error) in (UsageError, FileError) and record.is_trusted:
         return type(error)(f"{name}: {error}")
     if isinstance(error, InvariantError):

@@ -32,6 +32,9 @@ class Observer:
     def after_rewrite(self, rewrite: Rewrite, changes: Changes) -> None:
         """`changes.removed` and `changes.added` are the nodes themselves."""
 
+    def progress(self, text: str) -> None:
+        """A long pass says what it is doing."""
+
 
 class DumpAfter(Observer):
     """Writes the model after each run of a pass, as `NNN-pass.onnx` or `.xml`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -24,9 +25,12 @@ from regraft.pipeline.manager import Manager
 from regraft.pipeline.observers import Observer
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
-from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_file
+from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_file, stages
 from regraft.plugins.definitions import bind_definitions
 from regraft.rewrite.journal import Journal
+from regraft.rewrite.sampling import Limit, Sampling
+
+_PRECISION_PASSES = {"float16": "convert-to-float16", "weights": "quantize-weights", "int8": "quantize-int8"}
 
 
 def optimize(
@@ -51,6 +55,8 @@ def optimize(
     target: Target | str | os.PathLike[str] | None = None,
     without: Sequence[str] = (),
     partial: bool = False,
+    precision: Literal["float16", "weights", "int8"] | None = None,
+    budget: Limit | None = None,
 ) -> Report:
     """Rewrite the model in place. The arguments are the options of `regraft optimize`.
 
@@ -60,11 +66,16 @@ def optimize(
 
     `target` is `--for`. If nodes are left that it does not take, it raises RegraftError and the model is as it was,
     unless a `partial` result will do.
+
+    `budget` is `--min-qsnr`: decibels, decibels by output, or a function of both models' outputs. If it cannot be met,
+    it raises RegraftError and the model is as it was.
     """
     if not isinstance(model, Model):
         raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
     if numerics not in (None, "exact", "rounding"):
         raise UsageError(f"numerics is 'exact' or 'rounding', not {numerics!r}")
+    if precision not in (None, *_PRECISION_PASSES):
+        raise UsageError(f"precision is one of {', '.join(_PRECISION_PASSES)}, not {precision!r}")
     if isinstance(verify, str) and verify != "all":
         raise UsageError(f"verify is True, False, None or 'all', not {verify!r}")
     if verify is not False:
@@ -77,6 +88,7 @@ def optimize(
     except InvariantError as error:
         raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
     chosen = target_for(model, target, _listed(without), target_opset, plugins)
+    is_opset_free = target_opset is None and (chosen is None or chosen.opset is None)
     goal, is_tuned = None, chosen is not None and is_onnxruntime(chosen)
     if chosen is not None:
         if is_tuned and chosen.opset is None and "" in model.opsets:
@@ -87,6 +99,7 @@ def optimize(
         )
         target_opset = None if is_lowered or chosen.opset == model.opsets.get("") else chosen.opset
     preparations = {
+        "inline-functions": {} if precision and model.functions else None,
         "freeze-initializers": {} if freeze_initializers else None,
         "fix-input-shapes": {"shapes": input_shapes} if input_shapes else None,
         "raise-opset": {"opset": target_opset} if target_opset is not None else None,
@@ -94,13 +107,30 @@ def optimize(
     first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
     schedule = (
         *make_schedule(registry, first),
-        *_chosen_schedule(registry, passes, pipeline, options or {}, _listed(skip), goal),
+        *_chosen_schedule(
+            registry,
+            passes,
+            pipeline,
+            options or {},
+            _listed(skip),
+            goal,
+            [_PRECISION_PASSES[precision]] if precision else [],
+        ),
     )
     if states:
         from regraft.execute.sessions.state import checked_states
 
         checked_states(model, states)
     journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
+    if any(stage.pass_.numerics == "changes" for stage in stages(schedule)):
+        progress = functools.partial(_show_progress, observers)
+        journal.sampling = Sampling(model.copy(), inputs, budget, journal.states, time_limit, is_opset_free, progress)
+    if budget is not None:
+        from regraft.execute.budgets.budget import check_limit
+
+        check_limit(budget, model)
+        if journal.sampling is None:
+            raise UsageError("--min-qsnr is the budget of --precision, or of a plugin's pass that changes results")
     manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False, target=chosen)
     before, verification = Census.of(model), None
 
@@ -112,7 +142,8 @@ def optimize(
     assumptions = tuning.assuming_queries(model, journal.notes) if is_tuned else contextlib.nullcontext()
     with _keeping(model, _listed(keep)), assumptions:
         if verify is False:
-            with contextlib.nullcontext() if chosen is None else model.transaction():
+            undoing = contextlib.nullcontext() if chosen is None and precision is None else model.transaction()
+            with undoing, model.dialect.runtime.sharing_weights():
                 rewrite()
         else:
             from regraft.execute.verification.limits import Limits
@@ -123,9 +154,15 @@ def optimize(
                 verification = run_and_verify(model, schedule, manager, demands, rewrite)
     journal.notes += hints(model, schedule, journal)
     journal.notes += missed_fusions(journal, has_target=chosen is not None)
+    history = tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes)
     return Report(
-        before, Census.of(model), tuple(manager.runs), tuple(journal.rewrites), tuple(journal.notes), verification
+        before, Census.of(model), *history, verification, journal.sampling.outcome if journal.sampling else None
     )
+
+
+def _show_progress(observers: Sequence[Observer], text: str) -> None:
+    for observer in observers:
+        getattr(observer, "progress", str)(text)  # an observer need not be a subclass
 
 
 def _listed(names: Any) -> Sequence[Any]:
@@ -141,15 +178,16 @@ def _chosen_schedule(
     options: Mapping[str, Mapping[str, Any]],
     skip: Sequence[str],
     goal: Goal | None,
+    last: Sequence[str],
 ) -> tuple[Item, ...]:
     if pipeline is None:
-        return make_schedule(registry, ["default"] if passes is None else _listed(passes), options, skip, goal)
+        return make_schedule(registry, ["default"] if passes is None else _listed(passes), options, skip, goal, last)
     if passes is not None:
         raise UsageError("give either passes or a pipeline file, not both")
     entries, stored = read_pipeline_file(pipeline)
     merged = {name: {**stored.get(name, {}), **options.get(name, {})} for name in {**stored, **options}}
     try:
-        return make_schedule(registry, entries, merged, skip, goal)
+        return make_schedule(registry, entries, merged, skip, goal, last)
     except UsageError as error:
         raise UsageError(f"{pipeline}: {error}") from None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from regraft.ir.census import op_counts, weight_bytes
 from regraft.ir.model import Model
 from regraft.pipeline.observers import PassRun
 from regraft.rewrite.journal import Rewrite
+from regraft.rewrite.sampling import Precision
 
 if TYPE_CHECKING:
     from regraft.execute.verification.verifier import Verification
@@ -43,6 +45,7 @@ class Report:
     rewrites: tuple[Rewrite, ...]
     notes: tuple[str, ...]
     verification: Verification | None  # None: it was switched off
+    precision: Precision | None = None  # None: no pass worked to an error budget
 
     @property
     def rules_fired(self) -> dict[tuple[str, str], int]:
@@ -83,11 +86,25 @@ class Report:
                 for rewrite in self.rewrites
             ],
             "renames": self.renames,
+            **({"precision": _precision_dict(self.precision)} if self.precision else {}),
         }
 
     def __repr__(self) -> str:
         checked = self.verification.summary if self.verification else "not verified"
         return f"<Report: {self.before.nodes} to {self.after.nodes} nodes by {len(self.rewrites)} rewrites; {checked}>"
+
+
+def _precision_dict(precision: Precision) -> dict[str, Any]:
+    """JSON has no infinity, so an output without any error has null decibels. A version that failed is left out."""
+    return attrs.asdict(precision) | {
+        "qsnr": {name: _finite(decibels) for name, decibels in precision.qsnr.items()},
+        "tried": [{"weight_bytes": size, "qsnr": _finite(db)} for size, db in precision.tried if db > -math.inf],
+        "layers": [attrs.asdict(layer) for layer in precision.layers],
+    }
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
 
 
 def why_unchecked(report: Report, rewrite: Rewrite) -> str | None:

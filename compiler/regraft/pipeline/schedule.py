@@ -80,8 +80,12 @@ def make_schedule(
     options: Mapping[str, Mapping[str, Any]] | None = None,
     skip: Sequence[str] = (),
     goal: Goal | None = None,
+    last: Sequence[str] = (),
 ) -> tuple[Item, ...]:
-    """`entries` are as in a pipeline file; from Python they may also be passes, rules, and lists to be repeated."""
+    """`entries` are as in a pipeline file; from Python they may also be passes, rules, and lists to be repeated.
+
+    The built-in passes named in `last` run after all else, lowerings included.
+    """
     lowerings = _lowering_passes(registry, goal.lowerings) if goal else []
     given = {item.name: item for item in (*lowerings, *_own_passes(entries))}
     options = {
@@ -123,6 +127,7 @@ def make_schedule(
         restate = registry.built_in["lower-opset"]
         restating = stage(restate, {"opset": goal.earlier_opset}, False) if goal.earlier_opset else []
         schedule = _legalizing(schedule, members, restating)
+    schedule += tuple(item for name in last for item in stage(registry.built_in[name], {}, False))
     _in_order([Stage(found) for found in dict.fromkeys(stage.pass_ for stage in stages(schedule))])  # refuses a cycle
     if idle := options.keys() - {stage.pass_.name for stage in stages(schedule)} - skipped:
         raise UsageError(f"an option is set for the pass '{min(idle)}', which does not run; add it with --passes")

@@ -46,6 +46,11 @@ class Context:
         """Whether a rewrite may change the last bits of the node's results."""
         return self.record.objection("rounding", node) is None
 
+    def is_legal(self, node: Node) -> bool:
+        """Whether the run's target takes the node. Without a target, it does."""
+        legality = self.record.journal.legality
+        return legality is None or legality.problem(node) is None
+
     def rewrite(self, rule: str, node: Node | None = None, numerics: Numerics | None = None) -> RewriteScope:
         """`with context.rewrite("name", node):` makes the edits inside one numbered rewrite.
 

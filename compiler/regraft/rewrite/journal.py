@@ -15,6 +15,7 @@ from regraft.ir.nodes import Node, Value
 from regraft.rewrite.legality import Legality, new_illegal_node
 from regraft.rewrite.numerics import RoundingGuard
 from regraft.rewrite.rules import Numerics
+from regraft.rewrite.sampling import Sampling
 
 
 @attrs.frozen
@@ -80,6 +81,7 @@ class Journal:
     legality: Legality | None = None  # what the run's target takes
     lowerings_declined: dict[Node, dict[str, str]] = attrs.field(factory=dict)  # by node and rule, in their last run
     lowered_names: set[str] = attrs.field(factory=set)  # of the nodes that lowerings have replaced
+    sampling: Sampling | None = None  # for the passes that work to an error budget
     recorder: Callable[[Edits], None] | None = None
     # For each run of a plugin's pass that also changed values outside its numbered rewrites, the first of those.
     unrecorded: list[int] = attrs.field(factory=list)

@@ -11,7 +11,15 @@ from typing import Any
 import attrs
 
 from regraft.dialects import NAMES, dialect_named
-from regraft.errors import PassError, RegraftError, RuntimeRefusal, UsageError, VerificationError, describe_error
+from regraft.errors import (
+    BudgetError,
+    PassError,
+    RegraftError,
+    RuntimeRefusal,
+    UsageError,
+    VerificationError,
+    describe_error,
+)
 from regraft.execute.feeds.files import Feed
 from regraft.execute.verification.trial import Trial
 from regraft.ir.census import estimated_bytes
@@ -241,9 +249,9 @@ class _Search:
         try:
             after, declined = self._applied(case)
         except RegraftError as error:
-            if not isinstance(error, PassError) and not case._arguments:
+            if not isinstance(error, PassError | BudgetError) and not case._arguments:
                 raise
-            refuses_model = type(error.__cause__) is UsageError and isinstance(self._step, GraphPass)
+            refuses_model = type(error.__cause__) in (UsageError, BudgetError) and isinstance(self._step, GraphPass)
             if refuses_model or not self._runs(case.model, case.feeds[:1]):
                 self._obstacles["declined"] = str(error)
                 return _Result()

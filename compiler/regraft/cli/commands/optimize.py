@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,13 @@ from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.optimization import optimization_page
 from regraft.cli.summary import print_summary, print_timing
 from regraft.dialects import check_destination, dialect_for, load, stored_bytes, write_model
-from regraft.errors import FileError, UsageError, VerificationError
+from regraft.errors import BudgetError, FileError, UsageError, VerificationError
 from regraft.files.writing import check_output, write_text
 from regraft.ir.model import Model
 from regraft.pipeline.observers import DumpAfter, Observer
 from regraft.pipeline.optimize import optimize
+
+_LOG_SECONDS = 15
 
 
 @click.command("optimize")
@@ -42,6 +45,12 @@ from regraft.pipeline.optimize import optimize
 @click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
 @target_option
 @without_option
+@click.option(
+    "--precision",
+    type=click.Choice(["float16", "weights", "int8"]),
+    help="Make the model as small as its budget allows.",
+)
+@click.option("--min-qsnr", "budget", multiple=True, metavar="[OUTPUT=]DB", help="The error budget, in decibels.")
 @click.option("--passes", multiple=True, metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
 @click.option("--skip", multiple=True, metavar="A,B", help="Leave these passes out.")
 @click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
@@ -85,6 +94,7 @@ def command(
     given["skip"], given["without"] = split_names(given["skip"]), split_names(given["without"])
     given["input_shapes"] = parse_shapes(given["input_shapes"])
     given["states"] = parse_pairs("--state", given["states"], "IN=OUT")
+    given["budget"] = _parse_budget(given["budget"])
     for path in reports:
         check_output("--report", path, (".json", ".html"), source, output)
     examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
@@ -100,6 +110,8 @@ def command(
             report = optimize(model, observers=[*observers, *shown], **given)
     except VerificationError as error:
         raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
+    except BudgetError as error:
+        raise BudgetError(f"{error}\n{output} was not written.") from error
     written = write_model(model, output)
     sizes = (bytes_before, sum(path.stat().st_size for path in written.files))
     for path in reports:
@@ -110,6 +122,17 @@ def command(
     if timing:
         print_timing(report)
     print_summary(report, sizes, written.notes, output)
+
+
+def _parse_budget(items: tuple[str, ...]) -> dict[str, float] | None:
+    budget = {}
+    for item in items:
+        name, _, number = item.rpartition("=")
+        try:
+            budget[name] = float(number)
+        except ValueError:
+            raise UsageError(f"--min-qsnr takes decibels, such as 30 or logits=30, not '{item}'") from None
+    return budget or None
 
 
 def _reproducer(error: VerificationError, output: Path) -> str:
@@ -124,11 +147,21 @@ def _reproducer(error: VerificationError, output: Path) -> str:
     return f"\nA reproducer is in {model}, with its feeds in {feeds}."
 
 
+class _Logged(Observer):
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def progress(self, text: str) -> None:
+        if time.monotonic() > self._last + _LOG_SECONDS:
+            self._last = time.monotonic()
+            click.echo(text, err=True)
+
+
 @contextlib.contextmanager
 def _progress() -> Iterator[list[Observer]]:
-    """Shows the running pass, on a terminal only."""
+    """Shows the running pass on a terminal. A log gets a line now and then from a long one."""
     if not sys.stderr.isatty():
-        yield []
+        yield [_Logged()]
         return
     from rich.console import Console
     from rich.text import Text
@@ -141,5 +174,8 @@ def _progress() -> Iterator[list[Observer]]:
 
             def after_pass(self, *_: Any) -> None:
                 status.update("checking")
+
+            def progress(self, text: str) -> None:
+                status.update(Text(text))
 
         yield [Progress()]

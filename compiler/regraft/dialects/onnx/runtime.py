@@ -43,15 +43,16 @@ _KINDS: Mapping[str, RefusalKind] = {
 
 
 class Session:
-    """On the CPU, with optimizations off. `folder` is where the locations of weights outside the message start from."""
+    """On the CPU. `folder` is where the locations of weights outside the message start from."""
 
-    def __init__(self, content: bytes, folder: str | None, threads: int) -> None:
+    def __init__(self, content: bytes, folder: str | None, threads: int, optimizing: bool = False) -> None:
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = _FATAL_ONLY, threads
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
+        if not optimizing:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
         self._load(content, folder, options, _PROVIDER)
 
     def _load(self, content: bytes | str, folder: str | None, options: Any, provider: str) -> None:

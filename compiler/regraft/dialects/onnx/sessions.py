@@ -43,12 +43,13 @@ class OnnxRuntime(Runtime):
     def start(self) -> None:
         _HOST.start()
 
-    def load(self, model: Model, seconds: float | None = None) -> Loading:
+    def load(self, model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
         with _refusals("cannot load it"):
             weights, content = for_runtime(model)
         threads = 1 if weight_bytes(model) < _THREADED_BYTES else min(os.cpu_count() or 1, _MAX_THREADS)
         folder = None if weights.folder is None else str(weights.folder)
-        remote = Remote(_HOST, "Session", content, folder, threads, seconds=seconds, remembers=remembers_runs(model))
+        settings = content, folder, threads, optimizing
+        remote = Remote(_HOST, "Session", *settings, seconds=seconds, remembers=remembers_runs(model))
         return _Session(remote, weights).loaded
 
     def devices(self) -> list[str]:

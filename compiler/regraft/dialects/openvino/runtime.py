@@ -27,6 +27,7 @@ _EXACT = {
     "KV_CACHE_PRECISION": "f32",
     "ENABLE_CPU_PINNING": "NO",
 }
+_USUAL = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": "NO"}
 # OpenVINO tells these apart by its wording alone.
 _KINDS: dict[str, RefusalKind] = {
     "unsupported opset": "unknown op",
@@ -48,11 +49,11 @@ _CORE = openvino.Core()
 class Session:
     """On the CPU and in f32. `path` is an IR or an ONNX file. Without a number of `threads`, OpenVINO chooses it."""
 
-    def __init__(self, path: str, threads: int | None) -> None:
+    def __init__(self, path: str, threads: int | None, optimizing: bool = False) -> None:
         self._path = path
         # Without a stream it runs in the caller's thread; stepping keeps hundreds of small sessions.
         own = {} if threads is None else {"INFERENCE_NUM_THREADS": str(threads), "NUM_STREAMS": str(int(threads > 1))}
-        self._compile(_DEVICE, _EXACT | own)
+        self._compile(_DEVICE, (_USUAL if optimizing else _EXACT) | own)
 
     def _compile(self, device: str, settings: dict[str, str]) -> None:
         with _refusing("invalid"):

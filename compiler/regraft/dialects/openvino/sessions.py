@@ -41,9 +41,9 @@ class OpenVinoRuntime(Runtime):
     def start(self) -> None:
         _HOST.start()
 
-    def load(self, model: Model, seconds: float | None = None) -> Loading:
+    def load(self, model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
         threads = min(os.cpu_count() or 1, 1 + weight_bytes(model) // _BYTES_PER_THREAD)
-        return _begin_loading(model, threads, seconds)
+        return _begin_loading(model, threads, seconds, optimizing)
 
     def open_for_speed(self, model: Model) -> Session:
         """A session with as many threads as OpenVINO likes, and no time limit."""
@@ -102,10 +102,10 @@ class _Copy:
         self.path = str(path)
 
 
-def _begin_loading(model: Model, threads: int | None, seconds: float | None) -> Loading:
+def _begin_loading(model: Model, threads: int | None, seconds: float | None, optimizing: bool = False) -> Loading:
     with _refusals("cannot load the model"):
         copy = _Copy(model)
-    remote = Remote(_HOST, "Session", copy.path, threads, seconds=seconds, remembers=remembers_runs(model))
+    remote = Remote(_HOST, "Session", copy.path, threads, optimizing, seconds=seconds, remembers=remembers_runs(model))
     return _Session(model, remote, copy).loaded
 
 

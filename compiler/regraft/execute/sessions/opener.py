@@ -31,12 +31,12 @@ class Opener:
         with contextlib.suppress(RegraftError):  # `open` meets it again
             self._preloaded = self._begin(self.original)
 
-    def open(self, model: Model) -> Session:
-        """A fresh session."""
+    def open(self, model: Model, optimizing: bool = False) -> Session:
+        """A fresh session. If it is `optimizing`, the runtime treats the model as it does for its users."""
         if model is self.original and self._preloaded is not None:
             loading, self._preloaded = self._preloaded, None
         else:
-            loading = self._begin(model)
+            loading = self._begin(model, optimizing)
         session = loading()
         if model in self._kernels and self._kernels[model] is None:
             with contextlib.suppress(RegraftError):  # `kernels` meets it again
@@ -50,10 +50,12 @@ class Opener:
     def kernels(self, model: Model) -> Kernels:
         return self._kernels.get(model) or model.dialect.runtime.built_kernels(self.open(model))
 
-    def _begin(self, model: Model) -> Loading:
+    def _begin(self, model: Model, optimizing: bool = False) -> Loading:
         self._seeds = self._seeds or Seeds(self.original)
         # Where the original only just ends in time, an equal model must not be blamed for being a little slower.
-        return begin_loading(self._seeds.given_to(model), self.seconds * (1 if model is self.original else 2))
+        return begin_loading(
+            self._seeds.given_to(model), self.seconds * (1 if model is self.original else 2), optimizing
+        )
 
 
 def _usual_seconds(model: Model) -> float:

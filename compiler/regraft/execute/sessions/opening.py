@@ -14,11 +14,11 @@ def open_model(model: Model) -> Session:
     return begin_loading(model)()
 
 
-def begin_loading(model: Model, seconds: float | None = None) -> Loading:
+def begin_loading(model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
     """The runtime loads the model while the caller goes on. Loading it, and each run, may take that many seconds."""
     bind_definitions(model)
     if (own := _with_stand_ins(model)) is None:
-        return model.dialect.runtime.load(model, seconds)
+        return model.dialect.runtime.load(model, seconds, optimizing)
     session = MixedSession(own, seconds)
     return lambda: session
 

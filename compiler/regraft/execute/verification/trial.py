@@ -11,6 +11,7 @@ from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.state import fitted, shapes_of
 from regraft.ir.model import Model
 from regraft.ir.runtime import Session
+from regraft.rewrite.sampling import Sampling
 
 
 class Trial:
@@ -29,6 +30,7 @@ class Trial:
         self.states: Mapping[str, str] = dict(states or {})
         self._opener = Opener(before, time_limit)
         self._given = load_feeds(inputs, before, self.states) if _is_unread(inputs) else inputs
+        self._sampling: Sampling | None = None  # that of the run, if there is one
 
     def feeds(self, model: Model, count: int) -> list[Feed]:
         """`count` feeds of one size: the user's, repeated as needed, or else generated ones that run."""

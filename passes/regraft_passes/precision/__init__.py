@@ -1,0 +1,23 @@
+"""Passes that give up precision for size, within an error budget. Their work is imported only when they run."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from regraft import Context, Model, Pass, graph_pass
+from regraft.execute import within_budget
+from regraft_passes.precision import examples
+
+
+@graph_pass(numerics="changes", check=within_budget(30), examples=examples.LAYERS)
+def quantize_weights(model: Model, context: Context, *, form: Literal["fast", "small"] = "fast") -> None:
+    """Store each weight in 4, 8 or 16 bits, as its measured effect on the outputs allows.
+
+    ONNX Runtime expands the `fast` form on loading, and the `small` form on each run, which also saves memory.
+    """
+    from regraft_passes.precision.weights import quantize
+
+    quantize(model, context, is_small=form == "small")
+
+
+PASSES = [Pass.of(quantize_weights)]

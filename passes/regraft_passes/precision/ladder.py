@@ -1,0 +1,48 @@
+"""Orders the ways to spend bytes on precision, so that a search needs only to find how far to go."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Generic, TypeVar
+
+_Part = TypeVar("_Part", bound=Hashable)
+
+
+class Ladder(Generic[_Part]):
+    """Each part has choices of (cost, noise), from the cheapest to the most exact.
+
+    Version 0 has the first choice everywhere. Each later one moves the part on that loses the most noise for its cost.
+    """
+
+    def __init__(self, choices: Mapping[_Part, Sequence[tuple[float, float]]]) -> None:
+        self._parts, steps = list(choices), []
+        for part, own in choices.items():
+            gains = (_gain(earlier, later) for earlier, later in itertools.pairwise(own))
+            steps += [(gain, part) for gain in itertools.accumulate(gains, min)]
+        self._steps = [part for _, part in sorted(steps, key=lambda step: -step[0])]
+
+    def __len__(self) -> int:
+        return 1 + len(self._steps)
+
+    def version(self, number: int) -> dict[_Part, int]:
+        """The index of each part's choice."""
+        chosen = dict.fromkeys(self._parts, 0)
+        for part in self._steps[:number]:
+            chosen[part] += 1
+        return chosen
+
+
+def _gain(earlier: tuple[float, float], later: tuple[float, float]) -> float:
+    return math.inf if math.isinf(earlier[1]) else (earlier[1] - later[1]) / max(later[0] - earlier[0], 1e-9)
+
+
+def cost_in_words(noise: float) -> str:
+    """For the reason why a layer stayed wide."""
+    if math.isinf(noise):
+        return "would give results that are not finite"
+    return f"would take {noise:.0%} of the budget" if 0.01 <= noise < 10 else _EXTREMES[noise >= 10]
+
+
+_EXTREMES = ("would save too little for its error", "would take over ten times the budget")
