@@ -63,7 +63,7 @@ def _energies(wanted: Any, got: Any) -> tuple[float, float]:
         return 0.0, 0.0 if wanted is None and got is None else math.inf
     if wanted.dtype.kind in "OUT":
         return float(wanted.size), float((wanted != got).sum())
-    wide: type = np.complex128 if wanted.dtype.kind == "c" else np.float64
+    wide: np.dtype[Any] = np.dtype(np.complex128 if wanted.dtype.kind == "c" else np.float64)
     a, b = wanted.astype(wide).ravel(), got.astype(wide).ravel()
     if not (finite := np.isfinite(a)).all():
         if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
