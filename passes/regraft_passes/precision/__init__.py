@@ -9,6 +9,17 @@ from regraft.execute import within_budget
 from regraft_passes.precision import examples
 
 
+@graph_pass(numerics="changes", changes_interface=True, check=within_budget(40), examples=examples.LAYERS)
+def convert_to_float16(model: Model, context: Context, *, interface: bool = False) -> None:
+    """Store weights and compute in float16, except where that would overflow, underflow or spoil the budget.
+
+    Inputs and outputs become float16 only with `interface`. In IR, only the weights change.
+    """
+    from regraft_passes.precision.float16.conversion import convert
+
+    convert(model, context, interface)
+
+
 @graph_pass(numerics="changes", check=within_budget(30), examples=examples.LAYERS)
 def quantize_weights(model: Model, context: Context, *, form: Literal["fast", "small"] = "fast") -> None:
     """Store each weight in 4, 8 or 16 bits, as its measured effect on the outputs allows.
@@ -20,4 +31,4 @@ def quantize_weights(model: Model, context: Context, *, form: Literal["fast", "s
     quantize(model, context, is_small=form == "small")
 
 
-PASSES = [Pass.of(quantize_weights)]
+PASSES = [Pass.of(convert_to_float16), Pass.of(quantize_weights)]

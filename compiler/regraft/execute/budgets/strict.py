@@ -8,7 +8,7 @@ from __future__ import annotations
 from regraft.ir.expr import generic
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
-from regraft.ir.types import DType
+from regraft.ir.types import DType, TensorType
 
 
 def strict_copy(model: Model) -> Model | None:
@@ -25,10 +25,15 @@ def strict_copy(model: Model) -> Model | None:
 
 
 def _computes_in_half(node: Node) -> bool:
+    """Also if it only moves or compares: the runtime might run it in float32, on an operand never rounded."""
     facts = node.facts
-    is_plain = facts.known and not (node.bodies or facts.only_moves or facts.converts or facts.reads_only_shape)
-    reads_half = any(value is not None and value.dtype is DType.F16 for value in node.inputs)
-    return is_plain and reads_half and any(value.dtype is DType.F16 for value in node.outputs)
+    if facts.is_opaque or node.bodies or facts.converts or facts.reads_only_shape or facts.random:
+        return False
+    values = [value for value in (*node.inputs, *node.outputs) if value is not None]
+    halves = [value for value in node.inputs if value is not None and value.dtype is DType.F16]
+    if facts.only_moves and all(value.const is not None for value in halves):
+        return False  # a whole table would be converted on each run
+    return bool(halves) and all(isinstance(value.type, TensorType) for value in values)
 
 
 def _widen(node: Node) -> None:
