@@ -125,7 +125,11 @@ DECLINES = [
         Case("t = ReduceSum(x, a) y = ReduceSum(t, b)", "float[2,3,4] x", a=(0,), b=(2,)),
         "not neighbours",
     ),
-    (uniform.uniform_operand, Case("e = Expand(c, s) y = Mul(x, e)", c=[0.0, -0.0, 0.0] * 2, s=(2, 6)), "no operand"),
+    (
+        uniform.uniform_operand,
+        Case("e = Expand(c, s) y = Mul(x, e)", c=[0.0, -0.0, 0.0] * 2, s=(2, 6)),
+        "does not provably hold one number",
+    ),
     (
         uniform.uniform_condition,
         Case(f"{ONES} b = Cast<to=9>(o) y = Where(b, l, x)", ROWS, l=-9),

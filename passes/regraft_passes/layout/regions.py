@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from regraft_passes.layout.reordering import Order, data_of, has_one_number, inv
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.producers import operand
 from regraft_passes.prelude.regrouping import Shape, regroup
+
+_FEW_NODES = 24  # each Transpose gets a try of its own, so this keeps the time linear
 
 
 def permutation(node: Node | None) -> Order | None:
@@ -26,13 +29,13 @@ class Region:
         self.orders: dict[Value, Order] = {}  # of their results, and of the Transposes that lead into the region
 
     @staticmethod
-    def around(start: Node, admits: Callable[[Node, Order], bool], upstream: bool) -> Region:
-        """The nodes that a Transpose reaches. With `upstream`, also those that make their other data."""
+    def around(start: Node, admits: Callable[[Node, Order], bool], whole: bool) -> Region:
+        """The first few nodes that follow a Transpose, or the `whole` of what is connected to it, upstream too."""
         region = Region()
         region.orders[start.output] = inverse(permutation(start) or ())
-        pending = list(region._readers(start.output))
-        while pending:
-            node, order = pending.pop()
+        pending = collections.deque(region._readers(start.output))
+        while pending and (whole or len(region.nodes) < _FEW_NODES):
+            node, order = pending.popleft()
             if node in region.nodes or node.graph is not start.graph or not admits(node, order):
                 continue
             region.add(node, order)
@@ -43,8 +46,8 @@ class Region:
                     continue
                 if permutation(value.producer) == inverse(order):
                     region.orders[value] = order
-                    pending += region._readers(value) if upstream else ()
-                elif upstream and _keeps_rank(value.producer) and not has_one_number(value):
+                    pending += region._readers(value) if whole else ()
+                elif whole and _keeps_rank(value.producer) and not has_one_number(value):
                     pending.append((value.producer, order))
         return region
 
@@ -60,6 +63,35 @@ class Region:
         """The Transposes that turn a result of the region into just what it would give."""
         results = (value for node in self.nodes for value in node.outputs)
         return [node for value in results for node in value.consumers if permutation(node) == self.orders[value]]
+
+    def frees_transposes(self) -> int:
+        """How many Transposes at its border could fall away at most."""
+        makers = {value.producer for node in self.nodes for value in data_of(node)} | set(self.entries())
+        readers = {reader for node in self.nodes for value in node.outputs for reader in value.consumers}
+        unneeded = {
+            node
+            for node in makers
+            if node is not None and permutation(node)
+            if all(reader in self.nodes or reader.facts.reads_only_shape for reader, _ in node.output.uses)
+        }
+        return len(unneeded | set(filter(permutation, readers)))
+
+    def needs_transposes(self) -> int:
+        """How many new Transposes its border needs at least, for results that leave it and data that enters it."""
+        leaving = {
+            value: order
+            for value, order in self.orders.items()
+            if value.producer in self.nodes
+            for reader, port in value.uses
+            if not (self.reads_reordered(value, reader, port) or reader.facts.reads_only_shape or permutation(reader))
+        }
+        entering = {
+            value: order
+            for node, order in self.nodes.items()
+            for value in data_of(node)
+            if value not in self.orders and value.rank == len(order) and value.producer and value.producer.facts.layer
+        }
+        return sum(not _keeps_order(shape_of(value), order) for value, order in (leaving | entering).items())
 
     def ahead_of_exits(self) -> set[Node]:
         found: set[Node] = set()

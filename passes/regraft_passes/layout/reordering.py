@@ -67,8 +67,9 @@ def check_reorderable(node: Node, order: Order) -> None:
         raise Decline(f"a rank at {node} is not known")
     if (node.output if facts.elementwise else operand(node)).rank != len(order):
         raise Decline(f"{node} has another rank")
-    result_order(node, order)
-    reordered(node, order, dict.fromkeys(data_of(node)))
+    if not facts.elementwise:
+        result_order(node, order)
+        reordered(node, order, dict.fromkeys(data_of(node)))
 
 
 def result_order(node: Node, order: Order) -> Order:

@@ -62,18 +62,20 @@ def _cancel(start: Node, context: Context, tried: set[Node]) -> bool:
             return False
         return not _rounds_otherwise(node) or context.may_round(node)
 
-    widest = None if start in tried else Region.around(start, admits, upstream=True)
+    widest = None if start in tried else Region.around(start, admits, whole=True)
     if widest is not None:
         if _rebuild(widest, start, context):
             return True
         tried.update(widest.entries())
-    onward = Region.around(start, admits, upstream=False)
+        if not widest.exits() and all(node.facts.elementwise for node in widest.nodes):
+            return False  # no part of it can do better
+    onward = Region.around(start, admits, whole=False)
     if (widest is None or len(onward.nodes) < len(widest.nodes)) and _rebuild(onward, start, context):
         return True
     needed = onward.ahead_of_exits()
     if not 0 < len(needed) < len(onward.nodes):
         return False
-    between = Region.around(start, lambda node, order: node in needed and admits(node, order), upstream=False)
+    between = Region.around(start, lambda node, order: node in needed and admits(node, order), whole=False)
     return _rebuild(between, start, context)
 
 
@@ -85,6 +87,8 @@ def _rounds_otherwise(node: Node) -> bool:
 
 
 def _rebuild(region: Region, start: Node, context: Context) -> bool:
+    if (needed := region.needs_transposes()) and (not region.exits() or needed >= region.frees_transposes()):
+        return False  # known without building anything
     graph = start.graph
     rounding = next(filter(_rounds_otherwise, region.nodes), None)
     with context.rewrite("cancel_transposes", rounding or start, "rounding" if rounding else "exact") as rewrite:
@@ -106,6 +110,8 @@ def _rebuild(region: Region, start: Node, context: Context) -> bool:
 
 def _check_worthwhile(region: Region, start: Node, new_transposes: int) -> None:
     """A Transpose that is merely moved can hide a pattern from the runtime, such as rotary embedding."""
+    if new_transposes >= region.frees_transposes():
+        raise Decline("it would leave as many Transposes")
     if (new_transposes or keeps_order(start)) and not region.exits():
         raise Decline("no Transpose undoes it")
     if new_transposes and start.graph.model.dialect.name == "openvino":

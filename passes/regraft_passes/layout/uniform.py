@@ -21,16 +21,33 @@ _MASKED = """g (float[n, 2, m] x) => (float[n, 2, m] y, float[n, 2, m] z)
     bias = Where(flags, zero, low)  y = Sub(x, bias)  z = Where(flags, x, low) }"""
 
 
-@rule(_BINARY(...).named("node"), numerics="exact", examples=[_MASKED])
-def uniform_operand(node: Node) -> Any:
+def _may_be_uniform(value: Value) -> bool:
+    """A quick look along first operands, which spares nearly every node the search for a proof."""
+    for _ in range(_MOST_NODES):
+        node = value.producer
+        if node is None or node.op == "ConstantOfShape":
+            return node is not None or value.const is not None
+        if not (node.facts.elementwise or node.facts.moves) or not node.inputs:
+            break
+        value = next((source for source in node.inputs if source and source.const is None), None) or operand(node)
+    return False
+
+
+_uniform = Var("uniform", where=lambda value: value.const is None and _may_be_uniform(value))
+
+
+@rule(
+    _BINARY(_uniform, Var("other")).named("node") | (op.Sub | op.Div)(Var("other"), _uniform).named("node"),
+    numerics="exact",
+    examples=[_MASKED],
+)
+def uniform_operand(uniform: Value, other: Value, node: Node) -> Any:
     """A computed operand that holds one number is that number, if the other operand has the result's shape."""
-    for port, value in enumerate(node.inputs):
-        other = operand(node, 1 - port)
-        if value is None or value.const is not None or other.shape is None or other.shape != node.output.shape:
-            continue
-        if (number := _number_in(value, [])) is not None:
-            return node.with_inputs(*((number, other) if port == 0 else (other, number)))
-    raise Decline("no operand provably holds one number, or the shape of the result depends on it")
+    if other.shape is None or other.shape != node.output.shape:
+        raise Decline(f"the shape of the result may depend on {uniform}")
+    if (number := _number_in(uniform, [])) is None:
+        raise Decline(f"{uniform} does not provably hold one number")
+    return node.with_inputs(*((number, other) if node.inputs[0] is uniform else (other, number)))
 
 
 @rule(op.Where(...).named("node"), numerics="exact", examples=[_MASKED])
@@ -55,7 +72,7 @@ _ATTENDED = """<ir_version: 11, opset_import: ["": 23]>
     numerics="rounding",
     examples=[_ATTENDED],
 )
-def idle_mask(k: Value, mask: Value, node: Node) -> Any:
+def idle_mask(q: Value, k: Value, mask: Value, node: Node) -> Any:
     """An Attention needs no mask that is all true, or all zeros, if that covers every key."""
     number = _number_in(mask, [])
     if number is None or bool(number) != (mask.dtype is DType.BOOL):
@@ -63,6 +80,10 @@ def idle_mask(k: Value, mask: Value, node: Node) -> Any:
     past = (*node.inputs, None)[4]
     if shape_of(mask)[-1:] != (shape_of(k)[-2] + (0 if past is None else shape_of(past)[-2]),):
         raise Decline("the mask may be shorter than the keys, and then hides the rest")
+    heads = shape_of(q)[1] if q.rank == 4 else node.attribute("q_num_heads")
+    rows = (shape_of(q)[0], heads, shape_of(q)[-2])
+    if any(size not in (1, own) for size, own in zip(shape_of(mask)[-2::-1], rows[::-1], strict=False)):
+        raise Decline("the mask could make the result larger")
     return node.with_inputs(*node.inputs[:3], None, *node.inputs[4:])
 
 
