@@ -77,6 +77,11 @@ FIRES = [
         ),
         "Identity",
     ),
+    (
+        uniform.uniform_operand,
+        Case("s = Shape(x) e = Expand(t, s) m = Where(e, a, l) y = Mul(x, m)", ROWS, t=np.ones(6, bool), a=2, l=-9),
+        "Mul",
+    ),
     (uniform.uniform_condition, Case(f"{ONES} b = Cast<to=9>(o) w = Where(b, x, l) y = Neg(w)", ROWS, l=-9), "Neg"),
     (
         indexing.picks_to_split,

@@ -29,7 +29,8 @@ def _may_be_uniform(value: Value) -> bool:
             return node is not None or value.const is not None
         if not (node.facts.elementwise or node.facts.moves) or not node.inputs:
             break
-        value = next((source for source in node.inputs if source and source.const is None), None) or operand(node)
+        computed = [source for source in node.inputs if source and source.const is None]
+        value = computed[0] if computed and node.facts.elementwise else operand(node)
     return False
 
 
