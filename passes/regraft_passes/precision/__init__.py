@@ -31,4 +31,15 @@ def quantize_weights(model: Model, context: Context, *, form: Literal["fast", "s
     quantize(model, context, is_small=form == "small")
 
 
-PASSES = [Pass.of(convert_to_float16), Pass.of(quantize_weights)]
+@graph_pass(numerics="changes", check=within_budget(25), examples=examples.LAYERS)
+def quantize_int8(model: Model, context: Context) -> None:
+    """Make convolutions and matrix products compute on 8-bit integers, with ranges that the samples show.
+
+    The layers that this would harm the most stay in float, until the budget holds. It is for ONNX.
+    """
+    from regraft_passes.precision.int8.search import quantize
+
+    quantize(model, context)
+
+
+PASSES = [Pass.of(convert_to_float16), Pass.of(quantize_weights), Pass.of(quantize_int8)]

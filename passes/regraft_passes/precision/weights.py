@@ -53,7 +53,7 @@ def quantize(model: Model, context: Context, is_small: bool) -> None:
     if not any(_weights_of(model)):
         raise Decline(f"the model has no float weight with {_FEWEST_ELEMENTS} numbers or more")
     budget, opset = Budget.of(context), model.opsets.get("", 0)
-    _tie_transposed_copies(model, context)
+    tie_transposed_copies(model, context)
     weights = list(_weights_of(model))
     lacking = {bits: why for bits in (4, 8, 16) if (why := _obstacle(model, context, budget, form, bits))}
     if len(lacking) == 3:
@@ -110,7 +110,7 @@ def _is_codes(value: Value | None) -> bool:
     return value is not None and value.const is not None and value.const.dtype.bits <= 8 and value.const.size > 16
 
 
-def _tie_transposed_copies(model: Model, context: Context) -> None:
+def tie_transposed_copies(model: Model, context: Context) -> None:
     """An exporter stores a tied embedding a second time, turned over, for the last layer."""
     matrices = [weight.value for weight in _weights_of(model) if weight.value.rank == 2]
     for table in (value for value in matrices if any(node.op == "Gather" for node in value.consumers)):
