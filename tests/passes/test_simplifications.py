@@ -46,7 +46,8 @@ FIRES = [
     (containers.known_length, Case("s = SplitToSequence<axis=1>(x) y = SequenceLength(s)"), ""),
     (containers.known_content, Case("o = Optional(x) t = OptionalGetElement(o) y = Neg(t)"), "Neg"),
     (containers.known_presence, Case("o = Optional(x) h = OptionalHasElement(o) y = Not(h)"), ""),
-    (weights.rearranged_codes, dequantized("t = Transpose(d) y = MatMul(x, t)", **CHANNELS), "DequantizeLinear MatMul"),
+    (weights.rearranged_codes, dequantized("t = Transpose(d) y = MatMul(x, t)"), "DequantizeLinear MatMul"),
+    (weights.rearranged_codes, dequantized("y = Transpose(d)", **CHANNELS), "DequantizeLinear"),
     (weights.rearranged_codes, dequantized("y = Reshape(d, to)", to=(1, 3, 2, 3), **CHANNELS), "DequantizeLinear"),
     (weights.rearranged_codes, dequantized("y = Reshape(d, to)", to=(18,)), "DequantizeLinear"),
     (weights.requantized_weight, dequantized("y = QuantizeLinear(d, t, z)", t=0.07), ""),
@@ -101,6 +102,12 @@ FIRES = [
 ]
 
 DECLINES = [
+    (weights.rearranged_codes, dequantized("t = Transpose(d) y = MatMul(x, t)", **CHANNELS), "would then quantize"),
+    (
+        reductions.reduce_pair,
+        Case("t = ReduceSum(x, a) y = ReduceSum(t, b)", "float[n,3,4,5] x", a=(1,), b=(2,)),
+        "in the middle",
+    ),
     (
         containers.known_item,
         Case(

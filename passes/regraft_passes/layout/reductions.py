@@ -8,6 +8,7 @@ from regraft import FLOATS, Array, Const, Decline, DType, Node, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.regrouping import regroup
+from regraft_passes.prelude.speed import is_timed
 
 x = Var("x")
 _PLAIN = op.ReduceSum | op.ReduceMean | op.ReduceMax | op.ReduceMin | op.ReduceProd
@@ -70,4 +71,6 @@ def reduce_pair(x: Value, inner_axes: Array, outer_axes: Array, inner: Node, out
     axes = sorted(first | {left[axis] for axis in outer_axes})
     if axes[-1] - axes[0] >= len(axes):
         raise Decline("a reduction along axes that are not neighbours is slower")
+    if is_timed(x) and axes[0] > 0 and axes[-1] < every[-1]:
+        raise Decline("one reduction along several axes in the middle can be slower")
     return outer.with_inputs(x, axes)

@@ -18,11 +18,11 @@ from regraft_passes.prelude.reshaping import fixed_shape
 _CODE_TYPES = (DType.I8, DType.U8, DType.I16, DType.U16)
 _EXPANDED = op.DequantizeLinear(Var("codes"), ...).named("dequantize")
 
-_CHAINS = """g (float[n, 3] x) => (float[n, 2] y, float[n, 3, 1] z, float[n, 3] w)
+_CHAINS = """g (float[n, 3] x) => (float[n, 3, 2] y, float[n, 3, 1] z, float[n, 3] w)
     <float[2, 3] k = {1, -2, 0.3, 0.7, 40, -1}, float[2] s = {0.1, 0.25}, int8[2] o = {0, 3}, int8[3] c = {1, -7, 127},
     float t = {0.5}, float u = {0.3}, int8 p = {2}, int64[1] one = {1}, int64[1] two = {2}> {
-    q = QuantizeLinear<axis = 0>(k, s, o)  d = DequantizeLinear<axis = 0>(q, s, o)  e = Transpose(d)  y = MatMul(x, e)
-    f = DequantizeLinear(c, t, p)  g = Unsqueeze(f, one)  h = Unsqueeze(x, two)  z = Mul(h, g)
+    q = QuantizeLinear<axis = 0>(k, s, o)  d = DequantizeLinear<axis = 0>(q, s, o)  e = Transpose(d)
+    f = DequantizeLinear(c, t, p)  g = Unsqueeze(f, one)  h = Unsqueeze(x, two)  z = Mul(h, g)  y = Mul(h, e)
     i = DequantizeLinear(c, u, p)  j = QuantizeLinear(i, t, p)  l = DequantizeLinear(j, t, p)  w = Add(x, l) }"""
 _TWICE = """g (int8[n, 3] x) => (float[n, 3] y) <float s = {0.1}, int8 z = {3}> {
     d = DequantizeLinear(x, s, z)  q = QuantizeLinear(d, s, z)  y = DequantizeLinear(q, s, z) }"""
@@ -35,12 +35,24 @@ def rearranged_codes(codes: Value, dequantize: Node, node: Node) -> Any:
     if dequantize.facts.axes is None:
         raise Decline("the weight is quantized in blocks")
     perm = permutation(node)
+    _check_product_stays_float(node, perm is not None and has_one_number(operand(dequantize, 1)))
     array = array.reshape(fixed_shape(node.output)) if perm is None else array.transpose(perm)
     if has_one_number(operand(dequantize, 1)):
         return dequantize.with_inputs(array, *dequantize.inputs[1:], axis=None)
     axis = dequantize.attribute("axis", 1) % len(shape_of(codes))
     axis = _regrouped_axis(fixed_shape(codes), array.shape, axis) if perm is None else perm.index(axis)
     return dequantize.with_inputs(array, *dequantize.inputs[1:], axis=axis)
+
+
+def _check_product_stays_float(node: Node, transposes_one_grid: bool) -> None:
+    """ONNX Runtime rounds floats to 8 bits where it sees them multiplied by a dequantized matrix.
+
+    Ahead of a MatMul it already sees through the Transpose of a weight that has one scale.
+    """
+    for reader, port in node.output.uses:
+        is_hidden = reader.op == "Gemm" or (reader.op == "MatMul" and not transposes_one_grid)
+        if is_hidden and port == 1 and node.output.rank == 2 and not made_by(reader.inputs[0], "DequantizeLinear"):
+            raise Decline(f"the runtime would then quantize the other operand of {reader}")
 
 
 def _regrouped_axis(old: tuple[int, ...], new: tuple[int, ...], axis: int) -> int:
