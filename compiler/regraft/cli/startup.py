@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from types import ModuleType
 
@@ -17,6 +18,8 @@ _USER_OF_PARTS = "regraft.dialects.onnx.io.protos"
 
 
 def run(prog_name: str | None = None) -> None:
+    # The threads of NumPy's linear algebra spin while they wait, which on a busy machine costs more than they gain.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     sys.meta_path.insert(0, _LazyOnnx())
     try:

@@ -49,5 +49,6 @@ class Precision:
     samples: int
     held_back: int
     is_generated: bool
+    weight_bytes: int
     tried: Sequence[tuple[int, float]] = ()  # of each model in the search: its bytes of weights and its lowest QSNR
     layers: Sequence[LayerBits] = ()

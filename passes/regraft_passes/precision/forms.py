@@ -35,17 +35,18 @@ class Packed:
 class Form:
     """Cast and Mul, which ONNX Runtime folds on loading."""
 
-    scale_types: tuple[type, type] = (np.float16, np.float32)  # for 4 bits and for 8
-    scales_columns = True
+    scale_types: tuple[type, type] = (np.float16, np.float32)  # for blocks and for whole rows
+    scales_columns = has_blocks_of_8 = True
     opsets = (21, 7)  # that 4 bits and 8 need
 
-    def grid(self, bits: int, layer: Layer) -> Grid | None:
-        """None if the weight cannot have so few bits."""
+    def grids(self, bits: int, layer: Layer) -> list[Grid]:
+        """Those that the weight can have with 4 or 8 bits, the smallest first."""
         columns = self.scales_columns and layer.groups == 1 and layer.outer * layer.inner >= _FEWEST_ROWS_FOR_COLUMNS
-        if bits == 8:
-            return Grid(-127, 127, layer.length, self.scale_types[1], columns)
         block = next((size for size in (*_BLOCKS, *_OTHER_BLOCKS) if layer.length % size == 0), layer.length)
-        return Grid(-8, 7, block, self.scale_types[0], columns)
+        if bits == 4:
+            return [Grid(-8, 7, block, self.scale_types[0], columns)]
+        blocked = [Grid(-127, 127, block, self.scale_types[0], columns)] if self.has_blocks_of_8 else []
+        return [Grid(-127, 127, layer.length, self.scale_types[1], columns), *blocked[: block < layer.length]]
 
     def packed(self, bits: int, result: Rounded, layer: Layer, shape: tuple[int, ...]) -> Packed:
         blocks = result.scales.shape[-1]
@@ -83,11 +84,12 @@ class OpenVinoForm(Form):
 class SmallForm(Form):
     """DequantizeLinear, which ONNX Runtime joins with a MatMul, and else runs each time."""
 
-    scale_types, scales_columns, opsets = (np.float32, np.float32), False, (21, 13)
+    scale_types, opsets = (np.float32, np.float32), (21, 13)
+    scales_columns = has_blocks_of_8 = False
 
-    def grid(self, bits: int, layer: Layer) -> Grid | None:
+    def grids(self, bits: int, layer: Layer) -> list[Grid]:
         lacks_kernel = bits == 4 and _gathers_rows(layer.node)
-        return None if lacks_kernel or min(layer.outer, layer.inner) > 1 else super().grid(bits, layer)
+        return [] if lacks_kernel or min(layer.outer, layer.inner) > 1 else super().grids(bits, layer)
 
     def packed(self, bits: int, result: Rounded, layer: Layer, shape: tuple[int, ...]) -> Packed:
         axis, blocks = int(layer.inner == 1), result.scales.shape[-1]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Generic, TypeVar
@@ -19,9 +18,12 @@ class Ladder(Generic[_Part]):
     def __init__(self, choices: Mapping[_Part, Sequence[tuple[float, float]]]) -> None:
         self._parts, steps = list(choices), []
         for part, own in choices.items():
-            gains = (_gain(earlier, later) for earlier, later in itertools.pairwise(own))
-            steps += [(gain, part) for gain in itertools.accumulate(gains, min)]
-        self._steps = [part for _, part in sorted(steps, key=lambda step: -step[0])]
+            index = 0
+            while index < len(own) - 1:  # a choice that gains less than a later one is passed over
+                gains = {later: _gain(own[index], own[later]) for later in range(index + 1, len(own))}
+                index = max(gains, key=gains.__getitem__)
+                steps.append((gains[index], part, index))
+        self._steps = [(part, index) for _, part, index in sorted(steps, key=lambda step: -step[0])]
 
     def __len__(self) -> int:
         return 1 + len(self._steps)
@@ -29,8 +31,8 @@ class Ladder(Generic[_Part]):
     def version(self, number: int) -> dict[_Part, int]:
         """The index of each part's choice."""
         chosen = dict.fromkeys(self._parts, 0)
-        for part in self._steps[:number]:
-            chosen[part] += 1
+        for part, index in self._steps[:number]:
+            chosen[part] = max(chosen[part], index)
         return chosen
 
 

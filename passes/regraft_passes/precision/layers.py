@@ -13,6 +13,7 @@ from regraft.execute import Budget
 
 _MOST_RUNS = 1024  # that are taken from one activation
 _LONGEST_RUN = 4096  # for which the products of all pairs are kept
+_HUGE = 1e12  # such a number is a mask, or else has overflowed
 _MOST_MOMENT_BYTES = 1 << 30
 
 
@@ -120,7 +121,9 @@ class Moments:
         self._products = np.zeros((groups, length, length) if keeps_pairs else (groups, length), np.float32)
 
     def add(self, runs: Array) -> None:
-        runs = np.clip(np.nan_to_num(runs, nan=0, posinf=0, neginf=0), -1e12, 1e12)
+        runs = np.ascontiguousarray(runs)
+        if not max(runs.max(), -runs.min()) < _HUGE:
+            runs = np.where(np.abs(runs) < _HUGE, runs, 0)
         self.count += runs.shape[1]
         self._sums += runs.sum(axis=1)
         self._products += runs.swapaxes(1, 2) @ runs if self._products.ndim == 3 else np.square(runs).sum(axis=1)

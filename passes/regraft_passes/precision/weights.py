@@ -69,11 +69,12 @@ def quantize(model: Model, context: Context, is_small: bool) -> None:
         _write(model, form, chosen)
 
     for weight, index in ladder.version(budget.search(len(ladder), build)).items():
-        packed, narrower = weight.choices[index], weight.choices[index - 1] if index else None
-        why = f"{narrower.bits} bits {cost_in_words(weight.noises[index - 1])}" if narrower else weight.obstacle
-        budget.describe(weight.layer.node, weight.elements, packed.bits if packed else weight.stored_bits, why)
-    for bits, why in lacking.items():
-        context.note(f"No weight has {bits} bits: {why}.")
+        bits = [packed.bits if packed else weight.stored_bits for packed in weight.choices]
+        narrower = bits.index(bits[index]) - 1
+        why = f"{bits[narrower]} bits {cost_in_words(weight.noises[narrower])}" if narrower >= 0 else weight.obstacle
+        budget.describe(weight.layer.node, weight.elements, bits[index], why)
+    for width, why in lacking.items():
+        context.note(f"No weight has {width} bits: {why}.")
     if model.opsets.get("", 0) != opset:
         context.note(f"The opset was raised from {opset} to {model.opsets['']}, which these weights need.")
 
@@ -131,12 +132,11 @@ def _obstacle(model: Model, context: Context, budget: Budget, form: Form, bits: 
     needed = _opset_for(form, bits)
     if model.dialect.name == "onnx" and needed > model.opsets[""] and not budget.may_raise_opset:
         return f"that needs opset {needed}, and {model.opsets['']} was asked for"
-    usable = [weight for weight in _weights_of(model) if form.grid(bits, weight.layer)]
+    usable = [weight for weight in _weights_of(model) if form.grids(bits, weight.layer)]
     if not usable:
         return None
     weight = min(usable, key=lambda weight: weight.elements)
-    zeros, grid = np.zeros_like(weight.array()), form.grid(bits, weight.layer)
-    assert grid is not None
+    zeros, grid = np.zeros_like(weight.array()), form.grids(bits, weight.layer)[-1]
     result = rounded(weight.layer.rows(zeros), grid, None)
     packed = halved(zeros) if bits == 16 else form.packed(bits, result, weight.layer, zeros.shape)
     with model.transaction() as edits:
@@ -198,17 +198,17 @@ def _weigh(
         weight.obstacle = "no sample shows its effect" + (
             ", as none may reach its branch" if layer.node.graph.owner else ""
         )
-    for bits in (4, 8, 16):
-        grid = form.grid(bits, layer)
-        if bits in lacking or (bits < 16 and (is_unseen or grid is None)):
-            continue
-        if bits < 16 and grid is not None:
-            result = rounded(rows, grid, products)
-            packed, real = form.packed(bits, result, layer, array.shape), result.real()
-        else:
-            packed, real = halved(array), rows.astype(np.float16)
+
+    def offer(packed: Packed, real: Array) -> None:
         error = energy(real - rows, products)
         _offer(weight, packed, noise * error / coarse_error if coarse_error and error else 0.0)
+
+    for bits in () if is_unseen else (bits for bits in (4, 8) if bits not in lacking):
+        for grid in form.grids(bits, layer):
+            result = rounded(rows, grid, products)
+            offer(form.packed(bits, result, layer, array.shape), result.real())
+    if 16 not in lacking:
+        offer(halved(array), rows.astype(np.float16))
     if not weight.choices or weight.choices[-1] is None or weight.choices[-1].bits < 16 or weight.noises[-1] > 0.01:
         _offer(weight, None, 0.0)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from regraft.cli.pages.drawings import Box, draw
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.markup import Markup, figures, number, page, table, tag
+from regraft.cli.pages.precision import precision_sections
 from regraft.errors import byte_size, counted
 from regraft.pipeline.report import Report, why_unchecked
 
@@ -26,6 +27,7 @@ def optimization_page(report: Report, examples: Examples, file_bytes: tuple[int,
             ("rewrites", f"{len(report.rewrites):,}"),
             ("time in passes", f"{sum(run.seconds for run in report.passes):.2f} s"),
         ),
+        *(precision_sections(report.precision) if report.precision else ()),
         tag(
             "div",
             tag("section", tag("h2", "Ops"), _ops(report)),

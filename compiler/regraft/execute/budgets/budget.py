@@ -134,8 +134,13 @@ class Budget:
             return verdict
 
         def confirm(model: Model) -> _Verdict:
+            # The samples that were fitted flatter the model, but a rare case may be among them alone.
             fitted = self._verdict(model, samples.fit)
-            return self._confirm(model) if fitted.has_room or (fitted.holds and low == count - 1) else fitted
+            if not fitted.holds:
+                return fitted
+            held = self._confirm(model)
+            has_room = held.holds and self._verdict(model, [*samples.judge, *samples.held_back]).has_room
+            return attrs.evolve(held, has_room=has_room)
 
         low, high, stride = 0, count - 1, 1
         while low < high:
@@ -147,7 +152,7 @@ class Budget:
             raise BudgetError(f"the budget cannot be met: at best, {self._shortfall(verdict)}")
         build(low)
         self._sampling.outcome = None
-        self._report(verdict)
+        self._report(model, verdict)
         return low
 
     def describe(self, node: Node, elements: int, bits: int, why: str = "") -> None:
@@ -158,11 +163,11 @@ class Budget:
         layer = LayerBits(node.label, node.op, elements, bits, why)
         self._sampling.outcome = attrs.evolve(outcome, layers=(*outcome.layers, layer))
 
-    def _report(self, verdict: _Verdict) -> None:
+    def _report(self, model: Model, verdict: _Verdict) -> None:
         samples, earlier = self._samples, self._sampling.outcome
-        counts = len(samples.numbers), len(samples.held_back)
+        counts = len(samples.numbers), len(samples.held_back), self.is_generated, weight_bytes(model)
         tried, layers = (earlier.tried, earlier.layers) if earlier else (sorted(self._tried), ())
-        self._sampling.outcome = Precision(verdict.qsnr, self._limits, *counts, self.is_generated, tried, layers)
+        self._sampling.outcome = Precision(verdict.qsnr, self._limits, *counts, tried, layers)
 
     def _confirm(self, model: Model) -> _Verdict:
         """On the samples that were held back. A float16 model must do as well when the runtime runs it its own way."""
@@ -212,7 +217,7 @@ def check(before: Model, after: Model, trial: Trial, default: float) -> None:
     verdict = budget._confirm(after)
     if not verdict.holds:
         raise VerificationError(f"on the samples that were held back, {budget._shortfall(verdict)}")
-    budget._report(verdict)
+    budget._report(after, verdict)
 
 
 def _is_within(ratio: float, decibels: float) -> bool:
