@@ -54,6 +54,10 @@ class BudgetError(RegraftError):
     """No version of the model keeps its error budget."""
 
 
+class SamplesError(BudgetError, UsageError):
+    """The samples will not do to measure an error by."""
+
+
 class VerificationError(RegraftError):
     """Two models that should agree do not, or a comparison that was demanded cannot be made."""
 

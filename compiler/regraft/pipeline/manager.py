@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 
 from regraft.errors import BudgetError, FileError, InvariantError, PassError, UsageError, describe_error
+from regraft.execute.budgets.check import within_budget
 from regraft.ir import inference
 from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
@@ -130,7 +131,7 @@ class Manager:
             with self._sizes.stated():
                 self.after_departure(model)
         sampling = journal.sampling
-        if sampling and sampling.samples is None and model.log.version != version and stage.pass_.numerics == "changes":
+        if sampling and sampling.samples is None and model.log.version != version and _changes_freely(steps):
             sampling.reference = self._copy()  # what this pass was asked to change is no error of a later one
         self.runs.append(PassRun(name, time.perf_counter() - started, len(journal.rewrites) - count))
         for observer in _listening(self._observers, "after_pass"):
@@ -206,6 +207,11 @@ class Manager:
             interface.check(model)
 
 
+def _changes_freely(steps: Sequence[Rewriter]) -> bool:
+    """Whether they change results, and no budget is to measure that."""
+    return any(step.numerics == "changes" and not isinstance(step.check, within_budget) for step in steps)
+
+
 def _listening(observers: Sequence[Observer], method: str) -> list[Observer]:
     """Those that override the method. Getting ready for a call takes time."""
     unheard = getattr(Observer, method)
@@ -215,7 +221,7 @@ def _listening(observers: Sequence[Observer], method: str) -> list[Observer]:
 def _failure(error: Exception, record: PassRecord) -> Exception:
     name = record.pass_name
     if isinstance(error, BudgetError):
-        return BudgetError(f"{name}: {error}")
+        return type(error)(f"{name}: {error}")
     if type(error) in (UsageError, FileError) and record.is_trusted:
         return type(error)(f"{name}: {error}")
     if isinstance(error, InvariantError):

@@ -193,7 +193,9 @@ def _weigh(
     coarse_error = energy(coarse - rows, products)
     noise = baselines.added_by(weight.value, layer.stored(coarse).reshape(array.shape)) if coarse_error else 0.0
     del coarse
-    is_unseen = coarse_error and not noise and moments is None
+    # An activation from outside a branch has moments even if the branch never runs.
+    is_reached = moments is not None and layer.source is not None and layer.source.graph is layer.node.graph
+    is_unseen = coarse_error and not noise and not is_reached
     if is_unseen:
         weight.obstacle = "no sample shows its effect" + (
             ", as none may reach its branch" if layer.node.graph.owner else ""

@@ -111,7 +111,7 @@ def command(
     except VerificationError as error:
         raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
     except BudgetError as error:
-        raise BudgetError(f"{error}\n{output} was not written.") from error
+        raise type(error)(f"{error}\n{output} was not written.") from error
     written = write_model(model, output)
     sizes = (bytes_before, sum(path.stat().st_size for path in written.files))
     for path in reports:

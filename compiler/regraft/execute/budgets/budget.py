@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from regraft.errors import BudgetError, RuntimeRefusal, UsageError, VerificationError, suggestion
+from regraft.errors import BudgetError, RuntimeRefusal, SamplesError, UsageError, VerificationError, suggestion
 from regraft.execute.budgets.check import USUAL_QSNR, within_budget
 from regraft.execute.budgets.errors import Errors
 from regraft.execute.budgets.samples import FEWEST_SAMPLES, Lazy, Samples, Stored
@@ -61,7 +61,7 @@ class Budget:
         record, own = context.record, context._step and context._step.check
         sampling = record.journal.sampling
         if needs_inputs and sampling is not None and sampling.inputs is None:
-            raise UsageError("it calibrates on real samples, so give some with --inputs")
+            raise SamplesError("it calibrates on real samples, so give some with --inputs")
         sampling = sampling or Sampling(record.model.copy(), states=context.states)
         return Budget(sampling, record.model, own.qsnr if isinstance(own, within_budget) else USUAL_QSNR)
 

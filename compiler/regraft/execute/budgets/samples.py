@@ -8,7 +8,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from regraft.errors import FileError, RegraftError, UsageError, counted
+from regraft.errors import FileError, RegraftError, SamplesError, counted
 from regraft.execute.feeds.files import Feed, fits, load_feeds
 from regraft.execute.feeds.generator import Generator
 from regraft.execute.sessions.opener import Opener
@@ -41,7 +41,7 @@ class Samples:
         )
         self.numbers = [number for number, feed in enumerate(self._feeds) if _fits(feed, model, reference)]
         if len(self.numbers) < FEWEST_SAMPLES:
-            raise UsageError(
+            raise SamplesError(
                 f"an error budget needs at least {FEWEST_SAMPLES} samples, to hold some back from the search,"
                 f" and --inputs has {counted(len(self.numbers), 'sample')} for these inputs. A few dozen are better."
             )
@@ -55,7 +55,7 @@ class Samples:
         except FileError:
             raise
         except RegraftError as error:
-            raise UsageError(f"an error budget needs the original's results, and it does not run: {error}") from error
+            raise SamplesError(f"an error budget needs the original's results, and it does not run: {error}") from error
 
     def feed(self, number: int, model: Model) -> Feed:
         """Floats are converted for a model whose inputs have another type than the reference's."""
@@ -81,7 +81,7 @@ class Samples:
         try:
             recipes = [found.recipe for found in generator.search(session, 1 if self._is_stream else 2)]
         except RegraftError as error:
-            raise UsageError(f"no feed could be generated for an error budget, so give --inputs: {error}") from error
+            raise SamplesError(f"no feed could be generated for an error budget, so give --inputs: {error}") from error
         return [generator.feed(recipes[frame % len(recipes)], frame) for frame in range(_GENERATED_SAMPLES)]
 
 
