@@ -164,8 +164,7 @@ class _Search:
         if bits == 16:
             return halved(array)
         if part not in self._narrow:
-            grid, rows, moments = Form().grid(8, layer), layer.rows(array), self.plan.moments.get(layer)
-            assert grid is not None
+            grid, rows, moments = Form().grids(8, layer)[0], layer.rows(array), self.plan.moments.get(layer)
             products = moments.products() if moments else None
             result = rounded(rows, grid, products)
             self._narrow[part] = Form().packed(8, result, layer, array.shape), energy(result.real() - rows, products)
