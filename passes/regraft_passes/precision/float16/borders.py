@@ -15,6 +15,8 @@ def with_few_casts(
     switches: Mapping[Node, Switch], half_inputs: Collection[Value], half_outputs: Collection[Port]
 ) -> dict[Node, Switch]:
     """The nodes that are worth having in float16. Layers always are; the others are divided by a minimum cut."""
+    if not switches:
+        return {}
     import networkx
 
     def side(node: Node) -> Hashable:

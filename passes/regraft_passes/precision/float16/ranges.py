@@ -21,12 +21,14 @@ class Span:
 
     peak: float = 0.0
     floor: float = math.inf
+    count: int = 0  # of the arrays
+    elements: int = 0
 
     def add(self, data: Array, with_floor: bool = False) -> Span:
         peak = max(float(data.max(initial=0)), -float(data.min(initial=0)))
         if not math.isfinite(peak):
             peak = float(np.abs(data).max(initial=0, where=np.isfinite(data)))
-        self.peak = max(self.peak, peak)
+        self.peak, self.count, self.elements = max(self.peak, peak), self.count + 1, self.elements + data.size
         if with_floor:
             sizes = np.abs(data)
             self.floor = min(self.floor, float(sizes.min(initial=math.inf, where=sizes > 0)))

@@ -20,6 +20,11 @@ class Plan:
     inputs: Collection[Value] = ()
     outputs: Collection[Port] = ()
 
+    @property
+    def is_idle(self) -> bool:
+        weights = (value for node in self.storing for value in node.inputs if value and is_weight(value))
+        return not (self.switches or self.inputs or self.outputs or any(map(self.stores_half, weights)))
+
     def stores_half(self, weight: Value) -> bool:
         """A weight is stored once, so one reader that needs float32 decides for all."""
         readers = [node for node in weight.consumers if not node.facts.reads_only_shape]
