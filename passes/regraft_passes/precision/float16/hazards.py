@@ -34,6 +34,7 @@ _KEPT = Reason("it is to be kept", is_exact=True, is_firm=True)
 _QUANTIZED = Reason("it is part of a quantized layer", is_exact=True)
 _MASK = Reason("it works on a mask or other huge numbers")
 _POSITIONS = Reason("it works on sizes, positions or angles", is_exact=True)
+_ACCUMULATING = Reason("it adds to what a loop or a state carries")
 _NORM = Reason("it is part of a spelled-out norm, root or logarithm")
 
 
@@ -61,7 +62,7 @@ def pole_of(node: Node) -> Value | None:
 class Hazards:
     """`reasons` has the first that was found for each node, and `unfit` the values that float16 cannot hold."""
 
-    def __init__(self, model: Model, spans: Mapping[Value, Span], headroom: float) -> None:
+    def __init__(self, model: Model, states: Mapping[str, str], spans: Mapping[Value, Span], headroom: float) -> None:
         self.reasons: dict[Node, Reason] = {}
         self.unfit: dict[Value, str] = {}
         self._nodes = nodes = list(model.graph.walk())
@@ -74,6 +75,7 @@ class Hazards:
         self._mark(self._counting(), _POSITIONS)
         self._mark(self._placing(), _POSITIONS)
         self._mark(self._normalizing(), _NORM)
+        self._mark((node for pair in _carried(model, states) for node in _accumulating(*pair)), _ACCUMULATING)
         for value, span in self._constants.items():
             if problem := span.problem():
                 self._mark_value(value, problem, is_firm=True)
@@ -208,6 +210,23 @@ def _leading_to(
         if is_start(node) or any(item is not None and item.producer in found for item in node.inputs):
             found[node] = None
     return list(found)
+
+
+def _carried(model: Model, states: Mapping[str, str]) -> Iterator[tuple[Value, Value]]:
+    """What a stream or a loop hands from one turn to the next, as it comes in and as it goes out."""
+    yield from ((model.graph.value(old), model.graph.value(new)) for old, new in states.items())
+    for node in model.graph.walk() if model.dialect.name == "onnx" else ():
+        for body in node.bodies:
+            if node.op == "Loop":
+                yield from zip(body.inputs[2:], body.outputs[1:], strict=False)
+            elif node.op == "Scan":
+                yield from zip(body.inputs[: -node.attribute("num_scan_inputs")], body.outputs, strict=False)
+
+
+def _accumulating(old: Value, new: Value) -> list[Node]:
+    """In float16 a sum stops growing after some 2,000 turns, which the samples seldom take."""
+    path = _leading_to(new, lambda node: old in node.inputs, lambda node: node.facts.moves or node.op in _KEEPING_SCALE)
+    return path if any(node.op in ("Add", "Sub", "Sum") for node in path) else []
 
 
 def _given_masks(node: Node) -> list[Value]:

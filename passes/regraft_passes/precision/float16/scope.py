@@ -40,7 +40,7 @@ class Scope:
         self.budget = Budget.of(context)
         self.spans, self.unreached = self._survey(model.graph, nodes)
         headroom = _HEADROOM_IF_GENERATED if self.budget.is_generated else _HEADROOM
-        hazards = Hazards(model, self.spans if self.has_arithmetic else {}, headroom)
+        hazards = Hazards(model, context.states, self.spans if self.has_arithmetic else {}, headroom)
         self._heed({node: _UNREACHED for body in self.unreached for node in body.walk()} | hazards.reasons)
         self._storing = {node for node in nodes if may_store and self._may_store(node, hazards)}
         self._inputs, self._outputs = _half_interface(model, context, hazards) if interface else ([], [])
