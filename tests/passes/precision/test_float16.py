@@ -1,4 +1,4 @@
-"""convert-to-float16, judged by ONNX Runtime, by OpenVINO, and by onnx's evaluator, which computes in NumPy's float16."""
+"""convert-to-float16, judged by ONNX Runtime, OpenVINO, and onnx's evaluator, which computes in NumPy's float16."""
 
 import numpy as np
 import onnx
@@ -179,10 +179,11 @@ def test_a_function_is_converted_for_each_call():
     assert_close(proto, result, fresh())
 
 
-def test_attributes_that_state_a_type_follow():
+def test_attributes_that_state_a_type_follow_where_the_runtime_has_the_op():
     text = """g (float[n, 16] x, bool[n, 16] flags) => (float[n, 16] y) {
         p = MatMul(x, w)  shape = Shape(p)  fill = ConstantOfShape <value = float[1] {0.5}> (shape)
-        zeros = ConstantOfShape(shape)  eye = EyeLike <dtype = 1> (p)  gate = Cast <to = 1> (flags)
+        zeros = ConstantOfShape(shape)  gate = Cast <to = 1> (flags)
+        whole = Cast <to = 6> (flags)  eye = EyeLike <dtype = 1> (whole)
         s = Sum(p, fill, zeros, eye, gate)  y = MatMul(s, v) }"""
     proto, flags = parse(text, w=W, v=V), normal(4, 16) > 0
     result, _ = converted(proto, samples(flags=flags))
@@ -304,7 +305,8 @@ def test_a_weight_that_float16_cannot_hold_is_not_clamped(factor, why):
     ],
 )
 def test_a_mask_gives_no_nan_though_no_sample_has_padding(masking):
-    text = f"""g (float[4, 16] x, float[4, 16] mask) => (float[4, 16] y) <float one = {{1}}, float least = {{-3.4e38}}> {{
+    text = f"""g (float[4, 16] x, float[4, 16] mask) => (float[4, 16] y)
+        <float one = {{1}}, float least = {{-3.4e38}}> {{
         p = MatMul(x, w)  {masking}  s = Softmax(masked)  y = MatMul(s, v) }}"""
     proto = parse(text, w=W, v=V)
     result, report = converted(proto, samples(mask=np.ones((4, 16), np.float32)))
@@ -331,7 +333,8 @@ def test_a_mask_that_is_an_input_is_not_rounded():
     ids=["log", "layer norm", "rms norm"],
 )
 def test_a_tiny_epsilon_still_guards_silence_and_squares_do_not_overflow(middle):
-    text = f"""g (float[4, 16] x) => (float[4, 16] y) <float tiny = {{1e-10}}, float two = {{2}}, int64[1] last = {{-1}}> {{
+    text = f"""g (float[4, 16] x) => (float[4, 16] y)
+        <float tiny = {{1e-10}}, float two = {{2}}, int64[1] last = {{-1}}> {{
         p = MatMul(x, w)  {middle}  y = MatMul(n, v) }}"""
     proto = parse(text, w=W, v=V)
     result, _ = converted(proto, samples(), budget=30)
@@ -385,7 +388,8 @@ def test_a_kept_node_stays_as_it_is():
 def test_without_samples_it_says_how_little_the_figures_show(tmp_path):
     proto = parse(LAYERS, w=W, v=V)
     assert "generated" in printed(tmp_path, proto, None)
-    assert types(result := onnx.load(tmp_path / "out.onnx"), "MatMul") == [HALF, HALF]
+    result = onnx.load(tmp_path / "out.onnx")
+    assert types(result, "MatMul") == [HALF, HALF]
     assert_close(proto, result, fresh())
 
 

@@ -84,7 +84,7 @@ def half_attributes(node: Node) -> dict[str, Any]:
     if node.op == "ConstantOfShape":
         fill = node.attribute("value")
         return {"value": Tensor.of(fill.array if fill else [0], DType.F16)}
-    return {"Cast": {"to": DType.F16}, "EyeLike": {"dtype": DType.F16}}.get(node.op, {})
+    return {"to": DType.F16} if node.op == "Cast" else {}
 
 
 def _stand_in(value: Value, reader: Node) -> Value:
@@ -107,7 +107,7 @@ def _obstacle(node: Node) -> str | None:
         return "it would draw other random numbers"
     if node.op == "BitCast":
         return "it reads the bits of its operand"
-    if node.op.startswith("Scatter") and node.attribute("reduction", "none") != "none":
+    if node.op == "EyeLike" or (node.op.startswith("Scatter") and node.attribute("reduction", "none") != "none"):
         return "ONNX Runtime cannot run it in float16"
     return None
 
