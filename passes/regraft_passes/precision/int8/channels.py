@@ -101,8 +101,12 @@ class _Error:
             largest = np.maximum(largest, shares.max(axis=1).reshape(len(largest), -1).max(axis=1))
         return largest
 
-    def given(self, factors: Array) -> float:
-        noise = np.square((self.reach / factors).max(axis=1).sum() / STEPS * factors) / 12
+    def given(self, factors: Array | None) -> float:
+        """Without factors, the channels vouch for one another, so the range that was seen will do."""
+        low, high = self._site.span(None)
+        width = high - low if factors is None else (self.reach / factors).max(axis=1).sum()
+        factors = np.ones(self.reach.shape[1]) if factors is None else factors
+        noise = np.square(width / STEPS * factors) / 12
         squares = self._site.squares + 1e-3 * self._site.squares.mean() + 1e-60
         if not self._readers:  # small channels may be amplified later, or may not
             return float((noise / np.sqrt(squares)).sum() / np.sqrt(squares).sum())
@@ -125,8 +129,8 @@ def _best_factors(errors: Sequence[_Error], most_left: float) -> Array | None:
     need = np.max([error.need() for error in errors], axis=0)
     weights = np.max([error.largest_weights() for error in errors], axis=0)
 
-    def total(factors: Array) -> float:
+    def total(factors: Array | None) -> float:
         return sum(error.given(factors) for error in errors)
 
     best = min((need**a * weights**b for a, b in _POWERS), key=total)
-    return np.asarray(best / best.max(), np.float32) if total(best) < most_left * total(np.ones_like(best)) else None
+    return np.asarray(best / best.max(), np.float32) if total(best) < most_left * total(None) else None

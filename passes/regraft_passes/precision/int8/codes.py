@@ -41,7 +41,7 @@ def encode(steps: Sequence[Step], sites: Mapping[Value, Site], moments: Moments 
         products = products / (np.square(columns) if products.ndim == 2 else columns[:, None] * columns[:, :, None])
     scales = np.abs(rows).max(axis=2).ravel() / WIDEST_CODE
     biases = {step: _bias(step) / np.tile(channels, kernel.repeats) for step in steps}
-    for step in (step for step in steps if step.node.op != "MatMul"):
+    for step in steps:  # a nearly dead channel gets a coarser scale, so that its bias fits
         widest = np.abs(biases[step]).reshape(-1, len(scales)).max(axis=0)
         scales = np.maximum(scales, widest / sites[step.operands[0]].coding.scale / _WIDEST_BIAS)
     scales = np.maximum(scales if by_channel else np.full_like(scales, scales.max()), _SMALLEST_SCALE).astype("f4")
@@ -56,10 +56,6 @@ def encode(steps: Sequence[Step], sites: Mapping[Value, Site], moments: Moments 
         {step.node: bias for step, bias in biases.items()},
         energy(error * channels.reshape(*rows.shape[:2], 1), products),
     )
-
-
-def bias_codes(bias: Array, scales: Array) -> Array:
-    return np.asarray(np.clip(np.rint(bias / scales), -1.5 * _WIDEST_BIAS, 1.5 * _WIDEST_BIAS), np.int32)
 
 
 def activation_error(step: Step, sites: Mapping[Value, Site]) -> float:

@@ -5,18 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
-import numpy as np
-
 from regraft import Graph, Model, Node, Value
 from regraft.execute import Budget
 from regraft_passes.precision.int8.channels import equalize, groups_of
 from regraft_passes.precision.int8.codes import Codes, encode, kernel_of
 from regraft_passes.precision.int8.ranges import Site, choose_codings, telling_range
-from regraft_passes.precision.int8.steps import Step, bounds_of, is_layer, joined, obstacle_to, steps_of, values_of
+from regraft_passes.precision.int8.steps import HUGE, Step, bounds_of, is_layer, joined, obstacle_to, steps_of, values_of
 from regraft_passes.precision.int8.writer import Writer
 from regraft_passes.precision.layers import Layer, Moments, moments_of
-
-_HUGE = 1e9  # only a mask lies further below zero
 
 
 class Plan:
@@ -87,9 +83,7 @@ class Plan:
             return "no sample reaches its branch"
         if not all(site.count for site in sites):
             return "no sample gives it numbers to work on"
-        if any(site.lowest < -_HUGE for site in sites) or (
-            step.kernel and not np.abs(step.kernel.rows()).max() < _HUGE
-        ):
+        if any(site.span(None)[0] < -HUGE for site in sites):
             return "it meets huge numbers, as of a mask"
         return None
 

@@ -47,11 +47,11 @@ class _Part:
 def quantize(model: Model, context: Context) -> None:
     if model.dialect.name != "onnx":
         raise UsageError("int8 is for ONNX models; IR takes --precision float16 or weights")
+    budget, opset = Budget.of(context, needs_inputs=True), model.opsets.get("", 0)
     if any(map(_is_quantized, model.graph.walk())):
         raise Decline("the model is quantized already")
     if not any(map(is_layer, model.graph.walk())) and not _weights_of(model):
         raise Decline("the model has no convolution, matrix product or large float32 weight")
-    budget, opset = Budget.of(context, needs_inputs=True), model.opsets[""]
     lack = _raise_opset(model, budget)
     if not _takes(model, context, lambda x: op.DequantizeLinear(op.QuantizeLinear(x, np.float32(1)), np.float32(1))):
         raise UsageError("the target does not take QuantizeLinear and DequantizeLinear, which int8 needs")
@@ -111,13 +111,18 @@ def _weights_of(model: Model) -> dict[Value, list[Layer]]:
     return found
 
 
+def _takes_8_bits(layer: Layer) -> bool:
+    """What is only added or multiplied may be a mask, or hold one."""
+    return layer.node.facts.layer in ("convolution", "product") or layer.node.op in ("Gather", "GRU", "LSTM", "RNN")
+
+
 class _Search:
     def __init__(self, model: Model, context: Context, budget: Budget, plan: Plan) -> None:
         self._model, self._context, self._budget, self.plan = model, context, budget, plan
         self._narrow: dict[_Part, tuple[Packed, float]] = {}
         may_expand = _takes(model, context, lambda x: op.Cast(op.Cast(x, to=DType.I8), to=DType.F32) * x)
         weights = {
-            value: layers[0]
+            value: layers
             for value, layers in _weights_of(model).items()
             if may_expand and value.const and np.abs(value.const.array).max() <= DType.F16.limits[1]
             if any(layer.node.graph in plan.reached for layer in layers)
@@ -129,7 +134,11 @@ class _Search:
         parts += [
             _Part([step], None, None, [_INTEGERS, 32]) for step in plan.steps if step.is_layer and not step.kernel
         ]
-        parts += [_Part([], value, layer, [8, 16, 32]) for value, layer in weights.items() if value not in plan.readers]
+        parts += [
+            _Part([], value, layers[0], [8, 16, 32] if any(map(_takes_8_bits, layers)) else [16, 32])
+            for value, layers in weights.items()
+            if value not in plan.readers
+        ]
         for part in (part for part in parts if part.steps and not self._is_legal(part)):
             plan.obstacles.update({step.node: "the target would not take it in int8" for step in part.steps})
             part.steps, part.choices = [], part.choices[1:]
@@ -146,8 +155,11 @@ class _Search:
             self._write({part: part.choices[index] for part, index in version(number).items()})
 
         count = 1 + sum(len(part.choices) - 1 for part in self.parts)
-        others = {node: _elements(node) for node in self.plan.obstacles}
-        self._describe(version(self._budget.search(count, build)), others)
+        with self._model.transaction() as edits:
+            number = self._budget.search(count, build)
+            edits.undo()  # the report names the layers as the user knows them
+        self._describe(version(number))
+        build(number)
 
     def _write(self, choices: Mapping[_Part, int]) -> None:
         layers = {step.node for part, choice in choices.items() if choice == _INTEGERS for step in part.steps}
@@ -200,10 +212,11 @@ class _Search:
             self._packed(part, 8)
             local = self.plan.codes[part.steps[0].node].error + activation_error(part.steps[0], self.plan.sites)
             of_weight = min(noise, 1e6) * min(self._narrow[part][1] / (local + 1e-100), 1)
-        noises = {_INTEGERS: noise, 8: of_weight, 16: min(of_weight, 1e6) * _NOISE_OF_16_BITS, 32: 0.0}
+        noises = {8: of_weight, 16: min(of_weight, 1e6) * _NOISE_OF_16_BITS, 32: 0.0}
+        noises[part.choices[0]] = noise
         part.noises = [noises[choice] for choice in part.choices]
 
-    def _describe(self, version: Mapping[_Part, int], others: Mapping[Node, int]) -> None:
+    def _describe(self, version: Mapping[_Part, int]) -> None:
         obstacles, stored = self.plan.obstacles, {}
         for part, index in version.items():
             bits, why = part.choices[index] or 8, ""
@@ -216,8 +229,8 @@ class _Search:
                     stored[node] = bits
                 else:
                     self._budget.describe(node, part.elements, bits, why)
-        for node, elements in others.items():
-            self._budget.describe(node, elements, stored.get(node, 32), obstacles[node])
+        for node, why in obstacles.items():
+            self._budget.describe(node, _elements(node), stored.get(node, 32), why)
         count = sum(len(part.steps) for part, index in version.items() if not index)
         total = sum(len(part.steps) for part in version) + len(obstacles)
         self._context.note(f"Convolutions and matrix products that compute in int8: {count} of {total}.")

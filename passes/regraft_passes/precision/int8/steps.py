@@ -12,6 +12,7 @@ from regraft import Array, DType, Model, Node, Permute, Value
 from regraft_passes.precision.layers import Layer
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+HUGE = 1e8  # a weight or a bias beyond this, or an activation as far below zero, is a mask
 _AVERAGES = ("AveragePool", "GlobalAveragePool")
 
 
@@ -100,7 +101,7 @@ class Step:
             return None
         port = int(add.inputs[0] is node.output)
         bias, count = add.inputs[port], self.kernel.output_channels[1]
-        return (add, port) if _is_bias(bias, count) and bias and bias.const and bias.const.size == count else None
+        return (add, port) if _is_bias(bias, count) and bias and bias.shape and bias.shape[-1] == count else None
 
 
 def is_layer(node: Node) -> bool:
@@ -114,15 +115,15 @@ def obstacle_to(node: Node) -> str | None:
         return "it is to be kept"
     if any(value is None or value.dtype is not DType.F32 for value in node.inputs[:2]):
         return "it does not compute in float32"
-    if node.op == "MatMul":
-        return None
-    if node.attribute("alpha", 1) != 1 or node.attribute("beta", 1) != 1:
+    if node.op == "Gemm" and (node.attribute("alpha", 1), node.attribute("beta", 1)) != (1, 1):
         return "its alpha or beta is not 1"
     bias = node.inputs[2] if len(node.inputs) > 2 else None
     if kernel is None:
-        return None if node.op == "Gemm" and bias is None else "its weight is not a constant"
+        return None if node.op in ("Gemm", "MatMul") and bias is None else "its weight is not a constant"
+    if not np.abs(kernel.rows()).max() < HUGE:
+        return "its weight holds huge numbers, as a mask does"
     if bias is not None and not _is_bias(bias, kernel.output_channels[1]):
-        return "its bias is not a finite constant for each channel"
+        return "its bias holds a mask, or is not a constant for each channel"
     return None
 
 
@@ -169,7 +170,7 @@ def _is_bias(value: Value | None, channels: int) -> bool:
     if value is None or value.const is None or value in value.graph.model.kept:
         return False
     size, shape = value.const.size, value.const.shape
-    return (size == 1 or size == shape[-1] == channels) and bool(np.isfinite(value.const.array).all())
+    return (size == 1 or size == shape[-1] == channels) and bool(np.abs(value.const.array).max() < HUGE)
 
 
 def _layer(node: Node, layers: Collection[Node]) -> Step:

@@ -12,7 +12,7 @@ import numpy as np
 
 from regraft import Array, Context, DType, Graph, Node, Value
 from regraft.dialects.onnx import op
-from regraft_passes.precision.int8.codes import Codes, bias_codes, kernel_of
+from regraft_passes.precision.int8.codes import Codes, kernel_of
 from regraft_passes.precision.int8.ranges import Site
 from regraft_passes.precision.int8.steps import Step, is_layer
 
@@ -31,7 +31,7 @@ class Writer:
             graph, name = node.graph, step.node.name
             graph.rename(step.node, graph.model.fresh_name("restore"))  # what replaces its result takes this name
             if step.result is None:
-                self._correct_added_bias(step)
+                self._replace_added_bias(step)
                 graph.replace(step.node.output, node.output)
             elif step.result.uses:
                 graph.replace(step.result, self._restored(step.result))
@@ -79,20 +79,25 @@ class Writer:
         stored: Any = self._stored_codes(step)
         stored = op.Transpose(stored, perm=[1, 0]) if kernel.is_transposed else stored
         zeros = np.zeros(codes.scales.shape, np.int8)
-        parts = [op.DequantizeLinear(stored, codes.scales, zeros, **_axis(codes, kernel.axis ^ kernel.is_transposed))]
-        if node.op != "MatMul":
-            scales = codes.scales * np.float32(self._sites[step.operands[0]].coding.scale)
-            scales = np.tile(scales, kernel.repeats) if scales.ndim else np.asarray(scales)
-            parts.append(op.DequantizeLinear(bias_codes(codes.biases[node], scales), scales, **_axis(codes, 0)))
+        weight = op.DequantizeLinear(stored, codes.scales, zeros, **_axis(codes, kernel.axis ^ kernel.is_transposed))
+        parts = [weight] if node.op == "MatMul" else [weight, self._bias(step, rank=1)]
         return [node.graph.add(part, before=node) for part in parts]
 
-    def _correct_added_bias(self, step: Step) -> None:
+    def _bias(self, step: Step, rank: int) -> Any:
+        """In int32, with the scale of the products that it is added to."""
+        codes = self._codes[step.node]
+        scales = codes.scales * np.float32(self._sites[step.operands[0]].coding.scale)
+        scales = np.tile(scales, kernel_of(step).repeats) if scales.ndim else np.asarray(scales)
+        bias = np.rint(codes.biases[step.node] / scales).astype(np.int32).reshape(*[1] * (rank - 1), -1)
+        return op.DequantizeLinear(bias, scales, **_axis(codes, rank - 1))
+
+    def _replace_added_bias(self, step: Step) -> None:
+        """Where sizes are fixed, ONNX Runtime joins MatMul and Add as a Gemm. With a float bias that runs in float."""
         if step.node.op == "MatMul" and (place := step.bias_port):
             add, port = place
             old = add.inputs[port]
-            assert old is not None and old.const is not None
-            bias = self._codes[step.node].biases[step.node].astype(np.float32).reshape(old.const.shape)
-            add.graph.set_input(add, port, add.graph.add_constant(bias))
+            assert old is not None and old.rank is not None
+            add.graph.set_input(add, port, add.graph.add(self._bias(step, old.rank), before=add))
             add.graph.prune([old])
 
     def _serve_other_readers(self, step: Step) -> None:
@@ -117,7 +122,7 @@ def shield_float_layers(graph: Graph, context: Context) -> None:
 
     A Clip that changes nothing keeps it from that.
     """
-    for node in [node for node in graph.walk() if is_layer(node) and node not in graph.model.kept]:
+    for node in list(filter(is_layer, graph.walk())):
         if node.op != "MatMul" and _is_dequantized(node.inputs[0]) and not _is_dequantized(node.inputs[1]):
             with graph.model.transaction() as edits:
                 node.graph.insert(node, 0, lambda value: op.Clip(value, np.finfo(np.float32).min))
