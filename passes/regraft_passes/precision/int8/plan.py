@@ -10,7 +10,16 @@ from regraft.execute import Budget
 from regraft_passes.precision.int8.channels import equalize, groups_of
 from regraft_passes.precision.int8.codes import Codes, encode, kernel_of
 from regraft_passes.precision.int8.ranges import Site, choose_codings, telling_range
-from regraft_passes.precision.int8.steps import HUGE, Step, bounds_of, is_layer, joined, obstacle_to, steps_of, values_of
+from regraft_passes.precision.int8.steps import (
+    HUGE,
+    Step,
+    bounds_of,
+    is_layer,
+    joined,
+    obstacle_to,
+    steps_of,
+    values_of,
+)
 from regraft_passes.precision.int8.writer import Writer
 from regraft_passes.precision.layers import Layer, Moments, moments_of
 
