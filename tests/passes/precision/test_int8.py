@@ -293,8 +293,8 @@ def test_samples_may_differ_in_shape_or_be_empty():
 
 def touchy():
     """The second layer's result is a small difference of large numbers."""
-    body = """[sturdy] t = Gemm(x, w) u = Tanh(t) big = Mul(x, hundred) near = Add(big, u) both = Concat<axis=1>(big, near)
-        [touchy] y = Gemm(both, difference)"""
+    body = """[sturdy] t = Gemm(x, w) u = Tanh(t) big = Mul(x, hundred) near = Add(big, u)
+        both = Concat<axis=1>(big, near) [touchy] y = Gemm(both, difference)"""
     return graph(body, hundred=np.float32(100), difference=np.concatenate([-WEIGHTS["v"], WEIGHTS["v"]]))
 
 
