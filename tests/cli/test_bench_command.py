@@ -119,3 +119,26 @@ def test_a_bad_call_has_status_2(tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     saved("other.onnx", "g (float[2] x) => (float[2] y) { y = Relu(x) }")
     assert message in " ".join(map(" ".join, bench(EXAMPLE, *arguments, status=2)))
+
+
+CACHED = """g (int64[batch, new] ids, int64[batch, total] mask, float[batch, past, 2] cache)
+    => (float[batch, ?, 2] longer, bool[batch, total] seen) <float[3, 2] table = {1, 2, 3, 4, 5, 6}> {
+    rows = Gather(table, ids)  longer = Concat<axis = 1>(cache, rows)  seen = Cast<to = 9>(mask) }"""
+
+
+@pytest.mark.parametrize(
+    ("given", "steps"),
+    [
+        (["ids=1,8"], [(8, 0), (8, 130)]),
+        (["ids=1,1", "cache=1,200,2"], [(1, 200)]),
+        (["ids=1,1", "mask=1,201"], [(1, 200)]),
+        (["cache=1,20,2", "mask=1,23"], [(3, 20)]),
+    ],
+)
+def test_the_other_sizes_of_a_decoder_follow_those_that_are_given(tmp_path, monkeypatch, given, steps):
+    onnx.save(parse(CACHED), tmp_path / "decoder.onnx")
+    held = []
+    monkeypatch.setattr("regraft.cli.commands.bench._describe", lambda feed: str(held.append(feed)))
+    bench(tmp_path / "decoder.onnx", *(f"--input-shape={shape}" for shape in given))
+    found = [tuple(feed[name].shape[1] for name in ("ids", "cache", "mask")) for feed in held]
+    assert found == [(new, past, past + new) for new, past in steps]

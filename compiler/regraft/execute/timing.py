@@ -67,10 +67,13 @@ def device_named(runtime: Runtime, wanted: str) -> str:
     raise UsageError(f"{runtime.name} has no provider or device '{wanted}' here; it has {', '.join(devices)}")
 
 
-def generated_feeds(models: Sequence[Model], states: Mapping[str, str]) -> list[Feed]:
-    """One feed that the first model runs on. A decoder or a model with state gets a first step and a later one."""
-    model, fed_back = models[0], checked_states(models[0], states)
-    strictest = max(models, key=_fixed_sizes)
+def generated_feeds(models: Sequence[Model], states: Mapping[str, str], declared: Model) -> list[Feed]:
+    """One feed that the first model runs on. A decoder or a model with state gets a first step and a later one.
+
+    `declared` is the first model before its inputs were narrowed. Its symbols show which sizes belong together.
+    """
+    strictest, fed_back = max(models, key=_fixed_sizes), checked_states(models[0], states)
+    model = declared if strictest is models[0] else models[0]
     generator, session = Generator(model, strictest), LazySession(Opener(model))
     try:
         generator.check_memory()
@@ -79,7 +82,10 @@ def generated_feeds(models: Sequence[Model], states: Mapping[str, str]) -> list[
     if is_stateful(model, fed_back):
         return list(next(iter(GeneratedEpisodes(generator, session, model, fed_back, ()))).episode[:2])
     session.opened()
-    return [found.feed for found in list(generator.decoder_steps(session)) or generator.search(session, 1)]
+    steps = list(generator.decoder_steps(session)) or list(generator.search(session, 1))
+    if steps[0].recipe.shapes == steps[-1].recipe.shapes:  # fixed sizes leave only one kind of step
+        steps = steps[-1:]
+    return [found.feed for found in steps]
 
 
 def prepare(

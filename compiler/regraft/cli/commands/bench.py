@@ -68,8 +68,9 @@ def command(
     models = [load(path) for path in paths]
     devices = [device_named(model.dialect.runtime, device) for model in models]
     with blaming(paths[0]):
+        declared = models[0].copy() if shapes else models[0]
         narrow_inputs(models[0], shapes)
-        feeds = _feeds(models, inputs, pairs)
+        feeds = generated_feeds(models, pairs, declared) if inputs is None else _given_feeds(inputs, models[0], pairs)
     entries = zip(paths, models, devices, strict=True)
     timings = [prepare(path, model, feeds, pairs, threads, own) for path, model, own in entries]
     if inputs is None and not shapes and all(map(_has_open_sizes, models)):
@@ -88,10 +89,8 @@ def command(
     click.echo(printable(f"Timed in {runtimes} on {device} with {count}, in {len(timings[0].turns)} turns"))
 
 
-def _feeds(models: Sequence[Model], inputs: Path | None, states: Mapping[str, str]) -> list[Feed]:
-    if inputs is None:
-        return generated_feeds(models, states)
-    feeds = load_feeds(inputs, models[0], optional=checked_states(models[0], states))
+def _given_feeds(inputs: Path, model: Model, states: Mapping[str, str]) -> list[Feed]:
+    feeds = load_feeds(inputs, model, optional=checked_states(model, states))
     if len(feeds) > _MOST_FEEDS:
         warn(f"only the first {_MOST_FEEDS} of the {len(feeds)} feeds are timed")
     return list(feeds[:_MOST_FEEDS])

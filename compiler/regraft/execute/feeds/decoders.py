@@ -32,6 +32,17 @@ class Layout:
     head: frozenset[Atom]  # the last size of the cache, if the model leaves even that open
     head_size: int
 
+    def counts_with(self, fixed: Mapping[Atom, int], batch: int, past: int, new: int) -> tuple[int, int, int]:
+        """The batch size and the numbers of past and new tokens, changed to suit the sizes that are fixed."""
+
+        def count(atoms: frozenset[Atom], otherwise: int) -> int:
+            return max((fixed[atom] for atom in atoms if atom in fixed), default=otherwise)
+
+        past, new = count(self.past, past), count(self.new, new)
+        total = count(self.total, past + new)
+        past = count(self.past, max(total - new, 0))
+        return count(self.batch, batch), past, count(self.new, max(total - past, 1))
+
     def sizes(self, batch: int, past: int, new: int) -> dict[Atom, int]:
         groups = (self.others, self.batch, self.past, self.new, self.total, self.head)
         numbers = (_OTHER_SIZE, batch, past, new, past + new, self.head_size)

@@ -36,6 +36,7 @@ class ShapeSource:
         self._model, self._usages = model, usages
         self.footprint = Footprint(model, inputs)
         self.dims = {name: _tensor_type(value.type).shape for name, value in inputs.items()}
+        self._declared = dict(self.dims)
         self._has_image = any("image" in usage.kinds for usage in usages.values())
         self._fixed: dict[Atom, int] = {}
         for name in (name for name in inputs if name in others):
@@ -57,7 +58,7 @@ class ShapeSource:
     @functools.cached_property
     def layouts(self) -> list[Layout]:
         """If the model is a decoder, the guesses at what its sizes count."""
-        dims = {name: shape for name, shape in self.dims.items() if shape is not None}
+        dims = {name: self._with_fixed_symbols(name, shape) for name, shape in self.dims.items() if shape is not None}
         return layouts_of(self._model, dims, self._usages) if self._axes else []
 
     def decoder_masks(self) -> list[str]:
@@ -104,8 +105,13 @@ class ShapeSource:
 
     def decoder_shapes(self, layout: Layout, batch: int, past: int, new: int, pinned: Sizes | None = None) -> Shapes:
         """Exporters call a mask's length `past + 1` whatever the number of new tokens, so the layout has the say."""
-        sizes = layout.sizes(batch, past, new)
+        sizes = layout.sizes(*layout.counts_with(self._fixed, batch, past, new))
         return self.shapes(sizes, {**{atom: sizes[atom] for atom in layout.total}, **(pinned or {})})
+
+    def _with_fixed_symbols(self, name: str, dims: tuple[Dim | None, ...]) -> tuple[Dim | None, ...]:
+        """A size that only the narrower version fixes still counts what its symbol counts."""
+        declared = self._declared[name] or dims
+        return tuple(old if isinstance(dim, int) else dim for old, dim in zip(declared, dims, strict=True))
 
     def _all_candidates(self, number: int, pinned: Sizes) -> Iterator[Shapes]:
         for new, layout in itertools.product((3 + number, 1), self.layouts):
