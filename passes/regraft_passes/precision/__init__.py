@@ -37,7 +37,7 @@ def quantize_int8(model: Model, context: Context) -> None:
 
     The layers that this would harm the most stay in float, until the budget holds. It is for ONNX.
     """
-    from regraft_passes.precision.int8.search import quantize
+    from regraft_passes.precision.int8.conversion import quantize
 
     quantize(model, context)
 
