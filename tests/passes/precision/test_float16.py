@@ -429,6 +429,14 @@ def test_only_what_the_target_takes_in_float16_is_converted():
         converted(proto, samples(), target=Target("chip", ops={"MatMul": None, "Relu": None}))
 
 
+def test_a_target_that_wants_constant_weights_gets_no_cast_before_them():
+    target = Target("chip", ops={"MatMul": lambda node: node.inputs[1].const is not None, "Relu": None, "Cast": None})
+    proto = parse(LAYERS, w=W, v=V * 30000)  # the second result would overflow
+    result, _ = converted(proto, samples(), target=target)
+    assert types(result, "MatMul") == [HALF, FLOAT] and sorted(weights(result)) == [FLOAT, HALF]
+    assert_close(proto, result, fresh())
+
+
 def test_a_target_that_computes_only_in_float16_gets_it():
     def is_half(node):
         return node.output.dtype is regraft.DType.F16

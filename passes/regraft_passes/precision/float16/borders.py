@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping
 
 from regraft import Node, Value
-from regraft_passes.precision.float16.hazards import is_heavy, is_weight
-from regraft_passes.precision.float16.switches import Port, Switch
+from regraft_passes.precision.float16.switches import Switch
+from regraft_passes.precision.float16.terms import Port, is_layer, reading, weights_of
 
 _CAST_COST = 8  # a node that computes in float32 though it need not costs 1
 
@@ -20,7 +20,7 @@ def with_few_casts(
     import networkx
 
     def side(node: Node) -> Hashable:
-        return "half" if is_heavy(node) or switches[node].is_demanded else node
+        return "half" if is_layer(node) or switches[node].is_demanded else node
 
     readers = dict.fromkeys(half_outputs, "half") | {port: side(n) for n, s in switches.items() for port in s.reads}
     makers = dict.fromkeys(half_inputs, "half") | {value: side(n) for n, s in switches.items() for value in s.gives}
@@ -28,11 +28,11 @@ def with_few_casts(
     network.add_nodes_from(("half", "wide"))
     for node in switches:
         if side(node) is node:
-            network.add_edge("half", node, capacity=1 + _CAST_COST * sum(map(is_weight, node.inputs)))
+            network.add_edge("half", node, capacity=1 + _CAST_COST * len(weights_of(node)))
     for value in dict.fromkeys([*makers, *(node.inputs[port] for node, port in readers)]):
         if value is None or value.const is not None:
             continue
-        ends = [readers.get(use, "wide") for use in value.uses if not use[0].facts.reads_only_shape]
+        ends = [readers.get(use, "wide") for use in reading(value)]
         # The value needs one Cast unless all its ends are on one side. An edge without a capacity cannot be cut.
         network.add_edge((value, "in"), (value, "out"), capacity=_CAST_COST)
         for end in (makers.get(value, "wide"), *ends):

@@ -8,9 +8,8 @@ import attrs
 
 from regraft import DType, Model, Node, Value
 from regraft_passes.precision.float16.ranges import SMALLEST, Span
-from regraft_passes.precision.float16.switches import is_float32, returning
+from regraft_passes.precision.float16.terms import is_float32, is_layer, is_weight, returning
 
-FEWEST_ELEMENTS = 64  # of a weight: a smaller constant would not pay for a Cast
 _MASK_SIZE = 8192  # a term of this size swallows a score in float16, and leaves little room for a second one
 _LONGEST_WALK = 8
 
@@ -36,18 +35,6 @@ _MASK = Reason("it works on a mask or other huge numbers")
 _POSITIONS = Reason("it works on sizes, positions or angles", is_exact=True)
 _ACCUMULATING = Reason("it adds to what a loop or a state carries")
 _NORM = Reason("it is part of a spelled-out norm, root or logarithm")
-
-
-def is_heavy(node: Node) -> bool:
-    """Whether it is a layer that float16 is meant for. The outer product of positions and frequencies is none."""
-    data = node.inputs[0] if node.inputs else None
-    if node.facts.layer in ("convolution", "product"):
-        return not (node.op == "MatMul" and data is not None and data.shape and data.shape[-1] == 1)
-    return node.op == "Gather" and data is not None and is_weight(data)
-
-
-def is_weight(value: Value | None) -> bool:
-    return value is not None and is_float32(value) and value.const is not None and value.const.size >= FEWEST_ELEMENTS
 
 
 def pole_of(node: Node) -> Value | None:
@@ -122,11 +109,11 @@ class Hazards:
             if value.is_input and value.graph.owner is None:
                 self.unfit[value] = "is a mask"
             for node in value.consumers:
-                if node.facts.reads_only_shape or (value.const is not None and is_heavy(node) and node.facts.layer):
+                if node.facts.reads_only_shape or (value.const is not None and is_layer(node) and node.facts.layer):
                     continue
                 yield node
                 is_bound = node.facts.picks and value.const is not None
-                if node.facts.moves or _name(node) in _KEEPING_SCALE or (node.facts.picks and not is_bound):
+                if _keeps_scale(node) or (node.facts.picks and not is_bound):
                     onward += node.outputs
                 for body in node.bodies:
                     onward += (inner for inner, outer in zip(body.inputs, node.inputs, strict=False) if outer is value)
@@ -150,8 +137,8 @@ class Hazards:
                 is_count, is_size = not floats or node.op == "Range", False
                 yield node
             else:
-                is_count = bool(floats) and counts.issuperset(floats) and not is_heavy(node) and not node.bodies
-                is_size = not sizes.isdisjoint(floats) and not is_heavy(node)
+                is_count = bool(floats) and counts.issuperset(floats) and not is_layer(node) and not node.bodies
+                is_size = not sizes.isdisjoint(floats) and not is_layer(node)
             if is_count or is_size:
                 yield node
             if is_count and node.op not in _PERIODIC:
@@ -225,7 +212,7 @@ def _carried(model: Model, states: Mapping[str, str]) -> Iterator[tuple[Value, V
 
 def _accumulating(old: Value, new: Value) -> list[Node]:
     """In float16 a sum stops growing after some 2,000 turns, which the samples seldom take."""
-    path = _leading_to(new, lambda node: old in node.inputs, lambda node: node.facts.moves or node.op in _KEEPING_SCALE)
+    path = _leading_to(new, lambda node: old in node.inputs, _keeps_scale)
     return path if any(node.op in ("Add", "Sub", "Sum") for node in path) else []
 
 
@@ -270,6 +257,10 @@ def _is_only_operand(value: Value, node: Node) -> bool:
 
 def _is_mean(node: Node) -> bool:
     return node.op == "ReduceMean"
+
+
+def _keeps_scale(node: Node) -> bool:
+    return bool(node.facts.moves) or _name(node) in _KEEPING_SCALE
 
 
 def _is_light(node: Node) -> bool:

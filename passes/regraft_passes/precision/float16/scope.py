@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from regraft import Context, Decline, DType, Graph, Model, Node, UsageError, Value, generic
+from regraft import Context, Decline, Graph, Model, Node, UsageError, Value
 from regraft.execute import Budget
 from regraft_passes.precision.float16.borders import with_few_casts
-from regraft_passes.precision.float16.hazards import Hazards, Reason, is_weight, pole_of
+from regraft_passes.precision.float16.hazards import Hazards, Reason, pole_of
 from regraft_passes.precision.float16.ranges import Span, measure
 from regraft_passes.precision.float16.stretches import HALF, WIDE
-from regraft_passes.precision.float16.switches import TARGET_REFUSES, Port, Switch, is_float32, returning, switch_of
+from regraft_passes.precision.float16.switches import TARGET_REFUSES, Switch, can_expand_weights, switch_of
+from regraft_passes.precision.float16.terms import Port, is_float32, returning, weights_of
 from regraft_passes.precision.float16.writing import Plan
 
 # How much larger than the samples other inputs may be. Generated numbers are near 1, and pixels may reach 255.
@@ -32,9 +31,9 @@ class Scope:
                 self._switches[node] = switch_of(node, context, checks_casts=not interface)
             except Decline as decline:
                 self.reasons[node] = Reason(str(decline), is_exact=not node.facts.known and not node.facts.layer)
-        may_store = _can_expand_weights(model, context)
+        expanding = [node for node in nodes if weights_of(node) and can_expand_weights(node, context)]
         is_refused = not self.has_arithmetic or Reason(TARGET_REFUSES) in self.reasons.values()
-        if is_refused and not self._switches and not may_store:
+        if is_refused and not self._switches and not expanding:
             raise UsageError("the target takes none of this model in float16, or lacks the Cast that leads there")
 
         self.budget = Budget.of(context)
@@ -42,11 +41,12 @@ class Scope:
         headroom = _HEADROOM_IF_GENERATED if self.budget.is_generated else _HEADROOM
         hazards = Hazards(model, context.states, self.spans if self.has_arithmetic else {}, headroom)
         self._heed({node: _UNREACHED for body in self.unreached for node in body.walk()} | hazards.reasons)
-        self._storing = {node for node in nodes if may_store and self._may_store(node, hazards)}
+        self._storing = {node for node in expanding if self._may_store(node, hazards)}
         self._inputs, self._outputs = _half_interface(model, context, hazards) if interface else ([], [])
         self._demanded = {node: switch for node, switch in self._switches.items() if switch.is_demanded}
         able = (node for node in nodes if node in self._switches or node in self._storing)
         self.free = [node for node in able if node not in self._demanded]
+        self.fullest = self.plan(dict.fromkeys(self.free, HALF))
 
     def trial(self, levels: Mapping[Node, int]) -> Plan:
         """With only these nodes changed, to measure their error."""
@@ -54,6 +54,7 @@ class Scope:
         return Plan(switches, {node for node, level in levels.items() if level != WIDE and node in self._storing})
 
     def plan(self, levels: Mapping[Node, int]) -> Plan:
+        """As it would be written: with what the target and the user demand, and with few Casts."""
         trial = self.trial(levels)
         switches = with_few_casts({**self._demanded, **trial.switches}, self._inputs, self._outputs)
         return Plan(switches, trial.storing, self._inputs, self._outputs)
@@ -78,18 +79,8 @@ class Scope:
                     self.reasons[node] = reason
 
     def _may_store(self, node: Node, hazards: Hazards) -> bool:
-        weights = list(filter(is_weight, node.inputs))
         is_exact = node in self.reasons and self.reasons[node].is_exact
-        return bool(weights) and not is_exact and hazards.unfit.keys().isdisjoint(weights)
-
-
-def _can_expand_weights(model: Model, context: Context) -> bool:
-    graph = model.graph
-    with model.transaction() as edits:
-        expanded = graph.add(generic.Cast(graph.add_constant(np.zeros(2, np.float16)), to=DType.F32))
-        is_legal = expanded.producer is not None and context.is_legal(expanded.producer)
-        edits.undo()
-    return is_legal
+        return not is_exact and hazards.unfit.keys().isdisjoint(weights_of(node))
 
 
 def _half_interface(model: Model, context: Context, hazards: Hazards) -> tuple[list[Value], list[Port]]:

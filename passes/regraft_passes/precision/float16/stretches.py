@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
 from regraft import Node, Value
 from regraft.execute import Budget
-from regraft_passes.precision.float16.hazards import is_heavy, is_weight
 from regraft_passes.precision.float16.ranges import Span
+from regraft_passes.precision.float16.terms import elements_of, is_layer, is_weight
 from regraft_passes.precision.ladder import Ladder, cost_in_words
 
 HALF, STORED, WIDE = range(3)  # what is in float16: a node's arithmetic and its weights; only its weights; nothing
@@ -46,7 +46,7 @@ def affordable_stretches(nodes: Sequence[Node], spans: Mapping[Value, Span], sam
     work = 0.0
     for node in nodes:
         span, weight = spans.get(node.outputs[0]), next(filter(is_weight, node.inputs[1:]), None)
-        shape = weight.const.shape if weight is not None and weight.const is not None and is_heavy(node) else (1,)
+        shape = weight.const.shape if weight is not None and weight.const is not None and is_layer(node) else (1,)
         products = math.prod(shape) / shape[0 if node.facts.layer == "convolution" else -1]
         results = span.elements / span.count if span else 0
         work += _WORK_OF_A_NODE + samples * (results * (1 + products / _PRODUCTS_PER_ELEMENT) + elements_of([node]) / 4)
@@ -96,14 +96,9 @@ def roomy_step(ladder: Ladder[Stretch], noise: float) -> int:
     return 0
 
 
-def elements_of(nodes: Collection[Node]) -> int:
-    """Of their weights."""
-    return sum(x.const.size for node in nodes for x in node.inputs if x is not None and x.const and is_weight(x))
-
-
 def _shares(stretches: Sequence[Stretch]) -> dict[Stretch, tuple[float, float]]:
     """Of the arithmetic, and of the weights."""
-    layers = [sum(1 if is_heavy(node) else 0.05 for node in stretch.nodes) for stretch in stretches]
+    layers = [sum(1 if is_layer(node) else 0.05 for node in stretch.nodes) for stretch in stretches]
     weights = [elements_of(stretch.nodes) for stretch in stretches]
     return {
         stretch: (own_layers / sum(layers), own_weights / (sum(weights) or 1))

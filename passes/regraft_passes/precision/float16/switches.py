@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import attrs
+import numpy as np
 
 from regraft import Context, Decline, DType, Node, Tensor, TensorType, Value, generic
-
-Port = tuple[Node, int]
+from regraft_passes.precision.float16.terms import Port, is_float32, is_weight, returning
 
 # All the floats of these ops of ONNX Runtime have one type, which may be float16. onnx has no schemas to say so.
 _VENDOR_OPS = frozenset(
@@ -29,20 +29,6 @@ class Switch:
     reads: tuple[Port, ...]
     gives: tuple[Value, ...]
     is_demanded: bool = False
-
-
-def is_float32(value: Value | None) -> bool:
-    return value is not None and value.dtype is DType.F32
-
-
-def touches_float32(node: Node) -> bool:
-    return not node.facts.reads_only_shape and any(map(is_float32, (*node.inputs, *node.outputs)))
-
-
-def returning(value: Value) -> list[Port]:
-    """The places where a graph returns the value."""
-    readers = set(value.consumers)
-    return [(node, port) for node, port in value.uses if node not in readers]
 
 
 def switch_of(node: Node, context: Context, checks_casts: bool) -> Switch:
@@ -77,6 +63,20 @@ def switch_of(node: Node, context: Context, checks_casts: bool) -> Switch:
     return Switch(tuple((node, port) for port in ports), gives, is_demanded)
 
 
+def can_expand_weights(node: Node, context: Context) -> bool:
+    """Whether the target lets the node compute in float32, on weights that Casts make of float16 ones."""
+    graph = node.graph
+    judged = [node] if context.is_legal(node) else []
+    with graph.model.transaction() as edits:
+        for port, value in enumerate(node.inputs):
+            if value is not None and value.const is not None and is_weight(value):
+                stored = graph.add_constant(np.zeros(value.const.shape, np.float16))
+                graph.set_input(node, port, graph.add(generic.Cast(stored, to=DType.F32), before=node))
+        is_legal = all(map(context.is_legal, [*judged, *edits.changes().added]))
+        edits.undo()
+    return is_legal
+
+
 def half_attributes(node: Node) -> dict[str, Any]:
     """The attributes that change, where they state the type of the result."""
     if node.domain or not is_float32(node.outputs[0]):
@@ -88,8 +88,9 @@ def half_attributes(node: Node) -> dict[str, Any]:
 
 
 def _stand_in(value: Value, reader: Node) -> Value:
-    if value.const is not None and value.const.size == 1:
-        return reader.graph.add_constant(Tensor.of(value.const.array.clip(-1, 1), DType.F16))
+    """A constant stays one, since a target may ask for that."""
+    if value.const is not None:
+        return reader.graph.add_constant(Tensor.of(value.const.array.clip(*DType.F16.limits), DType.F16))
     return reader.graph.add(generic.Cast(value, to=DType.F16), before=reader)
 
 

@@ -7,13 +7,17 @@ from collections.abc import Collection, Mapping, Sequence
 import attrs
 
 from regraft import DType, Graph, Model, Node, Tensor, TensorType, Value, generic
-from regraft_passes.precision.float16.hazards import is_weight
-from regraft_passes.precision.float16.switches import Port, Switch, half_attributes, returning
+from regraft_passes.precision.float16.switches import Switch, half_attributes
+from regraft_passes.precision.float16.terms import Port, is_weight, reading, returning, weights_of
 
 
 @attrs.frozen
 class Plan:
-    """The nodes in `storing` compute in float32, and let their weights be stored in float16."""
+    """One version of the model.
+
+    The nodes in `switches` compute in float16. Those in `storing` let their weights be stored in it, however they
+    compute. `inputs` and `outputs` are the model's own that become float16.
+    """
 
     switches: Mapping[Node, Switch]
     storing: Collection[Node]
@@ -22,13 +26,13 @@ class Plan:
 
     @property
     def is_idle(self) -> bool:
-        weights = (value for node in self.storing for value in node.inputs if value and is_weight(value))
+        weights = (weight for node in self.storing for weight in weights_of(node))
         return not (self.switches or self.inputs or self.outputs or any(map(self.stores_half, weights)))
 
     def stores_half(self, weight: Value) -> bool:
         """A weight is stored once, so one reader that needs float32 decides for all."""
-        readers = [node for node in weight.consumers if not node.facts.reads_only_shape]
-        return bool(readers) and not returning(weight) and all(n in self.switches or n in self.storing for n in readers)
+        readers = [node for node, _ in reading(weight)]
+        return bool(readers) and all(node in self.switches or node in self.storing for node in readers)
 
 
 class Writer:
@@ -46,7 +50,7 @@ class Writer:
         values = [value for inner in graph.graphs() for value in _values_of(inner) if value.dtype is DType.F32]
         stored = {value for value in values if is_weight(value) and plan.stores_half(value)}
         for value in values:
-            uses = [use for use in value.uses if not use[0].facts.reads_only_shape]
+            uses = reading(value)
             half, wide = [use for use in uses if use in reads], [use for use in uses if use not in reads]
             if value in halves:
                 _convert(value, DType.F32, wide)
