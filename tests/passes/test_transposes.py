@@ -32,6 +32,7 @@ BOTH_FORMATS = {
     "two exits": "p, q = Split<axis = 2>(a, $3,3)  y = BACK(p)  z = BACK(q)",
     "slice": "b = Slice(a, $1,-1, $4,-9, $1,-1, $2,-1)  y = BACK(b)",
     "slice of every axis": "b = Slice(a, $0,1,2,0, $9,4,5,2)  y = BACK(b)",
+    "slice of the first axes": "b = Slice(a, $0,1,2, $9,4,5)  y = BACK(b)",
     "tile": "b = Tile(a, $1,2,1,3)  y = BACK(b)",
     "gather": "b = Gather<axis = 3>(a, $2,0,0,1)  y = BACK(b)",
     "gather of one channel": "y = Gather<axis = 3>(a, #1)",
@@ -97,6 +98,14 @@ def test_they_cancel_in_onnx(name):
 def test_they_cancel_in_ir(name, tmp_path):
     converted = openvino_models.CORE.read_model(model_of(BOTH_FORMATS[name]).SerializeToString(), b"")
     ov.save_model(converted, path := tmp_path / "model.xml", compress_to_fp16=False)
+    assert "Transpose" not in layers(openvino_models.rewritten(path, None, *FEEDS))
+
+
+def test_they_cancel_around_a_strided_slice_of_the_first_axes(tmp_path):
+    x = parameter("x", [-1, 3, -1, 6])
+    limits = const([0, 1, 4]), const([0, 3, 0]), const([1, 1, -2])
+    inner = opset.strided_slice(opset.transpose(x, const([0, 2, 3, 1])), *limits, [1, 0, 0], [1, 0, 1])
+    path = saved(tmp_path / "model.xml", [opset.transpose(inner, const([0, 3, 1, 2]))], [x])
     assert "Transpose" not in layers(openvino_models.rewritten(path, None, *FEEDS))
 
 

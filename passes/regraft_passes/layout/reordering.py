@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from regraft import Decline, Node, Value, generic, shapes
+from regraft import Crop, Decline, Node, Value, generic, shapes
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.producers import operand
 
@@ -99,11 +99,22 @@ def reordered(node: Node, order: Order, data: Mapping[Value, Any]) -> Any:
     if axes is not None and axes.named_by is not None and (named := named_axes(node)):
         settings[axes.named_by] = _like(_setting(node, axes.named_by), [order.index(axis) for axis in named])
     elif axes is not None:
+        if cuts := _leading_cuts(node):
+            starts, ends, steps = map(list, zip(*cuts.values(), strict=True))
+            return generic.Slice(settings[0], starts, ends, [order.index(axis) for axis in cuts], steps)
         for place in axes.listed_in:
             if (entries := _setting(node, place)) is not None:
                 settings[place] = _relisted(entries, order)
     attributes = {place: item for place, item in settings.items() if isinstance(place, str)}
     return node.with_inputs(*(settings[port] for port in range(len(operands))), **attributes)
+
+
+def _leading_cuts(node: Node) -> Mapping[int, tuple[Any, ...]] | None:
+    """The fixed cuts of a slice that names no axes, and has entries for the first few only."""
+    view = node.view
+    if not isinstance(view, Crop) or operand(node, 1).shape == (operand(node).rank,):
+        return None
+    return view.cuts if all(isinstance(item, int) for cut in view.cuts.values() for item in cut) else None
 
 
 def reordered_constant(value: Value, order: Order, depth: int = _LONGEST_EXPANSION) -> Any | None:
