@@ -356,6 +356,17 @@ def test_sizes_and_positions_are_exact_beyond_2048():
     assert_close(proto, result, fresh(shape=(4103, 16)))
 
 
+def test_a_length_that_the_model_predicts_is_the_same_on_other_inputs():
+    text = """g (float[4, 16] x) => (float[n, 4, 16] y) <int64[2] rest = {4, 16}, int64[1] flat = {1}> {
+        p = MatMul(x, w)  a = Abs(p)  durations = Ceil(a)  sum = ReduceSum(durations)  whole = Cast <to = 7> (sum)
+        length = Reshape(whole, flat)  shape = Concat <axis = 0> (length, rest)
+        q = MatMul(x, v)  y = Expand(q, shape) }"""
+    proto = parse(text, w=W, v=V)
+    result, report = converted(proto, samples(scale=0.1))
+    assert types(result, "MatMul") == [FLOAT, HALF] and "a length that the model predicts" in whys(report)
+    assert_close(proto, result, samples(4, seed=1, scale=100))
+
+
 # The large offset leaves float16 few digits for what it is added to, yet nothing overflows.
 CANCELLING = """g (float[4, 16] x) => (float[4, 16] y) <float offset = {500}> {
     a = MatMul(x, w)  b = MatMul(a, v)  c = Add(b, offset)  d = Abs(c)  e = Sub(d, offset)

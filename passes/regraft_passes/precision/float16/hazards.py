@@ -17,6 +17,7 @@ _LONG_SUMS = ("ReduceSum", "ReduceL1", "ReduceProd", "ReduceSumSquare")
 _GROWING = ("Exp", "Expm1", "Sinh", "Cosh")
 _PERIODIC = ("Sin", "Cos", "Tan")
 _TO_WHOLE_NUMBERS = ("Floor", "Ceil", "Ceiling", "Round", "Mod", "FloorMod")
+_SIZE_OPERANDS = {"Range": slice(3), "ConstantOfShape": slice(1), "Expand": slice(1, 2), "Tile": slice(1, 2)}
 _KEEPING_SCALE = ("Add", "Sub", "Mul", "Neg", "Sum", "Cast", "ScatterND", "ScatterElements")
 
 
@@ -33,6 +34,7 @@ _KEPT = Reason("it is to be kept", is_exact=True, is_firm=True)
 _QUANTIZED = Reason("it is part of a quantized layer", is_exact=True)
 _MASK = Reason("it works on a mask or other huge numbers")
 _POSITIONS = Reason("it works on sizes, positions or angles", is_exact=True)
+_LENGTH = Reason("it leads to a length that the model predicts", is_exact=True)
 _ACCUMULATING = Reason("it adds to what a loop or a state carries")
 _NORM = Reason("it is part of a spelled-out norm, root or logarithm")
 
@@ -61,6 +63,7 @@ class Hazards:
         self._mark(self._masking(), _MASK)
         self._mark(self._counting(), _POSITIONS)
         self._mark(self._placing(), _POSITIONS)
+        self._mark(self._predicting_lengths(), _LENGTH)
         self._mark(self._normalizing(), _NORM)
         self._mark((node for pair in _carried(model, states) for node in _accumulating(*pair)), _ACCUMULATING)
         for value, span in self._constants.items():
@@ -158,6 +161,13 @@ class Hazards:
                         yield node
                     yield from _leading_to(value, lambda _: True, lambda other: not other.facts.layer)
 
+    def _predicting_lengths(self) -> list[Node]:
+        """All before a rounding that sizes a tensor, as a voice's durations do. The least error may change a shape."""
+        sizes = (value for node in self._nodes for value in node.inputs[_SIZE_OPERANDS.get(node.op, slice(0))])
+        roundings = (node for node in _all_before(sizes, _is_light) if node.op in _TO_WHOLE_NUMBERS)
+        rounded = (node.output for node in roundings if is_float32(node.output))
+        return _all_before(rounded, lambda node: not node.facts.reads_only_shape)
+
     def _normalizing(self) -> Iterator[Node]:
         """From squares, exponentials or a tiny guard to the root, quotient or logarithm that brings them back."""
 
@@ -196,6 +206,18 @@ def _leading_to(
     for node in sorted(depths, key=lambda node: node.position):
         if is_start(node) or any(item is not None and item.producer in found for item in node.inputs):
             found[node] = None
+    return list(found)
+
+
+def _all_before(values: Iterable[Value | None], passes: Callable[[Node], bool]) -> list[Node]:
+    """The nodes on paths of any length to the values."""
+    found: dict[Node, None] = {}
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if value is not None and (node := value.producer) is not None and node not in found and passes(node):
+            found[node] = None
+            pending += node.inputs
     return list(found)
 
 
