@@ -68,13 +68,15 @@ def _print_some(
 
 
 def describe_precision(precision: Precision) -> str:
-    counts = collections.Counter(layer.bits for layer in precision.layers)
-    by_bits = ", ".join(f"{count:,} with {bits} bits" for bits, count in sorted(counts.items()))
+    counts = collections.Counter[int]()
+    for layer in (layer for layer in precision.layers if layer.elements):
+        counts[layer.bits] += layer.elements
+    by_bits = ", ".join(f"{count / counts.total():.1%} with {bits} bits" for bits, count in sorted(counts.items()))
     if precision.is_generated:
         basis = "The figures are from generated feeds, which show little of what real data will do: give --inputs."
     else:
         basis = f"The figures are from {precision.held_back} of {precision.samples} samples, held back from the search."
-    return f"Layers: {by_bits}. {basis}" if counts else basis
+    return f"Weights: {by_bits}. {basis}" if counts else basis
 
 
 def print_timing(report: Report) -> None:

@@ -216,7 +216,8 @@ class _Run:
         if not checks or any(step.numerics == "changes" and not step.check for step in steps):
             self._refused(departure, None)
             return unverified(f"the pass '{name}' changes results, and has no check of its own")
-        return Verification("passed", f"{name} passed its own check")
+        is_apart = any(rewrite.numerics == "changes" for rewrite in rewrites)
+        return Verification("passed", f"{name}{', which is measured apart,' if is_apart else ''} passed its own check")
 
     def _refused(self, departure: Departure, error: RegraftError | None) -> Verification:
         """Where a property could not be checked, the pass is still at fault if only its input runs."""

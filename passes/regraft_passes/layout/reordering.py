@@ -111,8 +111,8 @@ def reordered(node: Node, order: Order, data: Mapping[Value, Any]) -> Any:
 
 def _leading_cuts(node: Node) -> Mapping[int, tuple[Any, ...]] | None:
     """The fixed cuts of a slice that names no axes, and has entries for the first few only."""
-    view = node.view
-    if not isinstance(view, Crop) or operand(node, 1).shape == (operand(node).rank,):
+    view, starts = node.view, _setting(node, 1)
+    if not isinstance(view, Crop) or starts is None or starts.shape == (operand(node).rank,):
         return None
     return view.cuts if all(isinstance(item, int) for cut in view.cuts.values() for item in cut) else None
 
