@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regraft.errors import Decline, Misfit, PatternError
-from regraft.ir.expr import Call, Expr, Output
+from regraft.ir import size_operands
+from regraft.ir.expr import Call, Expr, Op, Output, generic
 from regraft.ir.nodes import Node, Value
+from regraft.ir.sizes import Size
 from regraft.ir.tensors import Tensor, convert
-from regraft.ir.types import DType
+from regraft.ir.types import DType, Type
 
 if TYPE_CHECKING:
     from regraft.ir.edits import Changes
@@ -101,8 +105,19 @@ class Builder:
         op = call.ops[0]
         if op.dialect not in (None, dialect.name):
             raise Decline(f"{op} is an op of {op.dialect}, and the model is {dialect.name}")
+        if call.make is not None:
+            return call.make(self, self._name_for(call))
         attributes = {name: value for name, value in call.attributes.items() if value is not None}
-        spelling = dialect.spell(graph, op, [self._resolve(item) for item in call.inputs], attributes)
+        bodies = {name: attributes.pop(name) for name, value in call.attributes.items() if inspect.isroutine(value)}
+        operands = [self._resolve(item) for item in call.inputs]
+        if any(map(size_operands.holds_sizes, operands)):
+            restated = self._without_sizes(op, operands, attributes)
+            self._build_all(restated.inputs)
+            op, operands = restated.ops[0], [self._resolve(item) for item in restated.inputs]
+            attributes = dict(restated.attributes)
+        spelling = dialect.spell(graph, op, operands, attributes)
+        if bodies:
+            spelling = dialect.with_bodies(spelling, list(bodies), functools.partial(self._body, bodies))
         same = like is not None and _same_attributes(like, spelling.attributes)
         inputs = [self._constant(item) if isinstance(item, Tensor) else item for item in spelling.inputs]
         count = call.count or outputs or spelling.outputs
@@ -120,6 +135,60 @@ class Builder:
         if problem := node.fault or dialect.op_problem(node):
             raise Misfit(f"the new {node.op} is not valid here: {problem}")
         return node
+
+    def _build_all(self, items: Sequence[Any]) -> None:
+        for call in _calls(items):
+            self.build_node(call)
+
+    def _without_sizes(self, op: Op, operands: Sequence[Any], attributes: Mapping[str, Any]) -> Call:
+        """The same call, with expressions that compute the symbolic sizes among its operands."""
+        graph = self.graph
+        # Spelling it with numbers in their place shows which types they need.
+        trial = graph.model.dialect.spell(graph, op, list(map(_as_numbers, operands)), attributes)
+        read = [*operands, *(value for node in self.nodes.values() for value in node.inputs)]
+        holders = size_operands.holders_near((v for v in read if isinstance(v, Value)), self.before, graph.inputs)
+        if trial.facts.role == "Reshape" and isinstance(operands[1], list | tuple):
+            x, sizes = self.build(operands[0]), list(operands[1])
+            allows_zero = {**trial.facts.defaults, **trial.attributes}.get("allowzero")
+            if 0 in sizes and not allows_zero:
+                if x.shape is None or any(size == 0 for size in sizes[len(x.shape) :]):
+                    raise Decline(f"the sizes that the Reshape is to copy from {x} are not known")
+                sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(sizes)]
+            return size_operands.reshape(x, sizes, holders, allows_zero is not None)
+        result = list(operands)
+        for port, item in enumerate(operands):
+            if size_operands.holds_sizes(item):
+                stand_in = trial.inputs[port] if port < len(trial.inputs) else None
+                result[port] = size_operands.computed(item, holders, (stand_in and stand_in.dtype) or DType.I64)
+        return Call((op,), tuple(result), attributes)
+
+    def _body(self, functions: Mapping[str, Callable[..., Any]], name: str, types: Sequence[Type]) -> Graph:
+        """A body whose outputs are what the function makes of its inputs. It may read the values around it."""
+        model, function = self.graph.model, functions[name]
+        body = type(self.graph)(model, name, self.graph)
+        inputs = [body.add_input(model.fresh_name("carried"), item) for item in types]
+        for value in inputs:
+            value.source = model.dialect.retyped(None, value.type)
+        try:
+            inspect.signature(function).bind(*inputs)
+        except TypeError:
+            raise PatternError(f"the function for {name} must take {len(inputs)} values") from None
+        results = function(*inputs)
+        inner = Builder(body, None, self.originals)
+        inner.nodes, inner.origin = dict(self.nodes), self.origin
+        outputs: list[Value] = []
+        for item in results if isinstance(results, tuple) else [results]:
+            value = inner.build(item)
+            is_own = value.graph is body and value.producer is not None and value not in outputs
+            outputs.append(value if is_own else inner.build(generic.Identity(value)))
+        body.set_outputs(outputs)
+        return body
+
+
+def _as_numbers(item: Any) -> Any:
+    if not size_operands.holds_sizes(item):
+        return item
+    return 1 if isinstance(item, Size) else [1 if isinstance(size, Size) else size for size in item]
 
 
 def as_tensor(data: Any, dtype: DType | None) -> Tensor:

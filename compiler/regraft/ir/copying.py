@@ -8,12 +8,13 @@ from typing import Any
 
 from regraft.ir import inference
 from regraft.ir.filler import GraphFiller
-from regraft.ir.graph import Graph
+from regraft.ir.graph import Declaration, Graph
 from regraft.ir.inputs import with_own_symbols
 from regraft.ir.model import Model
 from regraft.ir.nodes import MAX_SIZES, Node, Value
 from regraft.ir.ops import OpFacts
 from regraft.ir.sizes import Size
+from regraft.ir.types import without_shape
 
 # Gives the facts, attributes and source that the copy of a node is to have.
 Respell = Callable[[Node], tuple[OpFacts, Mapping[str, Any], Any]]
@@ -127,6 +128,28 @@ def extract(
             part.log.set_type(twins[value], with_own_symbols(value.type, renewed), None)
     graph.set_outputs([twins[value] for value in outputs])
     return part
+
+
+def as_function(nodes: Sequence[Node], results: Sequence[Value]) -> tuple[Graph, list[Value]]:
+    """A function with copies of these nodes, which are in order, and the values that a call of it must pass."""
+    graph = nodes[0].graph
+    function, inside = Graph(graph.model), set(nodes)
+    domains = {"", *(inner.domain for node in nodes for inner in (node, *node.nested()))}
+    function.own_opsets = {domain: version for domain, version in graph.opsets.items() if domain in domains}
+    filler, twins, arguments = GraphFiller(function), dict[Any, Any](), []
+    for value in dict.fromkeys(value for node in nodes for value in node.dependencies()):
+        if value.const is not None and (value.rank == 0 or (value.rank == 1 and value.sizes is not None)):
+            twins[value] = filler.constant(value.name, value.const.plain())
+        elif value.producer not in inside:
+            twins[value] = filler.input(value.name, without_shape(value.type))
+            arguments.append(value)
+    _copy_nodes(filler, nodes, twins, _as_it_is)
+    for node in function.nodes:
+        for value in node.outputs:
+            value.source = None
+    filler.finish([twins[value] for value in results], [Declaration()] * len(results))
+    inference.infer_graph(function)
+    return function, arguments
 
 
 def _shared_constant(filler: GraphFiller, value: Value, shared: dict[bytes, Value]) -> Value:

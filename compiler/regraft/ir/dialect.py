@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import attrs
 
-from regraft.errors import RegraftError
+from regraft.errors import Decline, RegraftError
 from regraft.ir.ops import OpFacts
 from regraft.ir.sizes import Dim
 
@@ -191,6 +191,12 @@ class Dialect(Protocol):
         """Like `evaluate`, by any trustworthy means and within bounded work. `known` has inputs and captures."""
 
     # Bodies and functions.
+
+    def with_bodies(
+        self, spelling: Spelling, names: Sequence[str], build: Callable[[str, Sequence[Type]], Graph]
+    ) -> Spelling:
+        """The node with bodies as these attributes. `build` makes one from its name and the types of its inputs."""
+        raise Decline(f"in {self.name}, a body cannot be built from a function")
 
     def handovers(self, node: Node) -> Iterator[tuple[Value, Value]]:
         """Pairs (source, target) for what passes into a node's bodies, out of them, and on to their next trip."""

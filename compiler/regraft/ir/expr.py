@@ -10,6 +10,7 @@ import attrs
 from regraft.errors import PatternError, suggestion
 
 if TYPE_CHECKING:
+    from regraft.ir.building import Builder
     from regraft.ir.nodes import Node
 
 
@@ -18,6 +19,7 @@ class Operand:
 
     __slots__ = ()
     __array_ufunc__ = None  # so that `array * value` comes here instead of looping over the array
+    __iter__ = None  # or Python would loop over `self[0]`, `self[1]` and so on for ever
 
     def __add__(self, other: Any) -> Call:
         return generic.Add(self, other)
@@ -48,6 +50,29 @@ class Operand:
 
     def __neg__(self) -> Call:
         return generic.Neg(self)
+
+    def __matmul__(self, other: Any) -> Call:
+        return generic.MatMul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Call:
+        return generic.MatMul(other, self)
+
+    def __lt__(self, other: Any) -> Call:
+        return generic.Less(self, other)
+
+    def __le__(self, other: Any) -> Call:
+        return generic.LessOrEqual(self, other)
+
+    def __gt__(self, other: Any) -> Call:
+        return generic.Greater(self, other)
+
+    def __ge__(self, other: Any) -> Call:
+        return generic.GreaterOrEqual(self, other)
+
+    def __getitem__(self, index: Any) -> Call:
+        from regraft.ir.indexing import indexed
+
+        return indexed(self, index)
 
 
 class Expr(Operand):
@@ -127,6 +152,14 @@ class OpChoice:
         return "|".join(map(repr, self.ops))
 
 
+@attrs.frozen
+class Alike:
+    """For a pattern that fits every spelling of its node: `holds` replaces the attributes and the later operands."""
+
+    operands: int  # how many are still matched
+    holds: Callable[[Node], bool]
+
+
 @attrs.frozen(eq=False, repr=False)
 class Call(Expr):
     """An op applied to operands. It stands for the first output; `output` and `outputs` give the others."""
@@ -137,6 +170,9 @@ class Call(Expr):
     label: str | None = None
     count: int | None = None
     like: Node | None = None
+    may_lack_outputs: bool = False  # `count` is then the most that it has
+    alike: Alike | None = None
+    make: Callable[[Builder, str], Node] | None = None  # adds the node under a name, if spelling an op will not do
 
     def named(self, label: str) -> Call:
         """In a pattern: hand the matched node to the rule as the parameter `label`. In a replacement: name it."""
@@ -146,10 +182,13 @@ class Call(Expr):
         """In a pattern: that output of the node."""
         return Output(self, index)
 
-    def outputs(self, count: int) -> tuple[Output, ...]:
-        """All outputs of a node that has `count` of them."""
-        call = attrs.evolve(self, count=count)
+    def outputs(self, count: int, *, optional: bool = False) -> tuple[Output, ...]:
+        """All outputs of a node that has `count` of them. If they are `optional`, a matched node may lack some."""
+        call = attrs.evolve(self, count=count, may_lack_outputs=optional)
         return tuple(Output(call, index) for index in range(count))
+
+    def _fits_outputs(self, count: int) -> bool:
+        return self.count is None or count == self.count or (self.may_lack_outputs and count < self.count)
 
     def __repr__(self) -> str:
         parts = ["..." if item is ... else repr(item) for item in self.inputs]
@@ -174,8 +213,10 @@ def op_key(name: str, domain: str) -> str:
 ROLES = (
     *("Add", "Sub", "Mul", "Div", "Pow", "Neg", "Min", "Max", "Mod", "Relu", "Where", "Equal", "Not", "Cast"),
     *("Identity", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Slice", "Concat", "Gather", "Expand", "Shape"),
-    "Flatten",
+    *("Flatten", "MatMul", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
 )
+# Roles that give the same result with their operands exchanged.
+MIRRORED = {"Less": "Greater", "Greater": "Less", "LessOrEqual": "GreaterOrEqual", "GreaterOrEqual": "LessOrEqual"}
 
 
 class _Roles:

@@ -52,14 +52,14 @@ def infer_model(model: Model) -> None:
                 if atom in model._assumed:
                     model.log.note(atom, "low", 0)
     model._assumed.clear()
-    _infer_graph(model.graph)
+    infer_graph(model.graph)
     for graph in _callers_first(model):
-        _bind(graph, _argument_types(model, graph), forget=True)
-        _infer_graph(graph)
+        bind(graph, _argument_types(model, graph), forget=True)
+        infer_graph(graph)
     model.settle()
 
 
-def _infer_graph(graph: Graph) -> None:
+def infer_graph(graph: Graph) -> None:
     for node in graph.nodes:
         infer_node(node, forget=True, spread=False)
     graph._stale.clear()
@@ -97,11 +97,11 @@ def infer_node(node: Node, forget: bool = False, spread: bool = True) -> None:
     dialect = model.dialect
     forget = graph._stale.get(node, False) or forget
     for body in node.bodies:
-        _bind(body, dialect.body_input_types(node, body), forget)
+        bind(body, dialect.body_input_types(node, body), forget)
         if spread:
             settle(body)
         else:
-            _infer_graph(body)
+            infer_graph(body)
     graph._stale.pop(node, None)
     if forget and spread:
         model._suspects.append(node)
@@ -161,7 +161,8 @@ def assume_positive(node: Node, dim: Dim) -> None:
             model._learned = True
 
 
-def _bind(graph: Graph, types: Sequence[Type], forget: bool) -> None:
+def bind(graph: Graph, types: Sequence[Type], forget: bool) -> None:
+    """Give the inputs of a body or function these types."""
     for value, type in zip(graph.inputs, types, strict=False):
         before = value.type
         _update(value, type, forget)

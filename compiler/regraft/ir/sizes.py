@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from regraft.errors import ShapeError
+from regraft.ir.expr import Operand
 
 MAX_SIZE = 2**31 - 1
 _PROOF_DEPTH = 4
@@ -69,12 +70,16 @@ class Size:
         return self is other or (isinstance(other, Size) and self.terms == other.terms)
 
     def __add__(self, other: Dim) -> Dim:
+        if isinstance(other, Operand):
+            return NotImplemented
         terms = dict(self.terms)
         for monomial, factor in _terms(other).items():
             terms[monomial] = terms.get(monomial, 0) + factor
         return _from_terms(terms)
 
     def __mul__(self, other: Dim) -> Dim:
+        if isinstance(other, Operand):
+            return NotImplemented
         if other == 1:
             return self
         terms: dict[Monomial, int] = {}
@@ -90,7 +95,7 @@ class Size:
         return self * -1
 
     def __sub__(self, other: Dim) -> Dim:
-        return self + -other
+        return NotImplemented if isinstance(other, Operand) else self + -other
 
     def __rsub__(self, other: Dim) -> Dim:
         return -self + other
@@ -200,6 +205,8 @@ def zero_implies_zero(a: Dim, b: Dim) -> bool:
         return True
     if not isinstance(a, Size) or not isinstance(b, Size):
         return False
+    if b.atom is not None and b.atom.kind == "min" and b.atom.low >= 0 and a in b.atom.args:
+        return True
     if len(a.terms) > 1:
         return exact_quotient(b, a) is not None
     may_vanish = {atom for atom in next(iter(a.terms)) if atom.low <= 0}

@@ -180,3 +180,7 @@ def common_type(a: Type, b: Type) -> Type:
     if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
         return TensorType(dtype)
     return TensorType(dtype, tuple(x if x == y else None for x, y in zip(a.shape, b.shape, strict=True)))
+
+
+def without_shape(type: Type) -> Type:
+    return TensorType(type.dtype) if isinstance(type, TensorType) else type

@@ -43,6 +43,8 @@ def _same_array(condition: Any, actual: Any) -> bool:
 def attribute_holds(condition: Any, node: Node, name: str) -> bool:
     if isinstance(condition, DType | np.dtype | type):
         return node.output.dtype is DType.of(condition)  # each format has its own codes for Cast's type
+    if isinstance(condition, set | frozenset):
+        return any(attribute_holds(choice, node, name) for choice in condition)
     return holds(condition, node.attribute(name))
 
 

@@ -6,10 +6,11 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from regraft.errors import PatternError
-from regraft.ir.expr import Call, Either, Op, OpChoice, Output
+from regraft.ir.expr import MIRRORED, Call, Either, Op, OpChoice, Output
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.tensors import Tensor
 from regraft.match.conditions import attribute_holds, describe
@@ -24,6 +25,8 @@ _MISSING: Any = object()
 def compile_expression(pattern: Any) -> Program:
     """A tuple of patterns has several results; each must share a label or a node with one before it."""
     roots = pattern if isinstance(pattern, tuple) else (pattern,)
+    if is_all_optional_outputs(roots):
+        return attrs.evolve(compile_expression(roots[0]), optional_results=len(roots))
     if not roots:
         raise PatternError("a pattern cannot be empty")
     everything = [item for root in roots for item in parts(root)]
@@ -46,8 +49,17 @@ def compile_expression(pattern: Any) -> Program:
     )
 
 
-def _keys(ops: Iterable[Op]) -> frozenset[str]:
-    return frozenset(op.key for op in ops)
+def is_all_optional_outputs(roots: Sequence[Any]) -> bool:
+    """Whether they are what `call.outputs(count, optional=True)` gives, with a count above 1."""
+    call = roots[0].call if len(roots) > 1 and isinstance(roots[0], Output) else None
+    if call is None or not call.may_lack_outputs or call.count != len(roots):
+        return False
+    return all(isinstance(root, Output) and root.call is call and root.index == i for i, root in enumerate(roots))
+
+
+def _keys(ops: Sequence[Op]) -> frozenset[str]:
+    mirrored = (f"*{MIRRORED[op.name]}" for op in ops if op.dialect is None and op.name in MIRRORED)
+    return frozenset([*(op.key for op in ops), *mirrored])
 
 
 def _producer_keys(pattern: Any) -> frozenset[str] | None:
@@ -180,8 +192,12 @@ class _Compiler:
     def _call(self, call: Call, index: int, slot: int, rest: Instruction) -> Instruction:
         is_open = bool(call.inputs) and call.inputs[-1] is ...
         patterns = call.inputs[:-1] if is_open else call.inputs
+        alike, conditions = call.alike, tuple(call.attributes.items())
+        if alike is not None:
+            is_open, patterns, conditions = True, patterns[: alike.operands], ()
         base, match_operands = self._sequence(patterns, rest)
-        keys, count, label, conditions = _keys(call.ops), len(patterns), call.label, tuple(call.attributes.items())
+        keys, count, label = _keys(call.ops), len(patterns), call.label
+        mirrored = keys - {op.key for op in call.ops}
         end, wanted = base + count, "|".join(map(repr, call.ops))
 
         def instruction(state: State) -> bool:
@@ -202,9 +218,13 @@ class _Compiler:
                     if trace:
                         trace.fail(state, f"{node} has {name}={node.attribute(name)!r}, not {describe(condition)}", 0.9)
                     return False
-            operands = node.operands
+            if alike is not None and not alike.holds(node):
+                if trace:
+                    trace.fail(state, f"{node} does not provably take the same elements as {call!r}", 0.9)
+                return False
+            operands = node.operands[::-1] if mirrored and not mirrored.isdisjoint(node.facts.keys) else node.operands
             if (len(operands) > count and not is_open and any(operands[count:])) or (
-                call.count is not None and call.count != len(node.outputs)
+                call.count is not None and not call._fits_outputs(len(node.outputs))
             ):
                 if trace:
                     trace.fail(state, _wrong_arity(node, call), 0.9)
@@ -457,7 +477,7 @@ def _wrong_producer(value: Value | None, wanted: str, index: int) -> str:
 
 
 def _wrong_arity(node: Node, call: Call) -> str:
-    if call.count not in (None, len(node.outputs)):
+    if not call._fits_outputs(len(node.outputs)):
         return f"{node} has {len(node.outputs)} outputs, not {call.count}"
     return (
         f"{node} has {len(node.operands)} operands, and the pattern {len(call.inputs)} (end it with ... to allow more)"

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from regraft.errors import Decline, InvariantError, PassError
+from regraft.errors import Decline, InvariantError, PassError, PatternError
 from regraft.ir import inference
 from regraft.ir.edits import Changes
 from regraft.ir.expr import Call
@@ -104,6 +104,8 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
             result = rule.function(*arguments, **own)
     root = olds[0].producer
     assert root is not None
+    if count := rule.program.optional_results:
+        olds, result = _present_outputs(root, result, count)
     several = len(olds) > 1 or _lists_values(result)
     if len(olds) == 1 and len(root.outputs) > 1 and (several or (isinstance(result, Call) and result.like is root)):
         olds = root.outputs
@@ -146,6 +148,16 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
             _ = graph.nodes
         except InvariantError:
             raise Decline("the replacement would depend on itself") from None
+
+
+def _present_outputs(node: Node, result: Any, count: int) -> tuple[list[Value], list[Any]]:
+    """The outputs that the node has, and their replacements out of those for all that it might have."""
+    if isinstance(result, Call):
+        result = result.outputs(len(node.outputs) if result.like is node else count)
+    elif not _lists_values(result) or len(result) != count:
+        raise PatternError(f"the pattern has {count} outputs, so the rule must return a list of {count} replacements")
+    present = [value for value in node.outputs if value.name]
+    return present, [result[value.index] for value in present]
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from regraft import Array, Crop, Decline, Node, Regroup, Value, shapes
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.indices import known_indices
 from regraft_passes.prelude.producers import made_by, operand
-from regraft_passes.prelude.reshaping import fixed_size, sizes_vector
+from regraft_passes.prelude.reshaping import fixed_size
 
 
 @attrs.frozen
@@ -97,7 +97,7 @@ def _places(vector: Value, size: shapes.Dim, x: Value) -> Places:
         return _known_places(known.ravel(), size)
     length = shapes.product(shape_of(vector))
     if (start := _start_of_range(vector)) is not None and shapes.at_least(start, 0):
-        return None if (start, length) == (0, size) else Span(sizes_vector([start], [x]), length)
+        return None if (start, length) == (0, size) else Span(shapes.vector([start], [x]), length)
     cut = made_by(vector, "Slice")
     if cut and isinstance(view := cut.view, Crop) and _start_of_range(operand(cut)) == 0 and 0 in view.cuts:
         start, _, step = view.cuts[0]

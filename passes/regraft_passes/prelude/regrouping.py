@@ -11,29 +11,6 @@ Shape = Sequence[shapes.Dim]
 REGROUPS = generic.Reshape | generic.Squeeze | generic.Unsqueeze | generic.Flatten
 
 
-def constant_target(old: Shape | None, new: Shape, wildcard: int | None = None) -> list[int] | None:
-    """A Reshape target of sizes, 0 (copy) and -1 (the rest) that provably turns `old` into `new`.
-
-    `wildcard` is an axis where -1 is known to work.
-    """
-    target = []
-    for axis, dim in enumerate(new):
-        copies = old is not None and axis < len(old) and old[axis] == dim
-        if isinstance(dim, int) and dim > 0:
-            target.append(dim)
-        elif copies:
-            target.append(0)
-        else:
-            target.append(-1)
-    if target.count(-1) > 1:
-        return None
-    if -1 in target and target.index(-1) != wildcard:
-        # -1 has no meaning when the other sizes multiply to 0.
-        others = (dim for dim, entry in zip(new, target, strict=True) if entry != -1)
-        return target if all(shapes.differ(dim, 0) for dim in others) else None
-    return target
-
-
 def regroup(source: Any, old: Shape, new: Shape, last: Node | None = None) -> Any:
     """An expression for `source` in the shape `new`. `last` is a Reshape to that shape, whose target may serve."""
     dtype = source.dtype if isinstance(source, Value) else None
@@ -46,7 +23,7 @@ def regroup(source: Any, old: Shape, new: Shape, last: Node | None = None) -> An
         return generic.Unsqueeze(source, axes)
     if (axes := _added_axes(new, old)) is not None:
         return generic.Squeeze(source, axes)
-    if (target := constant_target(old, new)) is not None:
+    if (target := shapes.constant_target(old, new)) is not None:
         return generic.Reshape(source, target)
     if last is not None and last.facts.role == "Reshape" and _target_is_portable(last, old):
         return last.with_inputs(source, last.inputs[1])

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from regraft import Decline, DType, Node, Value, generic, shapes
+from regraft import Decline, Node, Value, generic, shapes
 from regraft_passes.prelude.axes import shape_of
-from regraft_passes.prelude.regrouping import Shape, constant_target
+from regraft_passes.prelude.regrouping import Shape
 
 _FIRST_ALLOWZERO = 14
-_ARITHMETIC = {"add": generic.Add, "mul": generic.Mul, "div": generic.Div, "min": generic.Min, "max": generic.Max}
 
 
 def all_fixed(sizes: Sequence[shapes.Dim | None]) -> tuple[int, ...] | None:
@@ -40,36 +38,13 @@ def built(expr: Any, node: Node) -> Value:
     return node.graph.add(expr, before=node)
 
 
-def sizes_vector(shape: Shape, holders: Sequence[Value]) -> Any:
-    """An expression for these sizes. Those that are not fixed are computed from what the holders have or hold."""
-    if all_fixed(shape) is not None:
-        return np.array(shape, np.int64)
-    wholes = {holder: generic.Shape(holder) for holder in holders}
-
-    def vector(size: shapes.Dim) -> Any:
-        if isinstance(size, int):
-            return np.array([size], np.int64)
-        for holder, whole in wholes.items():
-            if size in (holder.shape or ()):
-                return generic.Gather(whole, [shape_of(holder).index(size)], axis=0)
-            if holder.dtype is DType.I64 and holder.rank == 1 and holder.sizes and size in holder.sizes:
-                return generic.Gather(holder, [holder.sizes.index(size)], axis=0)
-        kind, operands = shapes.outermost(size)
-        # Formats round the quotient of a negative number differently.
-        if kind not in _ARITHMETIC or (kind == "div" and not all(shapes.at_least(item, 0) for item in operands)):
-            raise Decline(f"no operand has the size {size}")
-        return functools.reduce(_ARITHMETIC[kind], map(vector, operands))
-
-    return joined([vector(dim) for dim in shape], 0)
-
-
 def reshaped(value: Value, shape: Shape, node: Node, holders: Sequence[Value] = ()) -> Value:
     """The value in another shape, by a Reshape ahead of the node. Sizes are read off it, or off the holders."""
     if value.shape == tuple(shape):
         return value
     if value.const is not None and (sizes := all_fixed(shape)) is not None:
         return built(value.const.array.reshape(sizes), node)
-    if (target := constant_target(value.shape, shape)) is not None:
+    if (target := shapes.constant_target(value.shape, shape)) is not None:
         return built(generic.Reshape(value, np.array(target, np.int64)), node)
     return restated(value, shape, node, [value, *holders])
 
@@ -80,7 +55,7 @@ def restated(value: Value, shape: Shape, node: Node, holders: Sequence[Value]) -
         return value
     if node.graph.model.dialect.name == "onnx" and node.graph.opsets[""] < _FIRST_ALLOWZERO:
         raise Decline(f"below opset {_FIRST_ALLOWZERO}, a Reshape to {list(shape)} goes wrong where a size is 0")
-    return built(generic.Reshape(value, sizes_vector(shape, holders), allowzero=1), node)
+    return built(generic.Reshape(value, shapes.vector(shape, holders), allowzero=1), node)
 
 
 def sliced(source: Any, axis: int, start: Any, end: Any, step: int = 1) -> Any:

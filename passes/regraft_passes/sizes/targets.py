@@ -6,7 +6,7 @@ from typing import Any
 
 from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
 from regraft_passes.prelude.axes import SLICE_END
-from regraft_passes.prelude.regrouping import constant_target, copies_on_zero, regroup
+from regraft_passes.prelude.regrouping import copies_on_zero, regroup
 
 x = Var("x")
 computed = Var("target", where=lambda value: value.const is None)
@@ -26,7 +26,7 @@ def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
     if shape is None:
         raise Decline("the rank of the result is not known")
     wildcard = given.index(-1) if -1 in given and copies_on_zero(reshape) else None
-    constant = constant_target(x.shape, shape, wildcard)
+    constant = shapes.constant_target(x.shape, shape, wildcard)
     if constant is not None:
         return generic.Reshape(x, constant)
     if x.shape is None:

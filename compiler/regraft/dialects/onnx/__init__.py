@@ -6,13 +6,15 @@ from typing import Any
 
 from regraft.dialects.onnx.io.encoder import to_proto
 from regraft.dialects.onnx.ops import schemas, spelling
+from regraft.dialects.onnx.ops.outlining import outline
 from regraft.dialects.onnx.opsets.definitions import expand_call
 from regraft.dialects.onnx.opsets.lowering import lower_opset
 from regraft.dialects.onnx.opsets.raising import raise_opset
-from regraft.errors import PatternError, suggestion
+from regraft.errors import PatternError, UsageError, suggestion
 from regraft.ir.expr import Op
+from regraft.ir.model import Model
 
-__all__ = ["expand_call", "lower_opset", "op", "raise_opset", "to_proto"]
+__all__ = ["expand_call", "lower_opset", "new_model", "op", "outline", "raise_opset", "to_proto"]
 
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
@@ -48,3 +50,12 @@ class _Ops:
 
 
 op = _Ops()
+
+
+def new_model(opset: int = 21) -> Model:
+    """An empty model, to fill through `model.graph`."""
+    from regraft.dialects.onnx.dialect import DIALECT
+
+    if not isinstance(opset, int) or not 1 <= opset <= schemas.newest_opset():
+        raise UsageError(f"an opset is a number from 1 to {schemas.newest_opset()}, not {opset!r}")
+    return DIALECT.new_model(opset)

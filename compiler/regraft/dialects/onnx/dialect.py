@@ -49,6 +49,7 @@ class Onnx(Dialect):
     operand_use = staticmethod(operand_use)
     equal_sizes = staticmethod(equal_sizes)
     typed_alike = staticmethod(schemas.typed_alike)
+    with_bodies = staticmethod(bodies.with_bodies)
     handovers = staticmethod(bodies.handovers)
     body_arguments = staticmethod(bodies.body_arguments)
     expand_call = staticmethod(functions.expand_call)

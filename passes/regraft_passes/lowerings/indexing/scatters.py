@@ -14,7 +14,7 @@ from regraft_passes.prelude.axes import SLICE_END, shape_of
 from regraft_passes.prelude.grids import Places, Span, check_assigns, grid_of
 from regraft_passes.prelude.indices import flat_indices, known_indices, stretches
 from regraft_passes.prelude.onnxruntime import check_gatherable
-from regraft_passes.prelude.reshaping import built, fixed_size, joined, reshaped, restated, sizes_vector, sliced
+from regraft_passes.prelude.reshaping import built, fixed_size, joined, reshaped, restated, sliced
 
 _SCATTER = op.ScatterND(Var("x"), Var("indices"), Var("updates")).named("node")
 
@@ -49,7 +49,7 @@ def _assigned(source: Any, grid: Sequence[tuple[int, Places]], block: Value, x: 
     if places is None:
         return _assigned(source, others, block, x)
     if isinstance(places, Span):
-        rest, length = sliced(source, axis, places.start, SLICE_END), sizes_vector([places.length], [block, x])
+        rest, length = sliced(source, axis, places.start, SLICE_END), shapes.vector([places.length], [block, x])
         middle = _assigned(sliced(rest, axis, 0, length), others, block, x)
         return joined([sliced(source, axis, 0, places.start), middle, sliced(rest, axis, length, SLICE_END)], axis)
     size, (run, *further) = fixed_size(x, axis), stretches(places.tolist())

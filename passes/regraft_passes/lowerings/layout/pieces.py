@@ -21,7 +21,6 @@ from regraft_passes.prelude.reshaping import (
     joined,
     reshaped,
     restated,
-    sizes_vector,
     sliced,
 )
 
@@ -57,7 +56,7 @@ def _inner_limits(split: Node, x: Value, axis: int) -> list[Any]:
         if given.shape != (count,):
             raise Decline("the number of lengths is not known")
         return list(itertools.accumulate((sliced(given, 0, i, i + 1) for i in range(count - 1)), generic.Add))
-    step = (sizes_vector([shape_of(x)[axis]], [x]) + (count - 1)) / count
+    step = (shapes.vector([shape_of(x)[axis]], [x]) + (count - 1)) / count
     return [step * index for index in range(1, count)]
 
 
@@ -157,7 +156,7 @@ def pad_as_concat(x: Value, node: Node) -> Any:
             return []
         if not isinstance(number, Value) and (fixed := all_fixed(sizes)) is not None:
             return [np.broadcast_to(number, fixed).copy()]
-        return [op.Expand(number, sizes_vector(sizes, [x]))]
+        return [op.Expand(number, shapes.vector(sizes, [x]))]
 
     for axis, before, after in _amounts(node, x):
         result = joined([*blocks(axis, before), _cropped(result, axis, before, after), *blocks(axis, after)], axis)

@@ -9,7 +9,7 @@ from typing import Any
 from regraft import Node, Value, generic, shapes
 from regraft_passes.prelude.permuting import merged_transpose
 from regraft_passes.prelude.regrouping import Shape
-from regraft_passes.prelude.reshaping import built, reshaped, sizes_vector, transposed
+from regraft_passes.prelude.reshaping import built, reshaped, transposed
 
 
 class Region:
@@ -25,7 +25,7 @@ class Region:
         return built(expr, self.last)
 
     def sizes(self, sizes: Shape) -> Any:
-        return sizes_vector(sizes, self._holders)
+        return shapes.vector(sizes, self._holders)
 
     def stand_in(self, value: Value) -> Value:
         return self.stand_ins.get(value, value)

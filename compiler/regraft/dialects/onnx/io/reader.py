@@ -15,7 +15,7 @@ from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.scopes import override_initializers
 from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, TensorReader
 from regraft.dialects.onnx.io.text import from_text
-from regraft.dialects.onnx.io.types import read_type, without_shape
+from regraft.dialects.onnx.io.types import read_type
 from regraft.dialects.onnx.ops.schemas import OLDEST_OPSET, facts_for
 from regraft.errors import FileError, InvariantError, UsageError
 from regraft.files.sniffing import what_it_is
@@ -27,7 +27,7 @@ from regraft.ir.nodes import Node, Value
 from regraft.ir.ops import OpFacts, facts_of_call
 from regraft.ir.sizes import Size, symbol
 from regraft.ir.tensors import Tensor
-from regraft.ir.types import UNKNOWN, DType, TensorType, Type
+from regraft.ir.types import UNKNOWN, DType, TensorType, Type, without_shape
 
 # Protobuf itself cannot read bodies that nest much deeper.
 MAX_NESTING = 30

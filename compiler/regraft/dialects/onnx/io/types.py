@@ -5,7 +5,7 @@ from __future__ import annotations
 from regraft.dialects.onnx.io.protos import pb
 from regraft.errors import Decline
 from regraft.ir.sizes import Dim, Size, symbol
-from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type
+from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type, without_shape
 
 _BY_NAME = {
     "FLOAT": DType.F32,
@@ -55,10 +55,6 @@ def read_type(proto: pb.TypeProto, named: dict[str, Size] | None = None) -> Type
             return UNKNOWN
         case other:
             return ContainerType(other.removesuffix("_type").removesuffix("_tensor"))
-
-
-def without_shape(type: Type) -> Type:
-    return TensorType(type.dtype) if isinstance(type, TensorType) else type
 
 
 def _read_dim(dim: pb.TensorShapeProto.Dimension, named: dict[str, Size] | None) -> Dim | None:

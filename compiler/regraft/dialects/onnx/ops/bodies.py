@@ -2,13 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
+from regraft.errors import PatternError
+from regraft.ir.dialect import Spelling
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
+from regraft.ir.types import DType, TensorType, Type, without_shape
+
+
+def with_bodies(spelling: Spelling, names: Sequence[str], build: Callable[[str, Sequence[Type]], Graph]) -> Spelling:
+    op, types = spelling.facts.name, list[Type]()
+    if spelling.facts.domain or op not in ("If", "Loop"):
+        raise PatternError(f"only the bodies of If and Loop can be given as functions, and not {names[0]} of {op}")
+    if op == "Loop":  # the shape of what it carries may change from one trip to the next
+        starts = filter(None, spelling.inputs[2:])
+        carried = [without_shape(item.type) if isinstance(item, Value) else TensorType(item.dtype) for item in starts]
+        types = [TensorType(DType.I64, ()), TensorType(DType.BOOL, ()), *carried]
+    bodies = {name: build(name, types) for name in names}
+    counts = {len(body.outputs) for body in bodies.values()}
+    if len(counts) > 1:
+        raise PatternError("both branches of an If must return as many values")
+    if op == "Loop" and min(counts) < max(len(types) - 1, 2):
+        raise PatternError("a Loop's body must return a tuple: whether to go on, what it carries, and what to stack")
+    outputs = min(counts) - (op == "Loop")
+    return attrs.evolve(spelling, attributes={**spelling.attributes, **bodies}, outputs=outputs)
 
 
 def handovers(node: Node) -> Iterator[tuple[Value, Value]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from regraft.dialects.onnx.io.declarations import declared_types
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import write_tensor
-from regraft.dialects.onnx.io.types import read_type, without_shape, write_type
+from regraft.dialects.onnx.io.types import read_type, write_type
 from regraft.dialects.onnx.ops.schemas import is_well_formed, op_problem, signature
 from regraft.dialects.onnx.ops.sizes import taken_branch
 from regraft.dialects.onnx.shapes import layers as layer_shapes
@@ -17,7 +17,7 @@ from regraft.dialects.onnx.shapes.general import RULES
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node
 from regraft.ir.sizes import Size
-from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type, common_type
+from regraft.ir.types import UNKNOWN, ContainerType, DType, TensorType, Type, common_type, without_shape
 
 _REGISTERED = (layer_shapes, window_shapes)
 # Ops whose shapes onnx and ONNX Runtime compute differently in some corner; only their rank is taken from onnx.

@@ -40,6 +40,9 @@ OPS_BY_ROLE = {
     **{
         name: name for name in _names("Add Relu Equal Identity Transpose Reshape Squeeze Unsqueeze Slice Concat Gather")
     },
+    **{name: name for name in _names("MatMul Less Greater")},
+    "LessOrEqual": "LessEqual",
+    "GreaterOrEqual": "GreaterEqual",
     "Sub": "Subtract",
     "Mul": "Multiply",
     "Div": "Divide",
@@ -129,6 +132,8 @@ def refined(facts: OpFacts, attributes: Mapping[str, Any], dtype: DType | None, 
             if facts.version < 4 or any(given.get("pads_begin", ())) or any(given.get("pads_end", ())):
                 return _variant(facts, axes=None)
             return facts if facts.version >= 11 else _variant(facts, axes=Axes(named_by=3, listed_in=(1, 2)))
+        case "MatMul":
+            fills_role = not (given.get("transpose_a") or given.get("transpose_b"))
         case "Squeeze":
             fills_role = not given.get("allow_axis_skip")
         case "Broadcast":
