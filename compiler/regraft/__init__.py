@@ -8,6 +8,7 @@ from regraft.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from regraft.dialects import load, save
+    from regraft.dialects.specs import Spec
     from regraft.errors import Decline, RegraftError, UsageError, VerificationError
     from regraft.ir.dialect import Crop, Permute, Regroup
     from regraft.ir.expr import generic
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from regraft.match.paths import Path, per_channel
     from regraft.match.patterns import Const, Var, approx, product, siblings, through, total
     from regraft.match.search import find_pattern_matches
-    from regraft.match.specs import Spec
+    from regraft.pipeline.explaining import explain
     from regraft.pipeline.observers import Observer
     from regraft.pipeline.optimize import optimize
     from regraft.pipeline.passes import Pass
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that `import regraft` and `regraft --help` load nothing heavy.
 _HOMES = {
     "regraft.dialects": "load save",
+    "regraft.dialects.specs": "Spec",
     "regraft.errors": "Decline RegraftError UsageError VerificationError",
     "regraft.ir.dialect": "Crop Permute Regroup",
     "regraft.ir.expr": "generic",
@@ -45,7 +47,7 @@ _HOMES = {
     "regraft.match.paths": "Path per_channel",
     "regraft.match.patterns": "Const Var approx product siblings through total",
     "regraft.match.search": "find_pattern_matches",
-    "regraft.match.specs": "Spec",
+    "regraft.pipeline.explaining": "explain",
     "regraft.pipeline.observers": "Observer",
     "regraft.pipeline.optimize": "optimize",
     "regraft.pipeline.passes": "Pass",
@@ -84,6 +86,7 @@ __all__ = [
     "approx",
     "convert",
     "define_op",
+    "explain",
     "find_pattern_matches",
     "generic",
     "graph_pass",

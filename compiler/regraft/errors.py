@@ -28,6 +28,10 @@ class PatternError(UsageError):
     """A pattern or a rule is malformed."""
 
 
+class UnknownOp(PatternError):
+    """A pattern names an op that the format does not have."""
+
+
 class InvariantError(RegraftError):
     """A graph breaks one of its invariants."""
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import importlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from regraft.errors import FileError, InvariantError, RegraftError, UsageError, suggestion
 from regraft.files.weights import FileTensor
@@ -72,11 +73,11 @@ def _read(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
         raise FileError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
 
 
-def load_onnx_text(text: str) -> Model:
-    """Read a model that is given in ONNX's text syntax."""
-    from regraft.dialects.onnx.io.text import from_text
+def load_onnx_text(text: str, opset: int = 21, constants: Mapping[str, Any] | None = None) -> Model:
+    """Read a model in ONNX's text syntax, which may lack its header, and may read the `constants` by name."""
+    from regraft.dialects.onnx.io.text import from_fragment
 
-    return load(from_text(text.encode()))
+    return load(from_fragment(text, opset, constants or {}))
 
 
 def load_onnx_tensor(path: Path) -> tuple[str, Array]:

@@ -123,6 +123,10 @@ class Dialect(Protocol):
         """What an absent attribute amounts to, where that depends on the operands; None if that is not known."""
         return None
 
+    def moved_attribute(self, node: Node, name: str) -> Any:
+        """An operand of the node that was once this attribute: as that was, or the Value if it is not constant."""
+        return None
+
     def spell(self, graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Spelling:
         """Spell `op` for this graph: resolve a role, type the literals, and use the form of the model's version.
 

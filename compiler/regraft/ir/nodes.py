@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from regraft.ir.dialect import Sizes, View
+from regraft.errors import suggestion
+from regraft.ir.dialect import Dialect, Sizes, View
 from regraft.ir.expr import Call, Op, Operand
 from regraft.ir.ops import OpFacts
 from regraft.ir.tensors import Tensor
@@ -21,6 +25,8 @@ MAX_SIZES = 64
 SIZE_DTYPES = frozenset({DType.I64, DType.I32, DType.BOOL})
 NO_ATTRIBUTES: Mapping[str, Any] = MappingProxyType({})
 
+# Their code serves many ops in both formats, and so asks on purpose for attributes that some lack.
+_OWN_PACKAGES = ("regraft", "regraft_passes")
 _serials = itertools.count()
 
 
@@ -153,9 +159,19 @@ class Node:
         return not (self.facts.effects or self.facts.random)
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        """An attribute; if it is absent, the op's default for it, and failing that `default`."""
+        """An attribute; if it is absent, the op's default for it, and failing that `default`.
+
+        It warns of a name that the op never had, but which is much like one of its own.
+        """
         value = self.attributes.get(name)
-        return self.facts.defaults.get(name, default) if value is None else value
+        if value is not None:
+            return value
+        facts = self.facts
+        if name not in facts.defaults and (doubt := _misspelling(self.graph.model.dialect, facts, name)):
+            caller = sys._getframe(1).f_globals.get("__package__") or ""
+            if caller.partition(".")[0] not in _OWN_PACKAGES:
+                warnings.warn(doubt, stacklevel=2)
+        return facts.defaults.get(name, default)
 
     def with_inputs(self, *inputs: Any, **changed: Any) -> Call:
         """An expression for the same op on other operands, with the `changed` attributes; None drops one."""
@@ -189,6 +205,13 @@ class Node:
 
     def __repr__(self) -> str:
         return "the graph's outputs" if self.facts is RESULTS else f"{self.op} '{self.label}'"
+
+
+@functools.cache
+def _misspelling(dialect: Dialect, facts: OpFacts, name: str) -> str | None:
+    known = dialect.attribute_names(facts.name) if facts.known and not facts.domain else None
+    hint = suggestion(name, known) if known and name not in known else ""
+    return f"{facts.name} has no attribute '{name}'.{hint}" if hint else None
 
 
 # Each graph has one hidden node of this kind, which reads its outputs. That makes an output an ordinary use.

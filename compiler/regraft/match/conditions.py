@@ -45,7 +45,16 @@ def attribute_holds(condition: Any, node: Node, name: str) -> bool:
         return node.output.dtype is DType.of(condition)  # each format has its own codes for Cast's type
     if isinstance(condition, set | frozenset):
         return any(attribute_holds(choice, node, name) for choice in condition)
-    return holds(condition, node.attribute(name))
+    actual = attribute_of(node, name)
+    return not isinstance(actual, Value) and holds(condition, actual)
+
+
+def attribute_of(node: Node, name: str) -> Any:
+    """Also where the op's version has made an operand of it. That is a Value if it is not a constant."""
+    found = node.attributes.get(name)
+    if found is None:
+        found = node.graph.model.dialect.moved_attribute(node, name)
+    return node.facts.defaults.get(name) if found is None else found
 
 
 def dtype_condition(condition: Any) -> Any:

@@ -13,7 +13,7 @@ from regraft.errors import PatternError
 from regraft.ir.expr import MIRRORED, Call, Either, Op, OpChoice, Output
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.tensors import Tensor
-from regraft.match.conditions import attribute_holds, describe
+from regraft.match.conditions import attribute_holds, attribute_of, describe
 from regraft.match.leaves import literal_mismatch, same_value, var_mismatch
 from regraft.match.machine import Instruction, Match, Program, State, hand_over
 from regraft.match.paths import Path
@@ -216,7 +216,9 @@ class _Compiler:
             for name, condition in conditions:
                 if not attribute_holds(condition, node, name):
                     if trace:
-                        trace.fail(state, f"{node} has {name}={node.attribute(name)!r}, not {describe(condition)}", 0.9)
+                        trace.fail(
+                            state, f"{node} has {name}={attribute_of(node, name)!r}, not {describe(condition)}", 0.9
+                        )
                     return False
             if alike is not None and not alike.holds(node):
                 if trace:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
@@ -44,17 +45,19 @@ class Index(Generic[Item]):
         return found
 
 
-def find_pattern_matches(graph: Graph, pattern: Any = None, *, nodes: Any = None, edges: Any = None) -> list[Match]:
+def find_pattern_matches(
+    graph: Graph, pattern: Any = None, *, nodes: Any = None, edges: Any = None, implicit_data: bool = False
+) -> list[Match]:
     """Every match in the graph and its bodies, in the order of the graph.
 
-    Give an expression `pattern`, or `nodes` and `edges`. Matches may overlap, and other nodes may read theirs.
+    Give an expression `pattern`, or the arguments of a Spec. Matches may overlap, and other nodes may read theirs.
     """
     if not isinstance(graph, Graph):
         raise PatternError(f"matches are found in a graph, such as `model.graph`, not in a {type(graph).__name__}")
     if (pattern is None) == (nodes is None) or (pattern is not None and edges is not None):
         raise PatternError("give either a pattern, or nodes and edges")
     if pattern is None:
-        pattern = Spec(nodes, edges or ())
+        pattern = Spec(nodes, edges or (), implicit_data=implicit_data)
     dialect, everything = graph.model.dialect, list(graph.walk())
     if isinstance(pattern, Spec):
         pattern.check_names(dialect, list({node.op for node in everything}))
@@ -72,4 +75,6 @@ def find_pattern_matches(graph: Graph, pattern: Any = None, *, nodes: Any = None
     for node in everything:
         if index.candidates(node):
             program.run(node, collect)
+    if not found and isinstance(pattern, Spec) and (hint := pattern.data_hint):
+        warnings.warn(f"The pattern matches nothing. {hint}", stacklevel=2)
     return list(found.values())

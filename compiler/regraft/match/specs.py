@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
-from regraft.errors import PatternError, suggestion
+from regraft.errors import PatternError, UnknownOp, suggestion
 from regraft.ir.dialect import Dialect
 from regraft.ir.expr import Call, Op, OpChoice, op_key
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.match.conditions import (
     attribute_holds,
+    attribute_of,
     describe,
     dtype_condition,
     dtype_holds,
@@ -36,7 +38,7 @@ class Edge:
     into: Any = None  # a condition on the input port of `target`
 
 
-def _read_nodes(nodes: Any) -> dict[str, dict[str, Any]]:
+def _read_nodes(nodes: Any, implicit_data: bool = False) -> dict[str, dict[str, Any]]:
     result: dict[str, dict[str, Any]] = {}
     for item in nodes.items() if isinstance(nodes, Mapping) else nodes:
         pair = (item, {}) if isinstance(item, str) else item
@@ -46,6 +48,8 @@ def _read_nodes(nodes: Any) -> dict[str, dict[str, Any]]:
         if label in result:
             raise PatternError(f"the label '{label}' is given twice")
         result[label] = conditions = dict(conditions)
+        if implicit_data and "op" not in conditions:
+            conditions.setdefault("kind", "data")
         if conditions.get("kind", "op") not in ("op", "data"):
             raise PatternError(f"the kind of '{label}' must be 'op' or 'data', not {conditions['kind']!r}")
         if conditions.get("kind") == "data":
@@ -86,12 +90,16 @@ class Spec:
     """A connected pattern of `(label, conditions)` nodes and `(from, to[, ports])` edges.
 
     As a rule's pattern, its results are the first outputs of the op labels that feed no other op label.
+    With `implicit_data`, a label without an `op` is of the kind "data", and otherwise it is any op.
     """
 
     nodes: Mapping[str, Mapping[str, Any]] = attrs.field(converter=_read_nodes)
     edges: tuple[Edge, ...] = attrs.field(default=(), converter=_read_edges)
+    implicit_data: bool = attrs.field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        if self.implicit_data:
+            object.__setattr__(self, "nodes", _read_nodes(self.nodes, implicit_data=True))
         for edge in self.edges:
             for label in (edge.source, edge.target):
                 if label not in self.nodes:
@@ -126,6 +134,18 @@ class Spec:
         feeding |= {edge.source for edge in self.edges if edge.target in feeding}
         return [label for label in self.nodes if not self.is_data(label) and label not in feeding]
 
+    @property
+    def data_hint(self) -> str | None:
+        """Advice for a pattern that matches nothing, and would make sense with `implicit_data`."""
+        bare = [label for label, conditions in self.nodes.items() if not conditions.keys() & {"op", "kind"}]
+        try:
+            Spec(self.nodes, self.edges, implicit_data=True)
+        except PatternError:
+            return None
+        if not bare:
+            return None
+        return f"A label without an op, such as '{bare[0]}', stands for any node; for a value, pass implicit_data=True."
+
     def op_keys(self, label: str) -> frozenset[str] | None:
         """The ops that a label accepts; None if a predicate decides, or nothing does."""
         conditions = self.nodes[label]
@@ -140,24 +160,36 @@ class Spec:
 
     def check_names(self, dialect: Dialect, present: Sequence[str] = ()) -> None:
         """Refuse standard ops and attributes that the format does not have; `present` ops are let through."""
+        doubts = []
         for label in self.nodes:
             names = sorted(key for key in self.op_keys(label) or () if "::" not in key and key[0] != "*")
             for name in names:
                 if name in dialect.not_nodes and name not in present:
-                    raise PatternError(f'\'{label}\': a {name} is a value, not a node; match it with "kind": "data"')
+                    raise UnknownOp(f'\'{label}\': a {name} is a value, not a node; match it with "kind": "data"')
                 if dialect.attribute_names(name) is None and name not in dialect.op_names() and name not in present:
-                    raise PatternError(
+                    raise UnknownOp(
                         f"'{label}': {dialect.name} has no op '{name}'.{suggestion(name, dialect.op_names())}"
                     )
             known = [dialect.attribute_names(name) for name in names]
             if known and None not in known:
                 allowed = {*_NODE_KEYS, *(key for keys in known for key in keys or ())}
-                demanded = {key for key, condition in self.nodes[label].items() if _must_exist(condition)}
-                if unknown := demanded - allowed:
-                    key = min(unknown)
-                    raise PatternError(
-                        f"'{label}': {'|'.join(names)} has no attribute '{key}'.{suggestion(key, allowed)}"
-                    )
+                for key in sorted(self.nodes[label].keys() - allowed):
+                    problem = f"'{label}': {'|'.join(names)} has no attribute '{key}'.{suggestion(key, allowed)}"
+                    if _must_exist(self.nodes[label][key]):
+                        raise PatternError(problem)
+                    doubts.append(problem)
+        for problem in doubts:  # such a condition is asked about None, and may well hold
+            warnings.warn(problem, stacklevel=1)
+
+    def check_formats(self, dialects: Iterable[Dialect]) -> None:
+        """Plain names must be right in at least one format. The complaint is that of one which has the ops."""
+        errors = []
+        for dialect in dialects:
+            try:
+                return self.check_names(dialect)
+            except PatternError as error:
+                errors.append(error)
+        raise min(errors, key=lambda error: isinstance(error, UnknownOp))
 
 
 def _must_exist(condition: Any) -> bool:
@@ -210,6 +242,7 @@ def _edge_instruction(
     spec: Spec, keys: Mapping[str, frozenset[str] | None], edge: Edge, rest: Instruction
 ) -> Instruction:
     from_data, to_data = spec.is_data(edge.source), spec.is_data(edge.target)
+    is_by_port = from_data and isinstance(edge.into, int)
 
     def links(state: State) -> Iterator[tuple[Value, Any, int | None]]:
         """Each candidate for the edge: the value, the node or value at its target end, and the input port."""
@@ -217,7 +250,9 @@ def _edge_instruction(
         if target is not None and to_data:
             yield target, target, None
         elif target is not None:
-            yield from ((value, target, port) for port, value in enumerate(target.inputs) if value is not None)
+            # An old attribute counts as the operand that it became, for a data label that asks for that very port.
+            operands = target.operands if is_by_port else target.inputs
+            yield from ((value, target, port) for port, value in enumerate(operands) if value is not None)
         else:
             source = state.bound[edge.source]
             for value in [source] if from_data else source.outputs:
@@ -230,7 +265,8 @@ def _edge_instruction(
     def instruction(state: State) -> bool:
         for value, target, port in links(state):
             source = value if from_data else value.producer
-            if source is None or not value.name or (edge.out is not None and not holds(edge.out, value.index)):
+            is_left_out = not value.name and value.const is None
+            if source is None or is_left_out or (edge.out is not None and not holds(edge.out, value.index)):
                 continue
             # Two labels may be one node, as in x * x, but two edges are never one input.
             if port is not None and (
@@ -265,7 +301,7 @@ def _bind(
             elif failed in _NODE_KEYS:
                 actual = item.op
             else:
-                actual = item.attribute(failed)
+                actual = attribute_of(item, failed)
             reason = (
                 f"{item} ({actual!r}) does not have {failed}={describe(conditions.get(failed, ''))}, as '{label}' needs"
             )

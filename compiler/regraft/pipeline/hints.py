@@ -8,6 +8,7 @@ from regraft.errors import counted
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 from regraft.ir.reshaping import has_unfolded_shapes
+from regraft.match.specs import Spec
 from regraft.pipeline.schedule import Item, stages
 from regraft.rewrite.journal import Journal
 from regraft.rewrite.numerics import ROUNDING
@@ -53,6 +54,10 @@ def hints(model: Model, schedule: Sequence[Item], journal: Journal) -> Iterator[
         elif left and name not in journal.noted:
             (node, reason), places = left[0], counted(len(left), "place")
             yield f"{name} declined at {places}. At {node}: {reason} (`regraft explain` says more)."
+    for rule in {rule: None for stage in stages(schedule) if not stage.trusted for rule in stage.pass_.rules}:
+        hint = rule.pattern.data_hint if isinstance(rule.pattern, Spec) else None
+        if hint and not any(rewrite.rule == rule.name for rewrite in journal.rewrites):
+            yield f"{rule.name} did not fire. {hint}"
     if broken := next((node for node in model.graph.nodes if node.fault), None):
         yield f"The model seems unable to run: at {broken}, {broken.fault}."
     if any(stage.pass_.name == "fold-constants" for stage in stages(schedule)) and has_unfolded_shapes(model):

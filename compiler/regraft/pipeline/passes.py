@@ -73,7 +73,7 @@ class Pass:
                 if format not in NAMES:
                     raise PatternError(f"'{step.name}' names the format '{format}'.{suggestion(format, NAMES)}")
             if isinstance(step, Rule) and isinstance(step.pattern, Spec):
-                _check_spec(step.pattern, step.formats or NAMES)
+                step.pattern.check_formats(map(dialect_named, step.formats or NAMES))
         if any(rule.lowers for rule in self.rules) and not self.lowers:
             raise PatternError(f"the pass '{self.name}' mixes lowerings with other steps; make two passes of them")
 
@@ -122,17 +122,6 @@ class Pass:
             except (ValueError, TypeError):
                 raise UsageError(f"{self.name}.{name} takes {options[name].type_name}, not {content!r}") from None
         return parsed
-
-
-def _check_spec(spec: Spec, formats: Iterable[str]) -> None:
-    """Plain names must be right in at least one format."""
-    errors = []
-    for format in formats:
-        try:
-            return spec.check_names(dialect_named(format))
-        except PatternError as error:
-            errors.append(error)
-    raise errors[0]
 
 
 def _option(step: Rewriter, parameter: inspect.Parameter) -> Option:

@@ -11,6 +11,7 @@ from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.match.machine import Trace
+from regraft.match.specs import Spec
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import try_rule
 from regraft.rewrite.journal import Journal, RewriteScope
@@ -21,11 +22,15 @@ from regraft.rewrite.rules import GraphPass, Rule
 class Attempt:
     """The try at one root node that got furthest."""
 
+    rule: str
     node: Node | None
     matched: tuple[Node, ...]
     complete: bool  # the whole pattern matched
     reason: str | None  # None: the rule fires
     misfit: Value | None = None  # the value that failed a condition of the pattern
+
+    def __str__(self) -> str:
+        return f"{self.rule} at {self.node or 'the model'}: {self.reason or 'it fires'}"
 
     @property
     def suspects(self) -> list[Value | None]:
@@ -36,7 +41,7 @@ class Attempt:
         return [value for node in nodes for value in (*node.inputs, *node.outputs)]
 
 
-def explain(
+def explain_rule(
     model: Model,
     rule: Rule,
     nodes: Iterable[Node] | None = None,
@@ -52,10 +57,12 @@ def explain(
             scope = try_rule(rule, node, context, options or {}, trace)
             edits.undo()
         if scope:
-            attempts.append(Attempt(node, tuple(scope.changes.removed), True, None))
+            attempts.append(Attempt(rule.name, node, tuple(scope.changes.removed), True, None))
         else:
             reason = trace.reason or "its siblings are matched from the first of them"
-            attempts.append(Attempt(node, trace.nodes, trace.progress == float("inf"), reason, trace.misfit))
+            if trace.progress < float("inf") and isinstance(rule.pattern, Spec) and rule.pattern.data_hint:
+                reason += f". {rule.pattern.data_hint}"
+            attempts.append(Attempt(rule.name, node, trace.nodes, trace.progress == float("inf"), reason, trace.misfit))
     return attempts
 
 
@@ -67,4 +74,4 @@ def explain_pass(model: Model, step: GraphPass, policy: str = "rounding") -> lis
         context.run(step, {})
         edits.undo()
     tried = [scope for scope in scopes if scope.done or scope.declined]
-    return [Attempt(scope.node, (), True, None if scope.done else scope.reason) for scope in tried]
+    return [Attempt(step.name, scope.node, (), True, None if scope.done else scope.reason) for scope in tried]

@@ -37,6 +37,7 @@ class Onnx(Dialect):
 
     spell = staticmethod(spelling.spell)
     operands = staticmethod(spelling.operands)
+    moved_attribute = staticmethod(spelling.moved_attribute)
     op_names = staticmethod(schemas.op_names)
     op_problem = staticmethod(schemas.op_problem)
     opset_problem = staticmethod(opset_problem)

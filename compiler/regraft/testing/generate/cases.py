@@ -28,7 +28,6 @@ STYLES = ("plain", "positive", "ties", "small", "wide", "zeros", "nan", "infinit
 # Each of the older ones is the last before some op changed its form or its meaning.
 OPSETS = {21: 5, 18: 3, 17: 2, 13: 2, 12: 2, 11: 1, 10: 0.7, 9: 0.7, 23: 3, 24: 1, 28: 0.7}
 SYMBOLS = NamedChoice("symbols", {"none": 12, "batch": 2.5, "shared": 2.5, "separate": 2, "unnamed": 1})
-_EXAMPLE_HEADER = '<ir_version: 10, opset_import: ["": 21]>\n'
 
 
 @attrs.frozen
@@ -166,7 +165,7 @@ def from_example(example: Any) -> Case:
     if isinstance(example, Case):
         return attrs.evolve(example, arguments=arguments)
     if isinstance(example, str) and "=>" in example:
-        example = load_onnx_text(example if example.lstrip().startswith("<") else _EXAMPLE_HEADER + example)
+        example = load_onnx_text(example)
     if not isinstance(example, Model | str | os.PathLike) and not hasattr(example, "ir_version"):
         raise UsageError(f"an example is a model, a path or ONNX text, not {type(example).__name__}")
     model = example if isinstance(example, Model) else load(example)

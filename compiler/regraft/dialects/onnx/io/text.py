@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import Message
 
 from regraft.dialects.onnx.io.protos import pb
-from regraft.dialects.onnx.io.tensors import TensorReader
+from regraft.dialects.onnx.io.tensors import TensorReader, write_tensor
 from regraft.dialects.onnx.io.types import DTYPES
 from regraft.errors import FileError
 from regraft.files.sniffing import decode_text
+from regraft.ir.building import as_tensor
 from regraft.ir.types import DType
 
 _ANNOTATIONS = ("doc_string", "metadata_props", "denotation", "quantization_annotation")
@@ -29,6 +30,28 @@ def from_text(data: bytes) -> pb.ModelProto:
     except (onnx.parser.ParseError, ValueError, IndexError, RuntimeError) as error:
         detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise FileError(f"it is not in ONNX's text syntax: {detail[:400]}") from error
+
+
+def from_fragment(text: str, opset: int, constants: Mapping[str, Any]) -> pb.ModelProto:
+    """Without a header, the text has that opset, and version 1 of each other domain. Only used constants are added."""
+    from regraft.dialects.onnx.io.encoder import ir_version_for
+
+    has_header = text.lstrip().startswith("<")
+    header = "" if has_header else f'<ir_version: {max(ir_version_for(opset), 8)}, opset_import: ["": {opset}]> '
+    proto = from_text((header + text).encode())
+    graphs = [proto.graph]
+    for graph in graphs:
+        graphs += (item.g for node in graph.node for item in node.attribute if item.HasField("g"))
+    nodes = [node for graph in graphs for node in graph.node]
+    if not has_header:
+        for domain in sorted({node.domain for node in nodes} - {""}):
+            proto.opset_import.add(domain=domain, version=1)
+    read = {name for node in nodes for name in node.input} | {value.name for graph in graphs for value in graph.output}
+    for name, data in constants.items():
+        if name in read:
+            write_tensor(as_tensor(data, None), tensor := proto.graph.initializer.add())
+            tensor.name = name
+    return proto
 
 
 def _shallow(text: str) -> str:

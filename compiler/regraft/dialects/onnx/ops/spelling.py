@@ -42,6 +42,15 @@ def operands(node: Node) -> Sequence[Value | None]:
     return result
 
 
+def moved_attribute(node: Node, name: str) -> Any:
+    moved = () if node.domain else MOVED_TO_INPUTS.get(node.op, (0, ()))[1]
+    value = dict(zip(moved, node.inputs[1:], strict=False)).get(name)
+    if value is None or value.const is None:
+        return value
+    items = value.const.array.ravel().tolist()
+    return items[0] if name in (*OF_THE_DATA_TYPE, "k", "ratio") and len(items) == 1 else tuple(items)
+
+
 def spell(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Spelling:
     opsets = graph.opsets if op.domain in graph.opsets else {**graph.opsets, op.domain: 1}
     inputs, attributes = list(inputs), dict(attributes)
