@@ -5,6 +5,7 @@ import pytest
 
 import regraft
 from regraft.dialects.onnx import to_proto
+from regraft.testing import assert_rewrites
 from support import load, normal, ops, parse, rewritten
 
 FEED = {"x": normal(2, 3)}
@@ -31,6 +32,20 @@ def test_dead_code_goes_but_unknown_ops_stay():
     )
     regraft.optimize(model, ["remove-dead-code"], verify=False)
     assert (ops(model), model.graph.constants) == (["Log", "Relu"], [])
+
+
+@pytest.mark.parametrize(
+    ("passes", "before", "after"),
+    [
+        ("merge-common-nodes", "a = Relu(x)  b = Relu(x)  y = Sub(a, b)", "a = Relu(x)  y = Sub(a, a)"),
+        ("remove-identities", "a = Identity(x)  b = Cast<to = 1>(a)  y = Neg(b)", "y = Neg(x)"),
+        ("fold-constants", "c = Mul(two, two)  y = Add(x, c)", "y = Add(x, four)"),
+        ("remove-dead-code", "a = Neg(x)  y = Relu(x)", "y = Relu(x)"),
+    ],
+)
+def test_what_each_pass_is_for(passes, before, after):
+    models = (f"g (float[n, 3] x) => (float[n, 3] y) {{ {body} }}" for body in (before, after))
+    assert_rewrites(passes, *models, constants={"two": 2.0, "four": 4.0})
 
 
 def test_constants_merge_by_their_bits():

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 import regraft
 from regraft.cli import main
 from regraft.dialects.onnx import to_proto
-from regraft.rewrite.explain import explain_rule
 
 
 def parse(text, opset=18, ir_version=10, domains="", **weights):
@@ -61,7 +60,7 @@ def rewritten(proto, passes, *feeds, exact=False, **arguments):
 
 def reasons(model, rule):
     """Why the rule does not fire, at each node that could be its root."""
-    return " | ".join(attempt.reason or "it fires" for attempt in explain_rule(model, rule))
+    return " | ".join(attempt.reason or "it fires" for attempt in regraft.explain(model, rule))
 
 
 def cli(*arguments):

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 import regraft
+from regraft.testing import assert_declines
 from support import normal, ops, parse, reasons, rewritten
 
 _TYPES = {"float": np.float32, "double": np.float64, "bool": np.bool_}
@@ -56,9 +57,7 @@ class Case:
         assert sorted(ops(model)) == sorted(expected.split())
 
     def check_declined(self, rule, reason):
-        found = reasons(regraft.load(self.proto()), rule)
-        assert reason in found
-        assert "it fires" not in found
+        assert_declines(rule, self.proto(), reason)
 
 
 def label(item):

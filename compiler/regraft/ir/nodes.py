@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from regraft.errors import suggestion
-from regraft.ir.dialect import Dialect, Sizes, View
+from regraft.ir.dialect import Sizes, View
 from regraft.ir.expr import Call, Op, Operand
 from regraft.ir.ops import OpFacts
 from regraft.ir.tensors import Tensor
@@ -208,7 +208,7 @@ class Node:
 
 
 @functools.cache
-def _misspelling(dialect: Dialect, facts: OpFacts, name: str) -> str | None:
+def _misspelling(dialect: Any, facts: OpFacts, name: str) -> str | None:
     known = dialect.attribute_names(facts.name) if facts.known and not facts.domain else None
     hint = suggestion(name, known) if known and name not in known else ""
     return f"{facts.name} has no attribute '{name}'.{hint}" if hint else None

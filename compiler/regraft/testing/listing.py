@@ -46,7 +46,7 @@ class Lister:
         yield f"  return {', '.join(map(self._operand, graph.outputs))}"
 
     def _node(self, node: Node) -> Iterator[str]:
-        parts, bodies = list(map(self._operand, node.operands)), []
+        parts, bodies = list(map(self._operand, node.operands)), list[str]()
         for name, item in sorted(node.attributes.items()):
             if isinstance(item, Graph):
                 bodies += self._graph(name, item)
