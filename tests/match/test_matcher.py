@@ -252,6 +252,7 @@ def test_an_unknown_type_meets_no_condition():
         (lambda: Spec([("a", {"op": "Konv"})]), "Did you mean 'Conv'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*has no op")
 def test_a_malformed_pattern_is_refused(make, message):
     with pytest.raises(UsageError, match=message):
         find_pattern_matches(graph_of("out = Relu(x)"), make())

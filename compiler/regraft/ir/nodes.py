@@ -6,7 +6,7 @@ import functools
 import itertools
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -167,11 +167,13 @@ class Node:
         if value is not None:
             return value
         facts = self.facts
-        if name not in facts.defaults and (doubt := _misspelling(self.graph.model.dialect, facts, name)):
+        if name not in facts.defaults and (
+            doubt := _misspelling(self.graph.model.dialect.attribute_names, facts, name)
+        ):
             caller = sys._getframe(1).f_globals.get("__package__") or ""
             if caller.partition(".")[0] not in _OWN_PACKAGES:
                 warnings.warn(doubt, stacklevel=2)
-        return facts.defaults.get(name, default)
+        return default
 
     def with_inputs(self, *inputs: Any, **changed: Any) -> Call:
         """An expression for the same op on other operands, with the `changed` attributes; None drops one."""
@@ -208,8 +210,8 @@ class Node:
 
 
 @functools.cache
-def _misspelling(dialect: Any, facts: OpFacts, name: str) -> str | None:
-    known = dialect.attribute_names(facts.name) if facts.known and not facts.domain else None
+def _misspelling(names_of: Callable[[str], Collection[str] | None], facts: OpFacts, name: str) -> str | None:
+    known = names_of(facts.name) if facts.known and not facts.domain else None
     hint = suggestion(name, known) if known and name not in known else ""
     return f"{facts.name} has no attribute '{name}'.{hint}" if hint else None
 

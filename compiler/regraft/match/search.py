@@ -76,5 +76,7 @@ def find_pattern_matches(
         if index.candidates(node):
             program.run(node, collect)
     if not found and isinstance(pattern, Spec) and (hint := pattern.data_hint):
-        warnings.warn(f"The pattern matches nothing. {hint}", stacklevel=2)
+        with_data = Spec(pattern.nodes, pattern.edges, implicit_data=True)
+        if find_pattern_matches(graph, with_data):
+            warnings.warn(f"The pattern matches nothing. {hint}", stacklevel=2)
     return list(found.values())
