@@ -17,6 +17,8 @@ from regraft_passes.precision.ladder import Ladder, cost_in_words
 from regraft_passes.precision.rounding import energy, rounded
 
 _NOISE_OF_16_BITS = 0.005  # as a share of that of 8
+# Layers that together take this little of the budget stay in int8 while weights elsewhere can still be widened.
+_HARMLESS_NOISE, _RELUCTANCE = 0.02, 1000
 
 
 class Search:
@@ -65,11 +67,14 @@ class Search:
     def _ladder(self) -> Ladder[Part]:
         """A layer in float costs speed, and a wide weight bytes. Both count as shares of the whole."""
         before, elements = self._budget.noise(), 1 + sum(part.elements for part in self._parts)
-        costs = {}
         for part in self._budget.each(self._parts, "weighing"):
             self._weigh(part, before)
+        costs, total = {}, 0.0
+        for part in sorted(self._parts, key=lambda part: part.noises[0]):
             share = part.elements / elements
             slower = (share + 1 / len(self._parts)) / 2 if part.steps else 0
+            total += part.noises[0] if part.steps else 0
+            slower *= _RELUCTANCE if total < _HARMLESS_NOISE else 1
             costs[part] = [slower + share * (choice / 8 - 1) if choice else 0 for choice in part.choices]
         return Ladder({part: list(zip(costs[part], part.noises, strict=True)) for part in self._parts})
 
