@@ -167,12 +167,11 @@ class Node:
         if value is not None:
             return value
         facts = self.facts
-        if name not in facts.defaults and (
-            doubt := _misspelling(self.graph.model.dialect.attribute_names, facts, name)
-        ):
-            caller = sys._getframe(1).f_globals.get("__package__") or ""
-            if caller.partition(".")[0] not in _OWN_PACKAGES:
-                warnings.warn(doubt, stacklevel=2)
+        if name in facts.defaults:
+            return facts.defaults[name]
+        is_own = (sys._getframe(1).f_globals.get("__package__") or "").partition(".")[0] in _OWN_PACKAGES
+        if not is_own and (doubt := _misspelling(self.graph.model.dialect.attribute_names, facts, name)):
+            warnings.warn(doubt, stacklevel=2)
         return default
 
     def with_inputs(self, *inputs: Any, **changed: Any) -> Call:
