@@ -12,7 +12,7 @@ from regraft.errors import FileError, InvariantError, RegraftError, UsageError, 
 from regraft.files.weights import FileTensor
 from regraft.files.writing import check_writable
 from regraft.ir.census import stored_tensors
-from regraft.ir.dialect import Dialect, Written
+from regraft.ir.dialect import Dialect, WeightsPlace, Written
 from regraft.ir.inference import infer_model
 from regraft.ir.model import Model
 from regraft.ir.types import Array
@@ -104,17 +104,20 @@ def as_from_a_file(model: Model) -> Model:
     return model
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
-    """Write a model in its own format, whole or not at all. Returns notes, such as the name of a side file."""
+def save(model: Model, path: str | os.PathLike[str], *, weights: str | os.PathLike[str] | None = None) -> list[str]:
+    """Write a model in its own format, whole or not at all. Returns notes, such as the name of a side file.
+
+    `weights` names the side file, which lies beside the model, or is "inline" to do without one.
+    """
     if not isinstance(model, Model):
         raise UsageError(f"save takes what regraft.load returns and then a path, not a {type(model).__name__}")
-    return list(write_model(model, Path(path)).notes)
+    return list(write_model(model, Path(path), weights).notes)
 
 
-def write_model(model: Model, path: Path) -> Written:
-    check_destination(model, path)
+def write_model(model: Model, path: Path, weights: str | os.PathLike[str] | None = None) -> Written:
+    check_destination(model, path, weights)
     try:
-        return model.dialect.write(model, path)
+        return model.dialect.write(model, path, _weights_place(path, weights))
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
 
@@ -125,9 +128,25 @@ def stored_bytes(path: Path, model: Model) -> int:
     return path.stat().st_size + sum(file.size for file in files)
 
 
-def check_destination(model: Model, path: Path) -> None:
+def check_destination(model: Model, path: Path, weights: str | os.PathLike[str] | None = None) -> None:
     """Refuse a path that `save` would refuse, before any work is spent on the model."""
     if dialect_for(path) is not model.dialect:
         suffixes = " or ".join(model.dialect.suffixes)
         raise UsageError(f"cannot write {path}: regraft does not convert between formats; use a name with {suffixes}")
     check_writable(path)
+    model.dialect.check_weights(model, path, _weights_place(path, weights))
+
+
+def _weights_place(path: Path, weights: str | os.PathLike[str] | None) -> WeightsPlace:
+    if weights is None:
+        return None
+    if weights == "inline":
+        return "inline"
+    if not isinstance(weights, str | os.PathLike) or Path(weights).name in ("", ".."):
+        raise UsageError(f"the weights go to a file or 'inline', not to {weights!r}")
+    given = Path(weights)
+    if given.parent != Path() and given.parent.resolve() != path.parent.resolve():
+        raise UsageError(f"cannot write the weights to {given}: a side file lies beside its model, {path}")
+    if given.name == path.name:
+        raise UsageError(f"{path} cannot be its own side file; 'inline' puts the weights into it")
+    return path.with_name(given.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import attrs
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 Sizes: TypeAlias = tuple[Dim | None, ...]
 RunBody: TypeAlias = Callable[["Graph", Sequence[Any]], list[Any]]  # from a body and its inputs to its outputs
+# Where weights are written: to a side file, into the model's own file, or where the format likes.
+WeightsPlace: TypeAlias = Path | Literal["inline"] | None
 
 
 @attrs.frozen
@@ -90,8 +92,11 @@ class Dialect(Protocol):
 
     def read(self, path: Path) -> Model: ...
 
-    def write(self, model: Model, path: Path) -> Written:
-        """Write whole or not at all."""
+    def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
+        """Write whole or not at all. `check_weights` has let `weights` pass."""
+
+    def check_weights(self, model: Model, path: Path, weights: WeightsPlace) -> None:
+        """Raise if the weights of a model that is written to `path` cannot go there."""
 
     def new_model(self, opset: int | None = None) -> Model:
         """An empty model."""

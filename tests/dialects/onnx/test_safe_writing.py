@@ -55,7 +55,8 @@ def test_a_model_stays_usable_after_it_has_replaced_its_own_files(path):
     assert_usable(path.with_name("again.onnx"))
 
 
-def test_an_interruption_at_each_step(path, monkeypatch):
+@pytest.mark.parametrize("weights", [(), ("--weights", "m.onnx.data"), ("--weights", "inline")], ids=" ".join)
+def test_an_interruption_at_each_step(path, monkeypatch, weights):
     """The folder is also judged just before each step, which is what a kill there would leave."""
     original = contents(path.parent)
     steps = {name: getattr(pathlib.Path, name) for name in ("replace", "unlink")}
@@ -78,7 +79,7 @@ def test_an_interruption_at_each_step(path, monkeypatch):
         with monkeypatch.context() as patches:
             for name, step in steps.items():
                 patches.setattr(pathlib.Path, name, guarded(step))
-            result = cli("optimize", path, "-o", path, "--no-verify")
+            result = cli("optimize", path, "-o", path, "--no-verify", *weights)
         assert result.exit_code in (0, 2, 130), result.output
         assert_usable(path)
     assert next(count) < 14
@@ -118,3 +119,45 @@ def test_nothing_is_written_through_a_link(path):
     assert cli("optimize", path, "-o", path.with_name("out.onnx")).exit_code == 0
     assert other.read_bytes() == b"precious"
     assert_usable(path.with_name("out.onnx"))
+
+
+@pytest.mark.parametrize(("weights", "sides"), [("w.bin", {"w.bin"}), ("inline", set())])
+@pytest.mark.parametrize("name", ["m.onnx", "out.onnx"])
+def test_the_weights_go_where_they_are_asked_to(path, name, weights, sides):
+    output, others = path.with_name(name), {} if name == path.name else contents(path.parent)
+    for _ in range(2):  # the second run replaces the files of the first
+        assert cli("optimize", path, "-o", output, "--weights", weights, "--no-verify").exit_code == 0
+        assert contents(path.parent).keys() == {name, *sides, *others}
+        stored = onnx.load(output, load_external_data=False).graph.initializer
+        assert {item.value for tensor in stored for item in tensor.external_data if item.key == "location"} == sides
+        assert_usable(output)
+    assert others.items() <= contents(path.parent).items()
+
+
+def test_a_named_side_file_overwrites_nothing_that_is_needed(path):
+    folder = path.parent
+    regraft.save(regraft.load(path), folder / "a.onnx", weights=folder / "a.bin")
+    (folder / "b.onnx").write_bytes((folder / "a.onnx").read_bytes())
+    (folder / "notes").write_text("precious")
+    before = contents(folder)
+    for output, weights, message in [
+        ("out.onnx", "a.bin", "it holds the weights of"),
+        ("a.onnx", "a.bin", "b.onnx; choose another name"),
+        ("out.onnx", "a.onnx", "is not the side file of"),
+        ("out.onnx", "notes", "is not the side file of"),
+        ("out.onnx", "out.onnx", "cannot be its own side file"),
+        ("out.onnx", "../w.bin", "lies beside its model"),
+        ("out.onnx", "", "a file or 'inline'"),
+        ("out.onnxtxt", "w.bin", "has no side file"),
+    ]:
+        result = cli("optimize", folder / "a.onnx", "-o", folder / output, "--weights", weights, "--no-verify")
+        assert result.exit_code == 2 and message in result.output
+    assert contents(folder) == before
+
+
+def test_too_much_to_be_inline(path, monkeypatch):
+    monkeypatch.setattr("regraft.dialects.onnx.io.writer.INLINE_LIMIT", 1000)
+    before = contents(path.parent)
+    with pytest.raises(regraft.UsageError, match="below 2 GiB"):
+        regraft.save(regraft.load(path), path, weights="inline")
+    assert contents(path.parent) == before

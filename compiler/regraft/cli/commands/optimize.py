@@ -43,6 +43,7 @@ _LOG_SECONDS = 15
 @click.command("optimize")
 @click.argument("source", metavar="IN", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
+@click.option("--weights", metavar="FILE|inline", help="Name the side file beside OUT, or do without one.")
 @target_option
 @without_option
 @click.option(
@@ -77,6 +78,7 @@ _LOG_SECONDS = 15
 def command(
     source: Path,
     output: Path,
+    weights: str | None,
     settings: tuple[str, ...],
     reports: tuple[Path, ...],
     timing: bool,
@@ -96,12 +98,19 @@ def command(
     given["states"] = parse_pairs("--state", given["states"], "IN=OUT")
     given["budget"] = _parse_budget(given["budget"])
     for path in reports:
-        check_output("--report", path, (".json", ".html"), source, output)
+        check_output(
+            "--report",
+            path,
+            (".json", ".html"),
+            source,
+            output,
+            output.parent / Path(weights).name if weights else None,
+        )
     examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
     if given["verify"] is not False:
         dialect_for(source).runtime.start()
     model = load(source)
-    check_destination(model, output)
+    check_destination(model, output, weights)
     bytes_before = stored_bytes(source, model)
     observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
     observers += [examples] if examples else []
@@ -112,7 +121,7 @@ def command(
         raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
     except BudgetError as error:
         raise type(error)(f"{error}\n{output} was not written.") from error
-    written = write_model(model, output)
+    written = write_model(model, output, weights)
     sizes = (bytes_before, sum(path.stat().st_size for path in written.files))
     for path in reports:
         if examples and path.suffix.lower() == ".html":

@@ -18,7 +18,7 @@ from regraft.dialects.onnx.ops.objections import objection
 from regraft.dialects.onnx.ops.operands import equal_sizes, operand_use
 from regraft.dialects.onnx.opsets.lowering import opset_problem
 from regraft.dialects.onnx.shapes import inference
-from regraft.ir.dialect import Dialect, RunBody, Written
+from regraft.ir.dialect import Dialect, RunBody, WeightsPlace, Written
 from regraft.ir.inspection import Inspection
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
@@ -70,8 +70,11 @@ class Onnx(Dialect):
     def read(self, path: Path) -> Model:
         return reader.read(self, path)
 
-    def write(self, model: Model, path: Path) -> Written:
-        return writer.write(model, path)
+    def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
+        return writer.write(model, path, weights)
+
+    def check_weights(self, model: Model, path: Path, weights: WeightsPlace) -> None:
+        writer.check_weights(model, path, weights)
 
     def new_model(self, opset: int | None = None) -> Model:
         opset = opset or DEFAULT_OPSET

@@ -18,7 +18,7 @@ from regraft.dialects.openvino.ops.miscomputed import objection
 from regraft.dialects.openvino.ops.operands import equal_sizes, operand_use
 from regraft.dialects.openvino.ops.recognised import recognised
 from regraft.dialects.openvino.shapes import inference
-from regraft.ir.dialect import Dialect, Written
+from regraft.ir.dialect import Dialect, WeightsPlace, Written
 from regraft.ir.inspection import Inspection
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
@@ -80,8 +80,11 @@ class OpenVino(Dialect):
     def read(self, path: Path) -> Model:
         return reader.read(self, path)
 
-    def write(self, model: Model, path: Path) -> Written:
+    def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
         return writer.write(model, path)
+
+    def check_weights(self, model: Model, path: Path, weights: WeightsPlace) -> None:
+        writer.check_weights(path, weights)
 
     def new_model(self, opset: int | None = None) -> Model:
         model = Model(self, {"": opset or opsets.NEWEST})

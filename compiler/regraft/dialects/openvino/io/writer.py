@@ -9,10 +9,10 @@ from pathlib import Path
 
 from regraft.dialects.openvino.io.encoder import encode_model
 from regraft.dialects.openvino.io.tensors import write_weights
-from regraft.errors import FileError
+from regraft.errors import FileError, UsageError
 from regraft.files.weights import FileTensor
 from regraft.ir.census import stored_tensors
-from regraft.ir.dialect import Written
+from regraft.ir.dialect import WeightsPlace, Written
 from regraft.ir.model import Model
 
 
@@ -26,6 +26,12 @@ def write_pair(model: Model, xml: Path, bin: Path, durable: bool = False) -> Non
         for file in (weights, text) if durable else ():
             file.flush()
             os.fsync(file.fileno())
+
+
+def check_weights(path: Path, weights: WeightsPlace) -> None:
+    usual = path.with_suffix(".bin")
+    if weights not in (None, usual):
+        raise UsageError(f"the weights of {path} can only be in {usual}, where OpenVINO looks for them")
 
 
 def write(model: Model, path: Path) -> Written:
