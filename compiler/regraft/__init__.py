@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from regraft.dialects import load, save
     from regraft.dialects.specs import Spec
     from regraft.errors import Decline, RegraftError, UsageError, VerificationError
+    from regraft.ir.aliases import Replacement
     from regraft.ir.dialect import Crop, Permute, Regroup
-    from regraft.ir.expr import generic
+    from regraft.ir.edits import Changes
+    from regraft.ir.expr import Expression, Op, generic
     from regraft.ir.graph import Graph
     from regraft.ir.model import Model
     from regraft.ir.nodes import Node, Value
@@ -21,22 +23,25 @@ if TYPE_CHECKING:
     from regraft.match.machine import Match
     from regraft.match.paths import Path, per_channel
     from regraft.match.patterns import Const, Var, approx, product, siblings, through, total
-    from regraft.match.search import find_pattern_matches
+    from regraft.match.search import Pattern, find_pattern_matches
     from regraft.pipeline.explaining import explain
-    from regraft.pipeline.observers import Observer
+    from regraft.pipeline.observers import Observer, PassRun
     from regraft.pipeline.optimize import optimize
     from regraft.pipeline.passes import Pass
     from regraft.pipeline.report import Report
     from regraft.rewrite.context import Context
-    from regraft.rewrite.rules import graph_pass, rule
+    from regraft.rewrite.journal import Rewrite
+    from regraft.rewrite.rules import GraphPass, Rule, graph_pass, rule
 
 # Names are imported on first use, so that `import regraft` and `regraft --help` load nothing heavy.
 _HOMES = {
     "regraft.dialects": "load save",
     "regraft.dialects.specs": "Spec",
     "regraft.errors": "Decline RegraftError UsageError VerificationError",
+    "regraft.ir.aliases": "Replacement",
     "regraft.ir.dialect": "Crop Permute Regroup",
-    "regraft.ir.expr": "generic",
+    "regraft.ir.edits": "Changes",
+    "regraft.ir.expr": "Expression Op generic",
     "regraft.ir.graph": "Graph",
     "regraft.ir.model": "Model",
     "regraft.ir.nodes": "Node Value",
@@ -46,36 +51,46 @@ _HOMES = {
     "regraft.match.machine": "Match",
     "regraft.match.paths": "Path per_channel",
     "regraft.match.patterns": "Const Var approx product siblings through total",
-    "regraft.match.search": "find_pattern_matches",
+    "regraft.match.search": "Pattern find_pattern_matches",
     "regraft.pipeline.explaining": "explain",
-    "regraft.pipeline.observers": "Observer",
+    "regraft.pipeline.observers": "Observer PassRun",
     "regraft.pipeline.optimize": "optimize",
     "regraft.pipeline.passes": "Pass",
     "regraft.pipeline.report": "Report",
     "regraft.rewrite.context": "Context",
-    "regraft.rewrite.rules": "graph_pass rule",
+    "regraft.rewrite.journal": "Rewrite",
+    "regraft.rewrite.rules": "GraphPass Rule graph_pass rule",
 }
 
 __all__ = [
     "FLOATS",
     "INTEGERS",
     "Array",
+    "Changes",
     "Const",
     "Context",
     "Crop",
     "DType",
     "Decline",
+    "Expression",
     "Graph",
+    "GraphPass",
     "Match",
     "Model",
     "Node",
     "Observer",
+    "Op",
     "Pass",
+    "PassRun",
     "Path",
+    "Pattern",
     "Permute",
     "RegraftError",
     "Regroup",
+    "Replacement",
     "Report",
+    "Rewrite",
+    "Rule",
     "Spec",
     "Tensor",
     "TensorType",

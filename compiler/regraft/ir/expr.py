@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import attrs
@@ -10,64 +11,71 @@ import attrs
 from regraft.errors import PatternError, suggestion
 
 if TYPE_CHECKING:
+    from regraft.ir.aliases import Operand
     from regraft.ir.building import Builder
     from regraft.ir.nodes import Node
 
 
-class Operand:
-    """Gives values and patterns their arithmetic, which each dialect resolves to its own ops."""
+class Expression:
+    """A value, an op applied to operands, or a part of a pattern. Each dialect has its own ops for the operators."""
 
     __slots__ = ()
     __array_ufunc__ = None  # so that `array * value` comes here instead of looping over the array
     __iter__ = None  # or Python would loop over `self[0]`, `self[1]` and so on for ever
 
-    def __add__(self, other: Any) -> Call:
+    def __add__(self, other: Operand) -> Call:
         return generic.Add(self, other)
 
-    def __radd__(self, other: Any) -> Call:
+    def __radd__(self, other: Operand) -> Call:
         return generic.Add(other, self)
 
-    def __sub__(self, other: Any) -> Call:
+    def __sub__(self, other: Operand) -> Call:
         return generic.Sub(self, other)
 
-    def __rsub__(self, other: Any) -> Call:
+    def __rsub__(self, other: Operand) -> Call:
         return generic.Sub(other, self)
 
-    def __mul__(self, other: Any) -> Call:
+    def __mul__(self, other: Operand) -> Call:
         return generic.Mul(self, other)
 
-    def __rmul__(self, other: Any) -> Call:
+    def __rmul__(self, other: Operand) -> Call:
         return generic.Mul(other, self)
 
-    def __truediv__(self, other: Any) -> Call:
+    def __truediv__(self, other: Operand) -> Call:
         return generic.Div(self, other)
 
-    def __rtruediv__(self, other: Any) -> Call:
+    def __rtruediv__(self, other: Operand) -> Call:
         return generic.Div(other, self)
 
-    def __pow__(self, other: Any) -> Call:
+    def __pow__(self, other: Operand) -> Call:
         return generic.Pow(self, other)
 
     def __neg__(self) -> Call:
         return generic.Neg(self)
 
-    def __matmul__(self, other: Any) -> Call:
+    def __matmul__(self, other: Operand) -> Call:
         return generic.MatMul(self, other)
 
-    def __rmatmul__(self, other: Any) -> Call:
+    def __rmatmul__(self, other: Operand) -> Call:
         return generic.MatMul(other, self)
 
-    def __lt__(self, other: Any) -> Call:
+    def __lt__(self, other: Operand) -> Call:
         return generic.Less(self, other)
 
-    def __le__(self, other: Any) -> Call:
+    def __le__(self, other: Operand) -> Call:
         return generic.LessOrEqual(self, other)
 
-    def __gt__(self, other: Any) -> Call:
+    def __gt__(self, other: Operand) -> Call:
         return generic.Greater(self, other)
 
-    def __ge__(self, other: Any) -> Call:
+    def __ge__(self, other: Operand) -> Call:
         return generic.GreaterOrEqual(self, other)
+
+    def __or__(self, other: Operand) -> Either:
+        return Either((*_choices(self), *_choices(other)))
+
+    def __ror__(self, other: Operand) -> Either:
+        return Either((*_choices(other), *_choices(self)))
 
     def __getitem__(self, index: Any) -> Call:
         from regraft.ir.indexing import indexed
@@ -75,16 +83,10 @@ class Operand:
         return indexed(self, index)
 
 
-class Expr(Operand):
+class Expr(Expression):
     """Base of everything that can stand in a pattern."""
 
     __slots__ = ()
-
-    def __or__(self, other: Any) -> Either:
-        return Either((*_choices(self), *_choices(other)))
-
-    def __ror__(self, other: Any) -> Either:
-        return Either((*_choices(other), *_choices(self)))
 
     def __bool__(self) -> NoReturn:
         raise PatternError(
@@ -139,7 +141,7 @@ class OpChoice:
 
     ops: tuple[Op, ...]
 
-    def __call__(self, *inputs: Any, **attributes: Any) -> Call:
+    def __call__(self, *inputs: Operand | EllipsisType | None, **attributes: object) -> Call:
         calls = [op(*inputs, **attributes) for op in self.ops]
         return attrs.evolve(calls[0], ops=self.ops)
 

@@ -22,6 +22,7 @@ from regraft.ir.types import UNKNOWN, TensorType, Type, contradicts
 if TYPE_CHECKING:
     import networkx
 
+    from regraft.ir.aliases import Data, Replacement
     from regraft.ir.model import Model
 
 
@@ -151,7 +152,7 @@ class Graph:
         """Turn inner values into inputs of the same names. The nodes that made them stay, unread."""
         cut_values(self, values)
 
-    def add_constant(self, data: Any, name: str | None = None) -> Value:
+    def add_constant(self, data: Data, name: str | None = None) -> Value:
         """A constant from a Tensor, an array or Python numbers."""
         value = Value(self, name or self.model.fresh_name("const"), const=as_tensor(data, None))
         self.model.log.add_value(value, constant=True)
@@ -172,7 +173,7 @@ class Graph:
         self.model.log.set(self, "declarations", tuple(declarations))
         self._edited(self._results, forget=True)
 
-    def add(self, expr: Any, before: Node | None = None, name: str | None = None) -> Value:
+    def add(self, expr: Replacement, before: Node | None = None, name: str | None = None) -> Value:
         """Build an expression such as `op.Relu(x + 1)`, before a node or at the end, and return its value."""
         with self.model.transaction():
             value = Builder(self, before).build(expr)
@@ -219,7 +220,7 @@ class Graph:
         self.model.log.set_input(node, index, value)
         self._edited(node, forget=old is None or value is None or old.type != value.type or old.sizes != value.sizes)
 
-    def insert(self, node: Node, index: int, through: Callable[[Value], Any]) -> Value:
+    def insert(self, node: Node, index: int, through: Callable[[Value], Replacement]) -> Value:
         """Put `through(old input)` on the edge into one input of a node."""
         old = node.inputs[index]
         if old is None:
@@ -257,7 +258,7 @@ class Graph:
         """Whether the value is free to become an output of this graph under another name."""
         return value.graph is self and not (value.is_input or value.is_output or value in self.model.kept)
 
-    def replace(self, old: Value | Node | Sequence[Value], new: Any) -> None:
+    def replace(self, old: Value | Node | Sequence[Value], new: Replacement) -> None:
         """Put an equal value or expression in the place of `old`, and drop what that leaves unused.
 
         For a node or several values, `new` is a sequence, or one expression with that many outputs.

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from regraft.errors import suggestion
 from regraft.ir.dialect import Sizes, View
-from regraft.ir.expr import Call, Op, Operand
+from regraft.ir.expr import Call, Expression, Op
 from regraft.ir.ops import OpFacts
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, DType, Shape, TensorType, Type
 
 if TYPE_CHECKING:
+    from regraft.ir.aliases import Operand
     from regraft.ir.graph import Graph
 
 # Integer and boolean tensors up to this length carry their elements as sizes.
@@ -30,7 +31,7 @@ _OWN_PACKAGES = ("regraft", "regraft_passes")
 _serials = itertools.count()
 
 
-class Value(Operand):
+class Value(Expression):
     """A graph input, a constant, or an output of a node."""
 
     __slots__ = (
@@ -174,7 +175,7 @@ class Node:
             warnings.warn(doubt, stacklevel=2)
         return default
 
-    def with_inputs(self, *inputs: Any, **changed: Any) -> Call:
+    def with_inputs(self, *inputs: Operand | None, **changed: object) -> Call:
         """An expression for the same op on other operands, with the `changed` attributes; None drops one."""
         attributes = dict(self.attributes)
         if self.facts.implied_operands and len(inputs) > len(self.inputs):

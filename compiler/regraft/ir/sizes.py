@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from regraft.errors import ShapeError
-from regraft.ir.expr import Operand
+from regraft.ir.expr import Expression
 
 MAX_SIZE = 2**31 - 1
 _PROOF_DEPTH = 4
@@ -70,7 +70,7 @@ class Size:
         return self is other or (isinstance(other, Size) and self.terms == other.terms)
 
     def __add__(self, other: Dim) -> Dim:
-        if isinstance(other, Operand):
+        if isinstance(other, Expression):
             return NotImplemented
         terms = dict(self.terms)
         for monomial, factor in _terms(other).items():
@@ -78,7 +78,7 @@ class Size:
         return _from_terms(terms)
 
     def __mul__(self, other: Dim) -> Dim:
-        if isinstance(other, Operand):
+        if isinstance(other, Expression):
             return NotImplemented
         if other == 1:
             return self
@@ -95,7 +95,7 @@ class Size:
         return self * -1
 
     def __sub__(self, other: Dim) -> Dim:
-        return NotImplemented if isinstance(other, Operand) else self + -other
+        return NotImplemented if isinstance(other, Expression) else self + -other
 
     def __rsub__(self, other: Dim) -> Dim:
         return -self + other

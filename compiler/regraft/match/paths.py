@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import attrs
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from regraft.errors import Decline
 from regraft.ir import shapes, sizes
 from regraft.ir.dialect import Crop, Permute, Regroup
+from regraft.ir.expr import Expression
 from regraft.ir.nodes import Node, Value
 from regraft.ir.types import Array
 
@@ -54,7 +54,7 @@ class Path:
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def replay(self, source: Any) -> Any:
+    def replay(self, source: Expression) -> Expression:
         """An expression for the same chain on another source."""
         for node in self.nodes:
             source = node.with_inputs(source, *node.operands[1:])

@@ -9,7 +9,8 @@ import attrs
 import numpy as np
 
 from regraft.errors import PatternError
-from regraft.ir.expr import Call, Either, Expr, Op, OpChoice, Output, generic
+from regraft.ir.aliases import Operand
+from regraft.ir.expr import Call, Either, Expr, Expression, Op, OpChoice, Output, generic
 from regraft.ir.nodes import Value
 from regraft.match.conditions import dtype_condition, is_predicate
 
@@ -68,12 +69,12 @@ class Group(Expr):
         return f"{'product' if self.op.name == 'Mul' else 'total'}({', '.join(map(repr, self.parts))})"
 
 
-def product(*factors: Any) -> Group:
+def product(*factors: Operand) -> Group:
     """These factors multiplied in any order and grouping. Dividing by a number counts as multiplying by its inverse."""
     return _group(generic.Mul, factors)
 
 
-def total(*terms: Any) -> Group:
+def total(*terms: Operand) -> Group:
     """These terms added in any order and grouping."""
     return _group(generic.Add, terms)
 
@@ -96,7 +97,9 @@ class Through(Expr):
         return f"through({self.source!r}, {'|'.join(map(repr, self.ops))})"
 
 
-def through(source: Any, ops: Op | OpChoice, name: str | None = None, at_least: int = 0, at_most: int = 16) -> Through:
+def through(
+    source: Expression, ops: Op | OpChoice, name: str | None = None, at_least: int = 0, at_most: int = 16
+) -> Through:
     """`source` followed by a chain of these ops, each on its first input. The rule gets the chain as a Path."""
     if not isinstance(ops, Op | OpChoice):
         raise PatternError(f"through() takes ops such as `op.Transpose | op.Slice`, not {ops!r}")
@@ -115,7 +118,7 @@ class Siblings(Expr):
         return f"siblings({self.pattern!r}, share={', '.join(map(repr, self.share))})"
 
 
-def siblings(pattern: Any, share: Var | tuple[Var, ...], at_least: int = 2) -> Siblings:
+def siblings(pattern: Expression, share: Var | tuple[Var, ...], at_least: int = 2) -> Siblings:
     """All matches of `pattern` in one graph that have the same value for `share`.
 
     The rule gets a list for every other label, and returns one replacement for each match.

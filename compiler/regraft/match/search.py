@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from regraft.errors import PatternError
+from regraft.ir.expr import Expression
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node
 from regraft.ir.ops import OpFacts
@@ -15,6 +16,8 @@ from regraft.match.machine import Match, Program
 from regraft.match.specs import Spec, compile_spec
 
 Item = TypeVar("Item")
+# An expression, one for each of several results, or nodes and edges.
+Pattern: TypeAlias = Expression | tuple[Expression, ...] | Spec
 
 
 def compile_pattern(pattern: Any) -> Program:
@@ -46,7 +49,7 @@ class Index(Generic[Item]):
 
 
 def find_pattern_matches(
-    graph: Graph, pattern: Any = None, *, nodes: Any = None, edges: Any = None, implicit_data: bool = False
+    graph: Graph, pattern: Pattern | None = None, *, nodes: Any = None, edges: Any = None, implicit_data: bool = False
 ) -> list[Match]:
     """Every match in the graph and its bodies, in the order of the graph.
 

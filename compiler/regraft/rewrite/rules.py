@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import attrs
 
 from regraft.errors import PatternError, suggestion
+from regraft.ir.aliases import Replacement
 from regraft.ir.nodes import Node
 from regraft.match.machine import Program
-from regraft.match.search import compile_pattern
+from regraft.match.search import Pattern, compile_pattern
 from regraft.match.specs import Spec
 
 Numerics: TypeAlias = Literal["exact", "rounding", "changes"]
@@ -54,7 +55,7 @@ class Rewriter:
 class Rule(Rewriter):
     """A pattern, and a pure function from its labels to a replacement. Made by `@rule`."""
 
-    pattern: Any
+    pattern: Pattern
     program: Program = attrs.field(repr=False)
     lowers: bool = False
     admits: Callable[[Node], object] | None = attrs.field(default=None, repr=False)  # a test in the place of a pattern
@@ -68,7 +69,7 @@ class GraphPass(Rewriter):
 
 
 def rule(
-    pattern: Any,
+    pattern: Pattern | Callable[[Node], object],
     *,
     numerics: Numerics,
     name: str | None = None,
@@ -77,7 +78,7 @@ def rule(
     strategy: Any = None,
     check: Function | None = None,
     lowers: bool = False,
-) -> Callable[[Function], Rule]:
+) -> Callable[[Callable[..., Replacement]], Rule]:
     """Make a rule of a function that returns a replacement or raises Decline.
 
     Its parameters are labels of the pattern, and `match` for the whole Match; keyword-only ones are options.
@@ -88,10 +89,10 @@ def rule(
     function that says whether the rule is about a node, which the rule then gets as `node`.
     """
     admits = pattern if lowers and inspect.isfunction(pattern) else None
-    pattern = Spec(["node"]) if admits else pattern
-    program = compile_pattern(pattern)
+    matched = Spec(["node"]) if admits else cast(Pattern, pattern)
+    program = compile_pattern(matched)
 
-    def decorate(function: Function) -> Rule:
+    def decorate(function: Callable[..., Replacement]) -> Rule:
         parameters, options = _signature(function)
         for parameter in parameters:
             if parameter not in program.labels and parameter != "match":
@@ -107,7 +108,7 @@ def rule(
             examples=examples,
             strategy=strategy,
             check=check,
-            pattern=pattern,
+            pattern=matched,
             program=program,
             lowers=lowers,
             admits=admits,

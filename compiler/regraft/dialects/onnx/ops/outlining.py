@@ -12,7 +12,7 @@ from regraft.errors import Decline, PatternError
 from regraft.ir import inference
 from regraft.ir.building import Builder
 from regraft.ir.copying import as_function
-from regraft.ir.expr import Call, Op
+from regraft.ir.expr import Call, Expression, Op
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
 from regraft.ir.ops import facts_of_call
@@ -20,7 +20,7 @@ from regraft.ir.order import by_position
 from regraft.match.machine import Match
 
 
-def outline(what: Any, domain: str, name: str) -> Call:
+def outline(what: Match | Expression | Sequence[Expression], domain: str, name: str) -> Call:
     """An expression for a call of a local function that holds a match's nodes, or an expression, or a tuple of those.
 
     Scalar constants and lists of sizes go inside. All else that the nodes read becomes an input, in the order of use.
