@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Decline, DType, Node, Pass, Value, Var, rule
+from regraft import Decline, DType, Expression, Node, Pass, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import SLICE_END
 from regraft_passes.prelude.constants import known_number
@@ -31,7 +29,7 @@ sequence = Var("sequence")
 
 
 @rule(op.SequenceAt(sequence, Var("position")), numerics="exact", examples=[_BUILT, _SPLIT])
-def known_item(sequence: Value, position: Value) -> Any:
+def known_item(sequence: Value, position: Value) -> Replacement:
     """SequenceAt a known position is the tensor that was put there, or that part of the tensor that was split."""
     if split := made_by(sequence, "SplitToSequence"):
         _check_falls_away(sequence)
@@ -41,14 +39,14 @@ def known_item(sequence: Value, position: Value) -> Any:
 
 
 @rule(op.SequenceLength(sequence), numerics="exact", examples=[_BUILT])
-def known_length(sequence: Value) -> Any:
+def known_length(sequence: Value) -> Replacement:
     """The length of a sequence whose tensors are known is a constant."""
     source, changes = traced(sequence)
     return np.array(len(changed(first_items(source), changes)), np.int64)
 
 
 @rule(op.ConcatFromSequence(sequence).named("reader"), numerics="exact", examples=[_BUILT])
-def joined_items(sequence: Value, reader: Node) -> Any:
+def joined_items(sequence: Value, reader: Node) -> Replacement:
     """ConcatFromSequence is a Concat of the sequence's tensors, unless that takes many nodes."""
     parts, axis = [item() for item in _items(sequence)], reader.attribute("axis")
     if reader.attribute("new_axis"):
@@ -68,7 +66,7 @@ def known_content(optional: Value) -> Value:
 
 
 @rule(op.OptionalHasElement(Var("optional", optional=True)), numerics="exact", examples=[_OPTIONAL])
-def known_presence(optional: Value | None) -> Any:
+def known_presence(optional: Value | None) -> Replacement:
     """OptionalHasElement is a constant, where the model itself has made the optional."""
     return np.array(optional is not None and content_of(optional) is not None)
 
@@ -92,7 +90,7 @@ def _check_falls_away(split: Value) -> None:
             pending += reader.outputs if reader.op in _CHANGES else ()
 
 
-def _part(split: Node, position: Value) -> Any:
+def _part(split: Node, position: Value) -> Expression:
     """One result of a SplitToSequence. The axis need not have a fixed size, since a part that is missing fails."""
     x, lengths, axis = operand(split), (*split.inputs, None)[1], split.attribute("axis")
     place = known_number(position)

@@ -13,11 +13,13 @@ from regraft import (
     Crop,
     Decline,
     DType,
+    Expression,
     Model,
     Node,
     Pass,
     Path,
     Permute,
+    Replacement,
     TensorType,
     Value,
     Var,
@@ -63,7 +65,7 @@ def _ir_example() -> Model:
     return model
 
 
-def _constant(name: str, views: Any, at_least: int = 0) -> Any:
+def _constant(name: str, views: Any, at_least: int = 0) -> Expression:
     """The pattern of a constant behind any views.
 
     It brings two labels. For the name "c", `c` is the array as it is stored, and `c_views` the Path of the views.
@@ -96,7 +98,7 @@ def _new_bias(old: Array | None, added: Array, path: Path) -> Array:
         return bias if old is None else merged_terms(old.astype(np.float64), bias, path.result.dtype)
 
 
-def _stored_like(array: Array, weight: Value) -> Any:
+def _stored_like(array: Array, weight: Value) -> Expression | Array:
     """`array` in 16 bits behind a Convert, if `weight` is stored that way and no digit is lost."""
     if weight.producer is not None and (stored := weight.producer.inputs[0]) and stored.dtype:
         with np.errstate(all="ignore"):
@@ -106,7 +108,7 @@ def _stored_like(array: Array, weight: Value) -> Any:
     return array
 
 
-def _dense_filter(w: Array, w_views: Path, conv: Node) -> Any:
+def _dense_filter(w: Array, w_views: Path, conv: Node) -> Expression:
     convert = w_views.source.producer
     if convert is not None and (stored := convert.inputs[0]) and len(stored.uses) > 1:
         raise Decline(f"the weight {stored} has other readers, so the file would hold it twice")
@@ -117,7 +119,7 @@ _conv = _CONV(x, Var("w"), Const("b", optional=True)).named("conv")
 
 
 @rule(through(_conv, _VIEWS, name="path") + _constant("c", _VIEWS), numerics="rounding", examples=[_EXAMPLE])
-def conv_bias(x: Value, w: Value, b: Array | None, c: Array, c_views: Path, conv: Node, path: Path) -> Any:
+def conv_bias(x: Value, w: Value, b: Array | None, c: Array, c_views: Path, conv: Node, path: Path) -> Replacement:
     """views(Conv(x, w, b)) + c is views(Conv(x, w, b + c)), if c varies along the channels only."""
     return path.replay(conv.with_inputs(x, w, _new_bias(b, _viewed(c, c_views), path)))
 
@@ -127,7 +129,7 @@ _ir_biased = through(_ir_conv + _constant("b", _IR_VIEWS) | _ir_conv, _IR_VIEWS,
 
 
 @rule(_ir_biased + _constant("c", _IR_VIEWS), numerics="rounding", examples=[_ir_example])
-def ir_conv_bias(b: Array | None, b_views: Path | None, c: Array, c_views: Path, conv: Node, path: Path) -> Any:
+def ir_conv_bias(b: Array | None, b_views: Path | None, c: Array, c_views: Path, conv: Node, path: Path) -> Replacement:
     """views(Convolution + b) + c is views(Convolution + (b + c)), if b and c vary along the channels only.
 
     The sum has the shape [1, C, 1, ...] and follows the convolution directly, which is how IR spells a bias.
@@ -147,13 +149,13 @@ def ir_conv_bias(b: Array | None, b_views: Path | None, c: Array, c_views: Path,
 
 
 @rule(_CONV(Var("x"), _constant("w", _VIEWS, 1), ...).named("conv"), numerics="exact", examples=[_EXAMPLE])
-def dense_filter(w: Array, w_views: Path, conv: Node) -> Any:
+def dense_filter(w: Array, w_views: Path, conv: Node) -> Replacement:
     """A convolution's filter that is a transposed, sliced or reshaped constant is stored as one constant."""
     return _dense_filter(w, w_views, conv)
 
 
 @rule(_IR_CONV(Var("x"), _constant("w", _IR_VIEWS, 1), ...).named("conv"), numerics="exact", examples=[_ir_example])
-def ir_dense_filter(w: Array, w_views: Path, conv: Node) -> Any:
+def ir_dense_filter(w: Array, w_views: Path, conv: Node) -> Replacement:
     """A convolution's filter that is a transposed, sliced or reshaped constant is stored as one constant.
 
     A 16-bit one stays behind its Convert.

@@ -59,6 +59,7 @@ def freeze_inputs(graph: Graph, inputs: Sequence[Value]) -> None:
     log = graph.model.log
     for value in [value for value in graph.inputs if value in frozen]:
         log.remove_value(value)
+        assert value.default is not None
         _move_readers(value, graph.add_constant(value.default, value.name))
     log.set(graph, "inputs", tuple(value for value in graph.inputs if value not in frozen))
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import Decline
-from regraft.ir.expr import Call, generic
+from regraft.ir.expr import Call, Expression, generic
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import Dim, Size, at_least, differ, outermost, zero_implies_zero
-from regraft.ir.types import DType
+from regraft.ir.types import Array, DType
 
 _ARITHMETIC = {"add": generic.Add, "mul": generic.Mul, "div": generic.Div, "min": generic.Min, "max": generic.Max}
 _MOST_UPSTREAM = 256  # values that are searched for a size
@@ -24,11 +24,11 @@ def holds_sizes(item: Any) -> bool:
     return type(item) is Size or (type(item) in (list, tuple) and Size in map(type, item))
 
 
-def vector(sizes: Sequence[Dim], holders: Sequence[Value]) -> Any:
+def vector(sizes: Sequence[Dim], holders: Sequence[Value]) -> Expression | Array:
     """An expression for these sizes as int64. Those that are not fixed come from the holders' shapes or elements."""
     wholes = {holder: generic.Shape(holder) for holder in holders}
 
-    def single(size: Dim) -> Any:
+    def single(size: Dim) -> Expression | Array:
         if not isinstance(size, Size):
             return np.array([size], np.int64)
         for holder, whole in wholes.items():

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import FLOATS, INTEGERS, Decline, DType, Node, Value, Var, generic, rule
+from regraft import FLOATS, INTEGERS, Decline, DType, Node, Replacement, Value, Var, generic, rule
 from regraft.dialects.onnx import op
 
 _PLAIN = FLOATS | INTEGERS | {DType.BOOL}
@@ -20,7 +18,7 @@ def _holds(wide: DType, narrow: DType) -> bool:
 
 
 @rule(generic.Cast(generic.Cast(Var("x", dtype=_PLAIN)).named("inner")).named("outer"), numerics="exact")
-def lossless_cast(x: Value, inner: Node, outer: Node) -> Any:
+def lossless_cast(x: Value, inner: Node, outer: Node) -> Replacement:
     """A Cast after a Cast that loses nothing can read the first one's operand."""
     first, middle, last = x.dtype, inner.output.dtype, outer.output.dtype
     if first is None or middle is None or last is None or not {middle, last} <= _PLAIN:
@@ -33,7 +31,7 @@ def lossless_cast(x: Value, inner: Node, outer: Node) -> Any:
 
 
 @rule(op.CastLike(Var("x"), Var("like")).named("cast"), numerics="exact")
-def cast_like_known_type(x: Value, like: Value, cast: Node) -> Any:
+def cast_like_known_type(x: Value, like: Value, cast: Node) -> Replacement:
     """CastLike(x, y) is a Cast, once the type of y is known."""
     if like.dtype is None:
         raise Decline(f"the type of {like} is not known")

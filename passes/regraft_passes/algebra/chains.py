@@ -4,11 +4,26 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, convert, rule, shapes
+from regraft import (
+    FLOATS,
+    INTEGERS,
+    Array,
+    Const,
+    Decline,
+    DType,
+    Expression,
+    Node,
+    Replacement,
+    Value,
+    Var,
+    convert,
+    generic,
+    rule,
+    shapes,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import (
     HEADROOM,
@@ -27,24 +42,24 @@ _SHIFT_TOLERANCE = 1e-4
 
 
 @rule(scaled_or_shifted(scaled_or_shifted(real, "first"), "second"), numerics="rounding")
-def two_steps(x: Value, first: Node, second: Node) -> Any:
+def two_steps(x: Value, first: Node, second: Node) -> Replacement:
     """(x * a) * b is x * ab, and (x + a) + b is x + (a + b); likewise with Div, Sub and Neg."""
     return _merged(x, [first, second])
 
 
 @rule(scaled_or_shifted(scaled_or_shifted(scaled_or_shifted(real, "first"), "second"), "third"), numerics="rounding")
-def three_steps(x: Value, first: Node, second: Node, third: Node) -> Any:
+def three_steps(x: Value, first: Node, second: Node, third: Node) -> Replacement:
     """(x * a + b) * c is x * ac + bc, and (x + a) * b + c is x * b + (ab + c)."""
     return _merged(x, [first, second, third])
 
 
 @rule(scaled_or_shifted(scaled_or_shifted(Var("x", dtype=INTEGERS), "first"), "second"), numerics="exact")
-def integer_steps(x: Value, first: Node, second: Node) -> Any:
+def integer_steps(x: Value, first: Node, second: Node) -> Replacement:
     """(x * a) * b is x * ab for integers, and (x + a) + b is x + (a + b): both forms wrap around alike."""
     return _merged(x, [first, second])
 
 
-def _merged(x: Value, nodes: list[Node]) -> Any:
+def _merged(x: Value, nodes: list[Node]) -> Expression:
     """One scale, one shift, or one of each, that does to x what these scales and shifts do in turn."""
     dtype = x.dtype
     assert dtype is not None
@@ -69,11 +84,13 @@ def _merged(x: Value, nodes: list[Node]) -> Any:
         _check_integers(whole, dtype)
     scale, shift = (None if part is None else part.astype(dtype.numpy) for part in (scale, shift))
     if shift is None:
+        assert scale is not None
         return x * scale
     if keeps_x:
         return x + shift
     if negates_x:
-        return shift - x
+        return generic.Sub(shift, x)
+    assert scale is not None
     return x * scale + shift
 
 
@@ -129,7 +146,7 @@ _sum = op.ReduceSum(Var("x", dtype=(DType.F32, DType.F64)), Const("axes", rank=1
         }"""
     ],
 )
-def sum_over_count(x: Value, axes: Array, reduce: Node, arithmetic: Node) -> Any:
+def sum_over_count(x: Value, axes: Array, reduce: Node, arithmetic: Node) -> Replacement:
     """ReduceSum(x) / n is ReduceMean(x), if each sum has n terms."""
     if x.shape is None or not axes.size:
         raise Decline("the axes of the sum are not known")

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Node, Value, Var, rule
+from regraft import Const, Decline, DType, Expression, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import source_of
 from regraft_passes.prelude.onnxruntime import CLIP_TYPES, check_clippable
@@ -18,13 +17,13 @@ from regraft_passes.prelude.zeros import check_zero_sign_unseen
 x = Var("x", dtype=CLIP_TYPES)
 
 
-def _clipped(source: Any, name: str) -> Any:
+def _clipped(source: Expression, name: str) -> Expression:
     """The pattern of a Relu, or a Clip with constant bounds, on `source`. The node gets the label `name`."""
     low, high = (Const(f"{name}_{side}", rank=0, optional=True) for side in ("low", "high"))
     return op.Relu(source).named(name) | op.Clip(source, low, high).named(name)
 
 
-def _bounded(source: Any, name: str) -> Any:
+def _bounded(source: Expression, name: str) -> Expression:
     """The pattern of a Min or Max of `source` and one constant number. The node gets the label `name`."""
     return (op.Min | op.Max)(source, Const(f"{name}_bound", where=_is_one_number)).named(name)
 
@@ -34,7 +33,7 @@ def _is_one_number(value: Value) -> bool:
 
 
 @rule(_clipped(_clipped(x, "inner"), "outer"), numerics="exact")
-def clip_chain(x: Value, inner: Node, outer: Node) -> Any:
+def clip_chain(x: Value, inner: Node, outer: Node) -> Replacement:
     """A Relu or Clip after another is one Clip, whose bounds are those of the first, clipped by the second."""
     return _merged(x, inner, outer)
 
@@ -43,14 +42,14 @@ def clip_chain(x: Value, inner: Node, outer: Node) -> Any:
     _bounded(_clipped(x, "inner") | _bounded(x, "inner"), "outer") | _clipped(_bounded(x, "inner"), "outer"),
     numerics="rounding",
 )
-def bound_chain(x: Value, inner: Node, outer: Node) -> Any:
+def bound_chain(x: Value, inner: Node, outer: Node) -> Replacement:
     """A Min or Max with one number merges with a Relu, Clip, Min or Max next to it; a zero may change its sign."""
     if x.dtype is not None and x.dtype.is_float:
         check_zero_sign_unseen(outer.output)
     return _merged(x, inner, outer)
 
 
-def _merged(x: Value, inner: Node, outer: Node) -> Any:
+def _merged(x: Value, inner: Node, outer: Node) -> Expression:
     dtype = x.dtype
     assert dtype is not None
     first, second = _bounds(inner, dtype), _bounds(outer, dtype)
@@ -96,7 +95,7 @@ _SEVERAL = """g (float[n, 2] x) => (float[n, 2] y, float[n, 2] z) <float[2] a = 
 
 
 @rule(_EXTREME(...).named("node"), numerics="rounding", examples=[_SEVERAL])
-def several_bounds(node: Node) -> Any:
+def several_bounds(node: Node) -> Replacement:
     """The constants of a Min, and of a Min that only it reads, are one; likewise for Max. A zero may change sign."""
     values: list[Value] = []
     for value in filter(None, node.inputs):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import INTEGERS, DType, Node, Value, Var, generic, rule
+from regraft import INTEGERS, DType, Node, Replacement, Value, Var, generic, rule
 from regraft.dialects.onnx import op
 
 x, y = Var("x"), Var("y")
@@ -33,13 +31,13 @@ _comparison = op.Less | op.LessOrEqual | op.Greater | op.GreaterOrEqual
 
 
 @rule(op.Not(_comparison(Var("x", dtype=INTEGERS), y).named("comparison")), numerics="exact")
-def negated_comparison(x: Value, y: Value, comparison: Node) -> Any:
+def negated_comparison(x: Value, y: Value, comparison: Node) -> Replacement:
     """Not(x < y) is x >= y, and so on for the other orderings. Only for integers, since a NaN makes both false."""
     return _OPPOSITES[comparison.op](x, y)
 
 
 @rule(generic.Where(generic.Not(condition), x, y), numerics="exact")
-def where_not(condition: Value, x: Value, y: Value) -> Any:
+def where_not(condition: Value, x: Value, y: Value) -> Replacement:
     """Where(not c, x, y) is Where(c, y, x)."""
     return generic.Where(condition, y, x)
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Value, Var, generic, rule
+from regraft import FLOATS, INTEGERS, Array, Const, Decline, DType, Node, Replacement, Value, Var, generic, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import source_of
 from regraft_passes.prelude.onnxruntime import check_movable
@@ -81,7 +79,7 @@ def double_negation(x: Value) -> Value:
 
 
 @rule((generic.Add | generic.Sub)(x, generic.Neg(y)).named("outer"), numerics="exact")
-def negated_term(x: Value, y: Value, outer: Node) -> Any:
+def negated_term(x: Value, y: Value, outer: Node) -> Replacement:
     """x + -y is x - y, and x - -y is x + y."""
     return x - y if outer.facts.role == "Add" else x + y
 
@@ -111,13 +109,13 @@ _divisor = Var("y", dtype=(DType.F32, DType.F64))
 
 
 @rule(x * op.Reciprocal(_divisor), numerics="rounding")
-def times_reciprocal(x: Value, y: Value) -> Any:
+def times_reciprocal(x: Value, y: Value) -> Replacement:
     """x * Reciprocal(y) is x / y. In 16 bits the reciprocal overflows too soon for that."""
     return x / y
 
 
 @rule(x * generic.Div(1, _divisor), numerics="rounding")
-def times_inverse(x: Value, y: Value) -> Any:
+def times_inverse(x: Value, y: Value) -> Replacement:
     """x * (1 / y) is x / y."""
     return x / y
 

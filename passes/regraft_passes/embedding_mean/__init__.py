@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import FLOATS, Model, Node, Pass, Spec, Value, Var, graph_pass, rule
+from regraft import FLOATS, Model, Node, Pass, Replacement, Spec, Value, Var, graph_pass, rule
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.embedding_mean import examples, lowering
@@ -21,7 +19,7 @@ segment_operands = (table, ids, Var("segments"), Var("count"), default, weights)
     numerics="rounding",
     examples=[examples.STACKING_LOOP],
 )
-def stacking_loop(loop: Node) -> Any:
+def stacking_loop(loop: Node) -> Replacement:
     """A Loop that stacks the mean of table[ids[offsets[i]:offsets[i+1]]] for each i is EmbeddingSegmentsMean.
 
     The offsets must not be negative or decrease.
@@ -37,7 +35,7 @@ def stacking_loop(loop: Node) -> Any:
     formats=["onnx"],
     examples=[examples.APPENDING_LOOP],
 )
-def appending_loop(loop: Node, join: Node) -> Any:
+def appending_loop(loop: Node, join: Node) -> Replacement:
     """A Loop that appends the mean of each bag of embeddings to a sequence, then joined, is EmbeddingSegmentsMean.
 
     The offsets must not be negative or decrease.
@@ -50,7 +48,7 @@ def appending_loop(loop: Node, join: Node) -> Any:
 @rule(EmbeddingSegmentsMean(*segment_operands), numerics="rounding", examples=[examples.SEGMENTS])
 def segments_mean(
     table: Value, ids: Value, segments: Value, count: Value, default: Value | None, weights: Value | None
-) -> Any:
+) -> Replacement:
     """EmbeddingSegmentsMean is each segment's sum, divided by its length or by 1 if it is empty."""
     lowering.check_unweighted(weights)
     return lowering.onnx_segments(table, ids, segments, count, default)
@@ -73,7 +71,7 @@ def unused_domain(model: Model) -> None:
 )
 def ir_segments_mean(
     table: Value, ids: Value, segments: Value, count: Value, default: Value | None, weights: Value | None
-) -> Any:
+) -> Replacement:
     """EmbeddingSegmentsMean is EmbeddingSegmentsSum, divided by each segment's length or by 1 if it is empty."""
     lowering.check_unweighted(weights)
     return lowering.ir_segments(table, ids, segments, count, default)
@@ -84,7 +82,9 @@ def ir_segments_mean(
     numerics="rounding",
     examples=[examples.ir_offsets],
 )
-def ir_offsets_mean(table: Value, ids: Value, offsets: Value, default: Value | None, weights: Value | None) -> Any:
+def ir_offsets_mean(
+    table: Value, ids: Value, offsets: Value, default: Value | None, weights: Value | None
+) -> Replacement:
     """EmbeddingBagOffsets with mean is EmbeddingBagOffsetsSum, divided by max(next offset - offset, 1)."""
     lowering.check_unweighted(weights)
     return lowering.ir_offsets(table, ids, offsets, default)
@@ -93,7 +93,7 @@ def ir_offsets_mean(table: Value, ids: Value, offsets: Value, default: Value | N
 @rule(
     ov_op.EmbeddingBagPacked(table, ids, weights, reduction="mean"), numerics="rounding", examples=[examples.ir_packed]
 )
-def ir_packed_mean(table: Value, ids: Value, weights: Value | None) -> Any:
+def ir_packed_mean(table: Value, ids: Value, weights: Value | None) -> Replacement:
     """EmbeddingBagPacked with mean is EmbeddingBagPackedSum, divided by the width of a bag."""
     lowering.check_unweighted(weights)
     return lowering.ir_packed(table, ids)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, DType, Tensor, Value, generic, shapes
+from regraft import Decline, DType, Expression, Tensor, Value, generic, shapes
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.embedding_mean.segments import Bags, EmbeddingSegmentsMean
@@ -20,23 +20,23 @@ def check_unweighted(weights: Value | None) -> None:
         raise Decline(f"it has the weights {weights}, and nothing says whether to divide by their number or their sum")
 
 
-def _per_row(vector: Any, table: Value) -> Any:
+def _per_row(vector: Any, table: Value) -> Expression:
     """One number for each row of the result, shaped so that it lines up with the first axis and not the last."""
     if not table.rank:
         raise Decline(f"the table {table} is {table.type}, and its rank must be known")
     return generic.Unsqueeze(vector, list(range(1, table.rank))) if table.rank > 1 else vector
 
 
-def _divided(sums: Any, lengths: Any, dtype: DType | None) -> Any:
+def _divided(sums: Expression, lengths: Expression, dtype: DType | None) -> Expression:
     """The sums over their lengths. An empty bag is divided by 1, which leaves its zeros or its default row."""
     return sums / generic.Max(generic.Cast(lengths, to=dtype), 1)
 
 
-def _as(value: Value, dtype: DType | None) -> Any:
+def _as(value: Value, dtype: DType | None) -> Expression:
     return value if value.dtype is dtype else generic.Cast(value, to=dtype)
 
 
-def as_segments(bags: Bags) -> Any:
+def as_segments(bags: Bags) -> Expression:
     """The bags as EmbeddingSegmentsMean. Declines where that could not be turned into standard ops."""
     table: Any = bags.table
     ids: Any = bags.ids
@@ -57,7 +57,7 @@ def as_segments(bags: Bags) -> Any:
     return op.Slice(EmbeddingSegmentsMean(table, ids, segments, op.Size(bounds) + 1), [1], [-1], [0])
 
 
-def onnx_segments(table: Value, ids: Value, segments: Value, count: Value, default: Value | None) -> Any:
+def onnx_segments(table: Value, ids: Value, segments: Value, count: Value, default: Value | None) -> Expression:
     # ONNX Runtime cannot scatter-add 16-bit floats, and their sums overflow early.
     dtype = table.dtype if table.dtype is DType.F64 else DType.F32
     rows = op.Gather(table, ids) if dtype is table.dtype else op.Cast(op.Gather(table, ids), to=dtype)
@@ -81,11 +81,11 @@ def onnx_segments(table: Value, ids: Value, segments: Value, count: Value, defau
     return op.Where(op.And(op.Equal(lengths, 0), op.Greater(default, -1)), op.Gather(table, default), means)
 
 
-def _filled(shape: Any, number: int, dtype: DType | None = DType.I64) -> Any:
+def _filled(shape: Any, number: int, dtype: DType | None = DType.I64) -> Expression:
     return op.ConstantOfShape(shape, value=Tensor.of([number], dtype))
 
 
-def _scatter_add(data: Any, indices: Any, updates: Any) -> Any:
+def _scatter_add(data: Any, indices: Any, updates: Any) -> Expression:
     # Not ScatterND: on several threads, ONNX Runtime loses updates that go to one place.
     return op.ScatterElements(data, indices, updates, axis=0, reduction="add")
 
@@ -107,7 +107,7 @@ def _check_multipliable(table: Value, converted: bool = False) -> None:
         )
 
 
-def ir_segments(table: Value, ids: Value, segments: Value, count: Value, default: Value | None) -> Any:
+def ir_segments(table: Value, ids: Value, segments: Value, count: Value, default: Value | None) -> Expression:
     zeros = ov_op.Broadcast(np.int32(0), generic.Reshape(count, [1]))
     ones = ov_op.Broadcast(np.int32(1), ov_op.ShapeOf(segments))
     lengths = ov_op.ScatterElementsUpdate(zeros, segments, ones, 0, reduction="sum")
@@ -115,14 +115,14 @@ def ir_segments(table: Value, ids: Value, segments: Value, count: Value, default
     return _divided(sums, _per_row(lengths, table), table.dtype)
 
 
-def ir_offsets(table: Value, ids: Value, offsets: Value, default: Value | None) -> Any:
+def ir_offsets(table: Value, ids: Value, offsets: Value, default: Value | None) -> Expression:
     end = generic.Cast(ov_op.ShapeOf(ids), to=offsets.dtype)
     lengths = generic.Slice(generic.Concat(offsets, end, axis=0), [1], [SLICE_END], [0], [1]) - offsets
     sums = ov_op.EmbeddingBagOffsetsSum(table, ids, offsets, *_default_operand(default))
     return _divided(sums, _per_row(lengths, table), table.dtype)
 
 
-def ir_packed(table: Value, ids: Value) -> Any:
+def ir_packed(table: Value, ids: Value) -> Expression:
     sums = ov_op.EmbeddingBagPackedSum(table, ids)
     if ids.shape and isinstance(ids.shape[-1], int):
         return sums / max(ids.shape[-1], 1)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Node, Pass, rule
+from regraft import Node, Pass, Replacement, rule
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.fake_quantize import examples, operands, spelling
@@ -16,25 +14,25 @@ for _domain in ("onnx.brevitas", "finn.custom_op.general"):
 
 
 @rule(op.QuantizeLinear(...).named("node"), numerics="exact", examples=[examples.QUANTIZE_LINEAR])
-def quantize_linear(node: Node) -> Any:
+def quantize_linear(node: Node) -> Replacement:
     """QuantizeLinear of constants is the integer constant saturate(round(x / scale) + zero point)."""
     return operands.quantize_linear(node)
 
 
 @rule(_FAKE_QUANTIZE(...).named("node"), numerics="rounding", examples=[examples.FAKE_QUANTIZE])
-def fake_quantize(node: Node) -> Any:
+def fake_quantize(node: Node) -> Replacement:
     """OpenVINO's FakeQuantize of constants, with up to 256 levels, is (codes - zero point) * scale."""
     return spelling.in_onnx(operands.fake_quantize(node), node)
 
 
 @rule(_QUANT(...).named("node"), numerics="rounding", examples=[examples.QUANT])
-def qonnx_quant(node: Node) -> Any:
+def qonnx_quant(node: Node) -> Replacement:
     """QONNX's Quant or IntQuant of constants is (codes - zero point) * scale."""
     return spelling.in_onnx(operands.quant(node), node)
 
 
 @rule(ov_op.FakeQuantize(...).named("node"), numerics="rounding", examples=[examples.ir_fake_quantize])
-def ir_fake_quantize(node: Node) -> Any:
+def ir_fake_quantize(node: Node) -> Replacement:
     """FakeQuantize of constants, with up to 256 levels, is (Convert(i8 or i4 codes) - zero point) * scale."""
     return spelling.as_arithmetic(operands.fake_quantize(node))
 

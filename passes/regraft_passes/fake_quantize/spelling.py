@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Array, DType, Node, Tensor, generic
+from regraft import Array, DType, Expression, Node, Tensor, generic
 from regraft.dialects.onnx import op
 from regraft_passes.fake_quantize import runtimes
 from regraft_passes.fake_quantize.arithmetic import Quantized
@@ -17,7 +15,7 @@ _SCALES_SINCE = {DType.F32: 10, DType.F16: 19}
 _AXIS_SINCE, _NIBBLES_SINCE = 13, 21
 
 
-def as_arithmetic(weight: Quantized) -> Any:
+def as_arithmetic(weight: Quantized) -> Expression:
     """(Cast(codes) - zero point) * scale, in either format."""
     floats = generic.Cast(Tensor.of(weight.codes, weight.storage), to=DType.of(weight.scale.dtype))
     if weight.zero.any():
@@ -26,7 +24,7 @@ def as_arithmetic(weight: Quantized) -> Any:
     return floats * _scalar_if_single(weight.scale)
 
 
-def in_onnx(weight: Quantized, quantizer: Node) -> Any:
+def in_onnx(weight: Quantized, quantizer: Node) -> Expression:
     """A DequantizeLinear where that can express the weight and is computed as written; else Cast, Sub and Mul."""
     opset = quantizer.graph.opsets[""]
     if opset < _NIBBLES_SINCE:

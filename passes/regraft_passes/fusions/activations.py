@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
-from regraft import Array, Const, Decline, DType, Node, Path, Value, Var, approx, product, rule, through
+from regraft import (
+    Array,
+    Const,
+    Decline,
+    DType,
+    Expression,
+    Node,
+    Path,
+    Replacement,
+    Value,
+    Var,
+    approx,
+    product,
+    rule,
+    through,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import Affine, check_cancellation, check_range, scaled, scaled_or_shifted
 from regraft_passes.prelude.onnxruntime import ACTIVATION_TYPES
@@ -19,7 +33,7 @@ def _example(body: str, **constants: float) -> str:
     return f'<ir_version: 10, opset_import: ["": 20]> g (float[n, 3] x) => (float[n, 3] y) <{declared}> {{ {body} }}'
 
 
-def _hard_sigmoid(x: Value, ramp: Affine) -> Any:
+def _hard_sigmoid(x: Value, ramp: Affine) -> Expression:
     if ramp.scale is None or ramp.shift is None or ramp.scale.size != 1 or ramp.shift.size != 1:
         raise Decline("the ramp is not one scale and one shift")
     if max(part.ndim for part in ramp.parts) > (x.rank or 0):
@@ -34,7 +48,7 @@ def _hard_sigmoid(x: Value, ramp: Affine) -> Any:
     numerics="rounding",
     examples=[_example("s = Mul(x, a) t = Add(s, b) y = Clip(t, low, high)", a=0.2, b=0.5, low=0, high=1)],
 )
-def clipped_ramp(x: Value, first: Node, second: Node) -> Any:
+def clipped_ramp(x: Value, first: Node, second: Node) -> Replacement:
     """Clip(x * a + b, 0, 1) is HardSigmoid(x), with the scale and the shift in either order."""
     return _hard_sigmoid(x, Affine.of(first).then(Affine.of(second)))
 
@@ -44,7 +58,7 @@ def clipped_ramp(x: Value, first: Node, second: Node) -> Any:
     numerics="rounding",
     examples=[_example("s = Add(x, three) t = Clip(s, low, six) y = Div(t, six)", three=3, low=0, six=6)],
 )
-def scaled_clip(x: Value, top: Array, first: Node, second: Node) -> Any:
+def scaled_clip(x: Value, top: Array, first: Node, second: Node) -> Replacement:
     """Clip(x + b, 0, h) / h is HardSigmoid(x)."""
     last, height = Affine.of(second), float(top)
     assert last.scale is not None and x.dtype is not None
@@ -54,7 +68,7 @@ def scaled_clip(x: Value, top: Array, first: Node, second: Node) -> Any:
 
 
 @rule(product(x, op.Clip(x + 3, 0, 6), approx(1 / 6)), numerics="rounding")
-def gated_clip(x: Value) -> Any:
+def gated_clip(x: Value) -> Replacement:
     """x * Clip(x + 3, 0, 6) / 6 is x * HardSigmoid(x), which needs no opset that has HardSwish."""
     return x * op.HardSigmoid(x, alpha=1 / 6, beta=0.5)
 
@@ -64,7 +78,7 @@ def gated_clip(x: Value) -> Any:
     numerics="rounding",
     examples=[_example("gate = HardSigmoid<alpha=0.16666667>(x) y = Mul(x, gate)", unused=0)],
 )
-def hard_swish(x: Value, gate: Node) -> Any:
+def hard_swish(x: Value, gate: Node) -> Replacement:
     """x * HardSigmoid(x) with a slope of 1/6 is HardSwish(x)."""
     if not math.isclose(gate.attribute("alpha"), 1 / 6, rel_tol=1e-5):
         raise Decline("the slope is not 1/6")
@@ -72,7 +86,7 @@ def hard_swish(x: Value, gate: Node) -> Any:
 
 
 @rule(product(x, 0.5, 1 + op.Erf(product(x, approx(math.sqrt(0.5))))), numerics="rounding")
-def erf_gelu(x: Value) -> Any:
+def erf_gelu(x: Value) -> Replacement:
     """x/2 * (1 + erf(x / sqrt 2)) is Gelu(x), with the factors in any order.
 
     In float16, x * (1 + erf) overflows from 32,768 on if it is halved last. The op halves first, and gives x.
@@ -86,13 +100,13 @@ _factored = product(_slope, x, 1 + (product(_bend, op.Pow(x, 2)) | product(_bend
 
 
 @rule(product(x, 0.5, 1 + op.Tanh(_cubic | _factored)), numerics="rounding")
-def tanh_gelu(x: Value) -> Any:
+def tanh_gelu(x: Value) -> Replacement:
     """x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3))) is Gelu(x) in its tanh form."""
     return op.Gelu(x, approximate="tanh")
 
 
 @rule(x * op.Tanh(op.Softplus(x)), numerics="rounding")
-def mish(x: Value) -> Any:
+def mish(x: Value) -> Replacement:
     """x * tanh(softplus(x)) is Mish(x)."""
     return op.Mish(x)
 
@@ -107,7 +121,7 @@ _positive, _negative = (op.Greater | op.GreaterOrEqual)(_single, 0), (op.Less | 
     numerics="rounding",
     examples=[_example("leak = Mul(x, slope) y = Max(x, leak)", slope=0.1)],
 )
-def leaky_relu(x: Value, slope: Array) -> Any:
+def leaky_relu(x: Value, slope: Array) -> Replacement:
     """max(x, x * a) and Where(x > 0, x, x * a) are LeakyRelu(x), for a between 0 and 1."""
     if slope.size != 1 or not 0 < slope.item() < 1:
         raise Decline("the slope is not one number between 0 and 1")
@@ -136,7 +150,7 @@ _total = through(op.ReduceSum(_powers, Const("total_axes", shape=[1])), _restore
         }"""
     ],
 )
-def softmax(x: Value, peak_axes: Array, total_axes: Array, peak: Path, total: Path) -> Any:
+def softmax(x: Value, peak_axes: Array, total_axes: Array, peak: Path, total: Path) -> Replacement:
     """exp(x - max(x)) divided by its sum is Softmax(x). A form without the maximum can overflow, so it stays."""
     if not x.shape:
         raise Decline(f"the rank of {x} is not known")

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Match, Model, Node, Var, VerificationError, rule, shapes
+from regraft import (
+    Const,
+    Decline,
+    DType,
+    Expression,
+    Match,
+    Model,
+    Node,
+    Op,
+    Replacement,
+    Var,
+    VerificationError,
+    rule,
+    shapes,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
 from regraft_passes.fusions.attention_operands import Operands, factor_of, has_computed_shape
@@ -22,7 +36,7 @@ if TYPE_CHECKING:
 _LOWEST = np.float32(DType.F32.limits[0])
 
 
-def _perhaps(kind: Any, source: Any, name: str) -> Any:
+def _perhaps(kind: Op, source: Expression, name: str) -> Expression:
     return kind(source, ...).named(name) | source
 
 
@@ -49,7 +63,7 @@ _ATTENTION = op.MatMul(_perhaps(op.Reshape, _perhaps(op.Cast, _guarded, "narrowi
 
 
 @rule(_ATTENTION, numerics="rounding", examples=examples.ATTENTION)
-def attention(match: Match, *, nonempty: bool = False, finite: bool = False) -> Any:
+def attention(match: Match, *, nonempty: bool = False, finite: bool = False) -> Replacement:
     """Softmax(q k^T * scale + mask) v is Attention, with a mask that keeps the results of wholly masked rows.
 
     With `nonempty`, the user vouches that no batch or sequence is ever empty, and with `finite` that no score is NaN
@@ -96,7 +110,7 @@ def _zeros_for_masked_rows(before: Model, after: Model, trial: Trial) -> None:
 
 
 @rule(_ATTENTION, numerics="changes", check=_zeros_for_masked_rows, examples=examples.MASKED_ATTENTION)
-def any_attention(match: Match) -> Any:
+def any_attention(match: Match) -> Replacement:
     """Softmax(q k^T * scale + mask) v becomes Attention, with any mask and any sizes.
 
     A wholly masked row then gives zeros, not an average or NaN. ONNX Runtime refuses an empty batch or sequence.
@@ -107,7 +121,7 @@ def any_attention(match: Match) -> Any:
     return _fused(match, keeps_masked_rows=False)[0]
 
 
-def _fused(match: Match, keeps_masked_rows: bool) -> tuple[Any, Shape]:
+def _fused(match: Match, keeps_masked_rows: bool) -> tuple[Expression, Shape]:
     """The Attention, and the sizes that must not be 0 for it."""
     _check_weights(match)
     written = Operands.of(match["q"], match["keys"], match["v"])

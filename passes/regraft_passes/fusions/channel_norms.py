@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from regraft import (
     Match,
     Node,
     Path,
+    Replacement,
     Value,
     Var,
     convert,
@@ -87,7 +87,7 @@ def _is_layer_norm(normed: Value) -> bool:
         _example(_WRITTEN_OUT, "2, height, 3", "2, 3, 4"),
     ],
 )
-def instance_norm(x: Value, match: Match) -> Any:
+def instance_norm(x: Value, match: Match) -> Replacement:
     """(x - mean) / sqrt(variance + epsilon) over all axes after the channels is InstanceNormalization(x).
 
     ONNX Runtime's kernel crashes if one of those axes is empty. Where that could be, the op gets x in a shape that has
@@ -117,7 +117,7 @@ _constant_norm = (op.InstanceNormalization | op.GroupNormalization)(_x, Const("g
     numerics="rounding",
     examples=[_example("normed = InstanceNormalization(x, g, g) y = Mul(normed, column)")],
 )
-def step_after_channel_norm(x: Value, gamma: Array, beta: Array, norm: Node, arithmetic: Node) -> Any:
+def step_after_channel_norm(x: Value, gamma: Array, beta: Array, norm: Node, arithmetic: Node) -> Replacement:
     """An instance or group norm takes in a scale or shift that has one number for each channel."""
     channels, dtype, step = _channels(x), DType.of(gamma.dtype), Affine.of(arithmetic)
     if gamma.shape != (channels,) or beta.shape != (channels,):
@@ -145,7 +145,7 @@ _by_groups = op.InstanceNormalization(_grouped, 1, 0).named("norm") | op.LayerNo
 
 
 @rule(op.Reshape(through(_by_groups, op.Reshape, at_most=1), ...), numerics="rounding", examples=[_example(_BY_GROUPS)])
-def group_norm(x: Value, grouping: Path, norm: Node, match: Match) -> Any:
+def group_norm(x: Value, grouping: Path, norm: Node, match: Match) -> Replacement:
     """A norm of x in the shape [batch, groups, ...], reshaped back, is GroupNormalization(x)."""
     grouped, (result,) = grouping.result, match.results
     if result.graph.opsets[""] < _GROUP_NORM_OPSET:

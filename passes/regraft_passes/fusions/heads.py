@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft import Decline, Match, Node, Permute, Regroup, Value, Var, rule, shapes
+from regraft import Decline, Expression, Match, Node, Permute, Regroup, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
 from regraft_passes.prelude.axes import is_along, shape_of
@@ -24,7 +24,7 @@ def _check_one_result(attention: Node) -> None:
 
 
 @rule(_attention, numerics="rounding", examples=examples.GROUPED_HEADS)
-def grouped_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Any:
+def grouped_heads(q: Value, k: Value, v: Value, mask: Value | None, attention: Node) -> Replacement:
     """An Attention needs no nodes that repeat each head of its keys and values for a group of query heads."""
     _check_one_result(attention)
     (keys, groups), (values, value_groups) = _unrepeated(k), _unrepeated(v)
@@ -57,7 +57,7 @@ def _unrepeated(value: Value) -> tuple[Any, int]:
     numerics="rounding",
     examples=examples.CACHED,
 )
-def own_cache(match: Match, q: Value, k: Value, v: Value, all_k: Node, all_v: Node, attention: Node) -> Any:
+def own_cache(match: Match, q: Value, k: Value, v: Value, all_k: Node, all_v: Node, attention: Node) -> Replacement:
     """An Attention appends the new keys and values to the past ones itself."""
     _check_one_result(attention)
     if not is_along(all_k, 2) or not is_along(all_v, 2) or all_k is all_v:
@@ -72,7 +72,7 @@ def own_cache(match: Match, q: Value, k: Value, v: Value, all_k: Node, all_v: No
 
 
 @rule(op.Attention(*_operands, _mask, *_pasts).named("attention"), numerics="rounding", examples=examples.JOINED_HEADS)
-def joined_heads(q: Value, k: Value, v: Value, attention: Node) -> Any:
+def joined_heads(q: Value, k: Value, v: Value, attention: Node) -> Replacement:
     """An Attention needs no nodes that split [batch, sequence, heads * size] into heads and join them again."""
     heads, groups, width = shape_of(q)[1], shape_of(k)[1], shape_of(v)[3]
     readers = attention.outputs[0].consumers
@@ -85,7 +85,7 @@ def joined_heads(q: Value, k: Value, v: Value, attention: Node) -> Any:
     return [op.Transpose(op.Reshape(result, [0, 0, heads, width]), perm=_HEADS_FIRST), *others]
 
 
-def _joined(value: Value) -> Any:
+def _joined(value: Value) -> Expression:
     """[batch, heads, sequence, size] as [batch, sequence, heads * size], where that saves a node."""
     _, heads, _, width = shape_of(value)
     node = value.producer

@@ -15,7 +15,7 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from regraft import Decline, DType, Value, shapes
+from regraft import Decline, DType, Expression, Value, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.fusions.ranges import Ranges
 
@@ -79,7 +79,7 @@ class Mask:
             factor = op.Where(op.Equal(best, -math.inf), *(np.array(n, dtype.numpy) for n in (-1, factor or 1)))
         return self if factor is None else self.reshaped(self.data * factor, self.shape)
 
-    def for_scores(self, scores: Shape, lengths: Any) -> Any:
+    def for_scores(self, scores: Shape, lengths: Any) -> Expression:
         """With a number for each pair of query and key, as ONNX Runtime wants it. `lengths` counts those two.
 
         The mask cannot add keys on a run that succeeds, since the weights must then fit the values.

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, DType, Match, Node, Value, Var, convert, rule
+from regraft import FLOATS, Array, Const, Decline, DType, Match, Node, Replacement, Value, Var, convert, rule
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import spreads
 from regraft_passes.prelude.affine import Affine, check_range, scaled_or_shifted
@@ -67,7 +65,7 @@ def _spread_over(constant: Array, shape: tuple[int, ...], x: Value) -> Array:
     numerics="rounding",
     examples=[_example(_CENTER + _SPREAD.format("d") + "y = Div(d, root)")],
 )
-def layer_norm(x: Value, match: Match) -> Any:
+def layer_norm(x: Value, match: Match) -> Replacement:
     """(x - mean) / sqrt(variance + epsilon) over the last axes is LayerNormalization(x).
 
     The op computes in float32. So where a square overflows float16, from 256 on, and a runtime that computes in float16
@@ -85,7 +83,7 @@ _factor = spreads.over_root(Const("gamma"), spreads.variance)
     numerics="rounding",
     examples=[_example(_CENTER + _SPREAD.format("d") + "factor = Div(g, root) y = Mul(d, factor)")],
 )
-def layer_norm_by_factor(x: Value, gamma: Array, beta: Array | None, match: Match) -> Any:
+def layer_norm_by_factor(x: Value, gamma: Array, beta: Array | None, match: Match) -> Replacement:
     """With f = gamma / sqrt(variance + epsilon), (x - mean) * f and x * f + (beta - mean * f) are layer norms."""
     shape, epsilon = _centered_shape(match), spreads.epsilon_of(match)
     bias = None if beta is None else _spread_over(beta, shape, x)
@@ -97,7 +95,7 @@ def layer_norm_by_factor(x: Value, gamma: Array, beta: Array | None, match: Matc
     numerics="rounding",
     examples=[_example(_SPREAD.format("x") + "y = Div(x, root)")],
 )
-def rms_norm(x: Value, match: Match) -> Any:
+def rms_norm(x: Value, match: Match) -> Replacement:
     """x / sqrt(mean(x^2) + epsilon) over the last axes is RMSNormalization(x).
 
     Like LayerNormalization, the op gives the true result where a square overflows float16.
@@ -121,7 +119,7 @@ _constant_rms_norm = op.RMSNormalization(_any, Const("gamma")).named("norm")
     numerics="rounding",
     examples=[_example("normed = LayerNormalization(x, g, g) y = Mul(normed, g)")],
 )
-def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, arithmetic: Node) -> Any:
+def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, arithmetic: Node) -> Replacement:
     """norm(x, gamma, beta) * s + t is norm(x, gamma * s, beta * s + t), if s and t keep to the normalized axes."""
     shape, dtype, outer = _fixed_sizes(x, norm.attribute("axis")), DType.of(gamma.dtype), Affine.of(arithmetic)
     if outer.shift is not None and norm.op == "RMSNormalization":
@@ -141,7 +139,7 @@ def step_after_norm(x: Value, gamma: Array, beta: Array | None, norm: Node, arit
     numerics="rounding",
     examples=[_example("normed = LayerNormalization(x, ones) y = Mul(normed, g)")],
 )
-def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -> Any:
+def operand_after_norm(x: Value, gamma: Value, beta: Value | None, norm: Node) -> Replacement:
     """A factor after a norm whose scale is 1 becomes its scale, and a term after one without a bias becomes its bias.
 
     Neither has to be a constant.
@@ -166,7 +164,7 @@ _wide_rms_norm = op.RMSNormalization(_wide, Const("gamma"), stash_type=1)
         )
     ],
 )
-def casts_around_norm(x: Value, gamma: Array, beta: Array | None, norm: Node) -> Any:
+def casts_around_norm(x: Value, gamma: Array, beta: Array | None, norm: Node) -> Replacement:
     """A norm needs no Casts from float16 to float32 and back, since it computes in float32 anyway.
 
     Its scale and bias are rounded to float16, as its result is.
@@ -184,7 +182,7 @@ _AFTER_SUM = """g (float[n, 2, 3] x, float[n, 2, 3] z) => (float[n, 2, 3] y) <fl
     numerics="exact",
     examples=[(_AFTER_SUM, {"options": {"fuse-norms": {"apart_from_sums": True}}})],
 )
-def norm_after_sum(first: Value, second: Value, norm: Node, *, apart_from_sums: bool = False) -> Any:
+def norm_after_sum(first: Value, second: Value, norm: Node, *, apart_from_sums: bool = False) -> Replacement:
     """With `apart_from_sums`, an Add that only a layer norm reads becomes a Sum.
 
     ONNX Runtime then does not join the two into SkipLayerNormalization, which on a CPU takes several times as long.

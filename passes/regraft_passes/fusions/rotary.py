@@ -9,7 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Crop, Decline, Node, Path, Permute, Regroup, Value, Var, rule, shapes, through
+from regraft import (
+    Array,
+    Crop,
+    Decline,
+    Expression,
+    Node,
+    Path,
+    Permute,
+    Regroup,
+    Replacement,
+    Value,
+    Var,
+    rule,
+    shapes,
+    through,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.fusions import examples
 from regraft_passes.prelude.axes import is_along, shape_of, size_of
@@ -23,12 +38,12 @@ x, a, b = (Var(name, dtype=ROTARY_TYPES, rank={3, 4}) for name in "xab")
 cos, sin = Var("cos"), Var("sin")
 
 
-def _joined(first: Any, second: Any) -> Any:
+def _joined(first: Any, second: Any) -> Expression:
     """The pattern of two halves side by side. The Concat gets the label `concat`."""
     return op.Concat(first, second).named("concat")
 
 
-def _stacked(first: Any, second: Any) -> Any:
+def _stacked(first: Any, second: Any) -> Expression:
     """The pattern of two halves that are interleaved along a new axis. The Concat gets the label `concat`."""
     return _joined(op.Unsqueeze(first, ...), op.Unsqueeze(second, ...))
 
@@ -38,7 +53,7 @@ def _stacked(first: Any, second: Any) -> Any:
     numerics="rounding",
     examples=examples.ROTATED,
 )
-def rotated(x: Value, a: Value, b: Value, cos: Value, sin: Value, concat: Node, flatten: Node | None) -> Any:
+def rotated(x: Value, a: Value, b: Value, cos: Value, sin: Value, concat: Node, flatten: Node | None) -> Replacement:
     """x * cos + (-b, a) * sin is RotaryEmbedding, if x is (a, b) and the two features of a pair get the same angle."""
     shape, interleaved = shape_of(x), flatten is not None
     _check_joins(concat, a, interleaved)
@@ -58,7 +73,7 @@ _turned = a * cos - b * sin, b * cos + a * sin
 
 
 @rule(_joined(*_turned) | _stacked(*_turned), numerics="rounding", examples=examples.TURNED)
-def turned_pairs(a: Value, b: Value, cos: Value, sin: Value, concat: Node) -> Any:
+def turned_pairs(a: Value, b: Value, cos: Value, sin: Value, concat: Node) -> Replacement:
     """(a * cos - b * sin, b * cos + a * sin) is RotaryEmbedding of (a, b)."""
     *leading, half = shape_of(a)
     interleaved = concat.output.rank != a.rank
@@ -86,7 +101,7 @@ _rotation = op.RotaryEmbedding(_inner, ...).named("rotation")
     numerics="exact",
     examples=examples.PARTLY_ROTATED,
 )
-def partly_rotated(part: Value, rest: Value, before: Path, rotation: Node, after: Path, concat: Node) -> Any:
+def partly_rotated(part: Value, rest: Value, before: Path, rotation: Node, after: Path, concat: Node) -> Replacement:
     """A RotaryEmbedding of the first features of x, joined with the rest of them, is one RotaryEmbedding of x."""
     (whole, turned), count = _part(part), len(_features(part))
     moves = [node.view for node in (*before, *after)]
@@ -100,7 +115,7 @@ def partly_rotated(part: Value, rest: Value, before: Path, rotation: Node, after
     return after.replay(rotation.with_inputs(before.replay(whole), *rotation.inputs[1:], rotary_embedding_dim=width))
 
 
-def _rotary(x: Any, sized: Value, shape: _Shape, tables: list[tuple[Any, _Shape]], interleaved: bool) -> Any:
+def _rotary(x: Any, sized: Value, shape: _Shape, tables: list[tuple[Any, _Shape]], interleaved: bool) -> Expression:
     """The RotaryEmbedding of x.
 
     `shape` is the shape of one half of x, and `sized` is a value whose leading sizes are those of x. `tables` has the
@@ -227,7 +242,7 @@ def _repeats(value: Value, interleaved: bool, depth: int = 0) -> bool:
     return _keeps_last_axis(node, source) and _repeats(source, interleaved, depth + 1)
 
 
-def _half(table: Value, interleaved: bool) -> Any:
+def _half(table: Value, interleaved: bool) -> Expression:
     """The first number of each pair, for a table that `_repeats` them. It is taken from before the doubling."""
     node, shape = table.producer, shape_of(table)
     if shape[-1:] in ((), (1,)):

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Const, Decline, DType, Match, Value, Var
+from regraft import Const, Decline, DType, Expression, Match, Value, Var
 from regraft.dialects.onnx import op
 
 # The fused ops compute in float32, which would cost a float64 model its precision.
 x = Var("x", dtype=(DType.F32, DType.F16))
 
 
-def mean_square(source: Any) -> Any:
+def mean_square(source: Expression) -> Expression:
     """The pattern of mean(source^2). It brings the label `axes`."""
     squares = op.Pow(source, 2) | op.Mul(source, source)
     return op.ReduceMean(squares, Const("axes", rank=1), keepdims=1)
 
 
-def over_root(numerator: Any, power: Any) -> Any:
+def over_root(numerator: Expression, power: Expression) -> Expression:
     """The pattern of numerator / sqrt(power + epsilon). An epsilon that was rounded to 0 may have been dropped."""
     padded = power + Const("epsilon") | power
     root = op.Sqrt(padded)
     return numerator / root | numerator * (op.Reciprocal(root) | op.Div(1, root) | op.Pow(padded, -0.5))
 
 
-def _centered_again(source: Any) -> Any:
+def _centered_again(source: Expression) -> Expression:
     return source - op.ReduceMean(source, Const("inner_axes", rank=1), keepdims=1)
 
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Array, Const, Decline, Node, Value, Var, generic, rule, shapes
+from regraft import Array, Const, Decline, Node, Replacement, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.layout.slices import taken_range
 from regraft_passes.prelude.onnxruntime import check_gatherable, check_no_quantizer_crosses
@@ -20,7 +18,7 @@ _KEPT = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 3] z) <int64[1] o
 
 
 @rule(REGROUPS(_REDUCE(x, Const("axes")).named("reduce"), ...).named("node"), numerics="exact", examples=[_KEPT])
-def reduce_keepdims(x: Value, axes: Array, reduce: Node, node: Node) -> Any:
+def reduce_keepdims(x: Value, axes: Array, reduce: Node, node: Node) -> Replacement:
     """A reduction needs no reshape that puts back or drops just the reduced axes, since `keepdims` can do that."""
     if not x.shape or not axes.size:
         raise Decline("the reduced axes are not known")
@@ -41,7 +39,7 @@ _PICKED = """g (float[n, 3, 2] x) => (float[n, 1, 2] y, float[n, 2] z)
 
 
 @rule(REGROUPS(op.Gather(x, Const("indices")).named("gather"), ...).named("node"), numerics="exact", examples=[_PICKED])
-def reshaped_gather(x: Value, indices: Array, gather: Node, node: Node) -> Any:
+def reshaped_gather(x: Value, indices: Array, gather: Node, node: Node) -> Replacement:
     """A reshape of only the gathered axes is a Gather with reshaped indices."""
     shape = node.output.shape
     if not x.shape or shape is None or len(gather.output.uses) > 1:
@@ -55,7 +53,7 @@ def reshaped_gather(x: Value, indices: Array, gather: Node, node: Node) -> Any:
 
 
 @rule(REGROUPS(op.Slice(x, ...).named("cut"), ...).named("node"), numerics="exact", examples=[_PICKED])
-def squeezed_slice(x: Value, cut: Node, node: Node) -> Any:
+def squeezed_slice(x: Value, cut: Node, node: Node) -> Replacement:
     """A Slice of one index whose axis is then dropped is a Gather."""
     axis, taken = taken_range(cut)
     if x.shape is None or len(taken) != 1 or node.output.shape != (*x.shape[:axis], *x.shape[axis + 1 :]):
@@ -92,7 +90,7 @@ def whole_gather(x: Value, indices: Array, gather: Node) -> Value:
 
 
 @rule(generic.Expand(generic.Expand(x, ...), Var("shape"), ...).named("outer"), numerics="exact")
-def expand_pair(x: Value, shape: Value, outer: Node) -> Any:
+def expand_pair(x: Value, shape: Value, outer: Node) -> Replacement:
     """Of two Expands in a row, the second is enough if it gives the whole shape by itself."""
     if (
         shape.sizes is None
@@ -114,7 +112,7 @@ _unranked = Var("x", where=lambda value: value.shape is None)
     numerics="exact",
     examples=[_UNRANKED],
 )
-def unsqueeze_pair(x: Value, inner: Array, outer: Array) -> Any:
+def unsqueeze_pair(x: Value, inner: Array, outer: Array) -> Replacement:
     """Two Unsqueezes of a value of unknown rank are one, if all their axes count from the same end."""
     both = np.concatenate([inner, outer])
     if not inner.size or both.min() < 0 <= both.max() or np.abs(both).max() > _MOST_AXES:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 
-from regraft import Decline, Node, Path, Permute, Value, Var, generic, rule, shapes, through
+from regraft import Decline, Expression, Node, Path, Permute, Replacement, Value, Var, generic, rule, shapes, through
 from regraft_passes.prelude.onnxruntime import check_not_attention_mask
 from regraft_passes.prelude.producers import operand
 from regraft_passes.prelude.regrouping import REGROUPS, Shape, keeps_order, regroup, reshape_directly
@@ -17,7 +16,7 @@ x = Var("x")
 
 
 @rule(generic.Transpose(generic.Transpose(x, ...).named("first"), ...).named("second"), numerics="exact")
-def transpose_pair(x: Value, first: Node, second: Node) -> Any:
+def transpose_pair(x: Value, first: Node, second: Node) -> Replacement:
     """Two Transposes in a row are one, or none if they undo each other."""
     inner, outer = first.view, second.view
     if not isinstance(inner, Permute) or not isinstance(outer, Permute):
@@ -26,7 +25,7 @@ def transpose_pair(x: Value, first: Node, second: Node) -> Any:
 
 
 @rule(through(x, REGROUPS | generic.Transpose | generic.Expand, name="path", at_least=2, at_most=6), numerics="exact")
-def reshape_chain(x: Value, path: Path) -> Any:
+def reshape_chain(x: Value, path: Path) -> Replacement:
     """A chain of ops that keep the order of the elements is one Reshape, Squeeze or Unsqueeze, or no node at all."""
     if moving := next((node for node in path if not keeps_order(node)), None):
         raise Decline(f"{moving} moves or repeats elements")
@@ -44,7 +43,7 @@ class _Factor:
 
 
 @rule(through(x, REGROUPS | generic.Transpose, name="path", at_least=3, at_most=8), numerics="exact")
-def layout_chain(x: Value, path: Path) -> Any:
+def layout_chain(x: Value, path: Path) -> Replacement:
     """Any chain of Transposes and reshapes that cuts axes evenly is a reshape, a Transpose and a reshape at most."""
     if any(len(node.output.uses) > 1 for node in path.nodes[:-1]):
         raise Decline("a value in the middle has another reader")
@@ -84,7 +83,7 @@ def _is_slow(node: Node) -> bool:
     return isinstance(node.view, Permute) and is_slow_transpose(operand(node).shape or (), node.view.perm)
 
 
-def _transposed(source: Any, perm: Sequence[int]) -> Any:
+def _transposed(source: Expression, perm: Sequence[int]) -> Expression:
     return source if list(perm) == sorted(perm) else generic.Transpose(source, perm=perm)
 
 

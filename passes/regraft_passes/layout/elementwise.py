@@ -6,7 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, Permute, Regroup, Spec, Value, Var, generic, rule, shapes
+from regraft import (
+    Array,
+    Decline,
+    Expression,
+    Node,
+    Permute,
+    Regroup,
+    Replacement,
+    Spec,
+    Value,
+    Var,
+    generic,
+    rule,
+    shapes,
+)
 from regraft_passes.layout.regions import Rebuilt, Region, permutation
 from regraft_passes.layout.reordering import check_reorderable, has_one_number
 from regraft_passes.prelude.producers import fill_number
@@ -35,7 +49,7 @@ def _region(top: Value) -> tuple[list[Node], list[Value]]:
     return nodes[::-1], list(dict.fromkeys(leaves))
 
 
-def _replayed(nodes: list[Node], moved: dict[Value, Any]) -> Any:
+def _replayed(nodes: list[Node], moved: dict[Value, Expression | Array]) -> Expression | Array:
     """The expression of these nodes once more, with each operand that is in `moved` replaced."""
     for node in nodes:
         moved[node.output] = node.with_inputs(*(moved.get(value, value) if value else None for value in node.inputs))
@@ -54,7 +68,7 @@ _AROUND = """g (float[2, 3, n] x, float[2, 3, n] y) => (float[2, 3, n] z) <float
 
 # This pattern and the next hold only the last node. No pattern can say "any elementwise ops", so `_region` finds those.
 @rule(generic.Transpose(Var("y", where=_is_elementwise), ...).named("last"), numerics="exact", examples=[_AROUND])
-def transposes_around_elementwise(y: Value, last: Node) -> Any:
+def transposes_around_elementwise(y: Value, last: Node) -> Replacement:
     """Transpose(f(Transpose(x), c)) is f(x, c transposed) for elementwise f, where the Transposes undo each other."""
     view = last.view
     if not isinstance(view, Permute) or y.rank != len(view.perm):
@@ -78,13 +92,13 @@ _RESHAPED = """g (float[n, 2, 3] x) => (float[n, 2, 3] z)
 
 
 @rule(REGROUPS(Var("y", where=_is_elementwise), ...).named("last"), numerics="exact", examples=[_RESHAPED])
-def reshapes_around_elementwise(y: Value, last: Node) -> Any:
+def reshapes_around_elementwise(y: Value, last: Node) -> Replacement:
     """Reshape(f(Reshape(x), c)) is f(x, c) and one Reshape at most, where c runs along axes that stay whole."""
     nodes, leaves = _region(y)
     shape = last.output.shape
     if y.shape is None or shape is None or any(node.op in ("PRelu", "PReLU") for node in nodes):
         raise Decline("a rank is not known")
-    moved: dict[Value, Any] = {}
+    moved: dict[Value, Expression | Array] = {}
     reshaped = [
         leaf for leaf in leaves if leaf.shape == y.shape and leaf.producer and isinstance(leaf.producer.view, Regroup)
     ]
@@ -123,7 +137,7 @@ _right = generic.Transpose(Var("b"), ...).named("right")
 
 
 @rule(_BINARY(_left, _right).named("node"), numerics="exact", examples=[_AROUND])
-def transposed_operands(a: Value, b: Value, left: Node, right: Node, node: Node) -> Any:
+def transposed_operands(a: Value, b: Value, left: Node, right: Node, node: Node) -> Replacement:
     """f(Transpose(a), Transpose(b)) is Transpose(f(a, b)) for elementwise f, if the permutations are the same."""
     view = left.view
     if not isinstance(view, Permute) or view != right.view or left is right:
@@ -143,7 +157,7 @@ _EXPANDED = """g (float[n, 3] x, float[3] y) => (float[n, 3] z, float[n, 3] w) {
     numerics="exact",
     examples=[_EXPANDED],
 )
-def implied_broadcast(wide: Node, node: Node) -> Any:
+def implied_broadcast(wide: Node, node: Node) -> Replacement:
     """An elementwise op needs no Expand or ConstantOfShape before it, if broadcasting gives the same shape."""
     if not node.facts.elementwise or node.op in ("Clip", "PRelu", "PReLU") or len(node.inputs) < 2:
         raise Decline(f"{node} does not broadcast")

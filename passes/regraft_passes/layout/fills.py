@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Decline, Node, Spec, Value, generic, rule
+from regraft import Decline, Node, Replacement, Spec, Value, generic, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.producers import fill_number
 
@@ -34,7 +32,7 @@ _FULL = """g (float[n, m] x) => (float[n, m] y, int64[n, m] z) <float c = {16}> 
     numerics="exact",
     examples=[_FULL],
 )
-def computed_fill(fill: Node, node: Node) -> Any:
+def computed_fill(fill: Node, node: Node) -> Replacement:
     """Arithmetic on a ConstantOfShape and single numbers is a ConstantOfShape of the result."""
     operands = []
     for value in node.inputs:
@@ -57,7 +55,7 @@ _STARTED = """g (float[2, n, 1] x) => (float[2, 1, n, 1] y)
 
 
 @rule((op.LSTM | op.GRU | op.RNN)(...).named("layer"), numerics="exact", examples=[_STARTED])
-def zero_initial_state(layer: Node) -> Any:
+def zero_initial_state(layer: Node) -> Replacement:
     """An LSTM, GRU or RNN needs no initial state that is all zeros, since that is its default."""
     inputs = list(layer.inputs)
     inputs[_INITIAL_STATES] = [None if _is_all_zero(state) else state for state in inputs[_INITIAL_STATES]]

@@ -6,11 +6,10 @@ Those that replace Slices run last, because the patterns of fused ops are writte
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, Permute, Regroup, Value, Var, rule, shapes, siblings
+from regraft import Decline, Expression, Node, Permute, Regroup, Replacement, Value, Var, rule, shapes, siblings
 from regraft.dialects.onnx import op
 from regraft_passes.layout.slices import concat_axis, joined_indices, taken_range
 from regraft_passes.prelude.axes import is_along, shape_of
@@ -41,7 +40,7 @@ _ROLLED = """g (float[n, 5, 32] x) => (float[n, 5, 32] y) <int64[1] i0 = {0},
 
 
 @rule(op.Concat(op.Slice(x, ...), ...).named("concat"), numerics="exact", examples=[_ROLLED])
-def rolled(x: Value, concat: Node) -> Any:
+def rolled(x: Value, concat: Node) -> Replacement:
     """A Concat of Slices of x, such as a roll, is a Gather."""
     axis, indices = joined_indices(concat, x)
     _check_blocks(x, axis, _SMALLEST_ROLLED_BLOCK)
@@ -56,7 +55,7 @@ _REPEATED = """g (float[n, 2, 8] x) => (float[n, 6, 8] y) <int64[1] two = {2},
 
 
 @rule(op.Reshape(op.Expand(x, ...).named("wide"), ...).named("last"), numerics="exact", examples=[_REPEATED])
-def repeated(x: Value, wide: Node, last: Node) -> Any:
+def repeated(x: Value, wide: Node, last: Node) -> Replacement:
     """Repeating each index of an axis through an added axis, Expand and Reshape is a Gather."""
     if x.shape is None or x.producer is None or not isinstance(x.producer.view, Regroup | Permute) or len(x.uses) > 1:
         raise Decline("no layout op before it could take over dropping the added axis")
@@ -73,7 +72,7 @@ def repeated(x: Value, wide: Node, last: Node) -> Any:
 
 
 @rule(siblings(op.Slice(x, ...).named("cuts"), share=x), numerics="exact", examples=[_ROLLED])
-def slices_to_split(x: Value, cuts: list[Node]) -> Any:
+def slices_to_split(x: Value, cuts: list[Node]) -> Replacement:
     """Slices that cover one axis of x without gaps or overlaps are a Split."""
     return _split(x, cuts, [taken_range(node) for node in cuts])
 
@@ -85,7 +84,7 @@ _data = Var("x", where=lambda value: value.sizes is None)  # sizes have passes o
 
 
 @rule(siblings((op.Slice | op.Gather)(_data, ...).named("cuts"), share=_data), numerics="exact", examples=[_PICKED])
-def picks_to_split(x: Value, cuts: list[Node]) -> Any:
+def picks_to_split(x: Value, cuts: list[Node]) -> Replacement:
     """Gathers of adjacent indices, and Slices, that cover one axis of x without gaps or overlaps are a Split."""
     if all(node.op == "Slice" for node in cuts):
         raise Decline("none of them is a Gather")
@@ -104,7 +103,7 @@ def _gathered_range(gather: Node, x: Value) -> tuple[int, range]:
     return axis, runs[0]
 
 
-def _split(x: Value, cuts: list[Node], taken: list[tuple[int, range]]) -> Any:
+def _split(x: Value, cuts: list[Node], taken: list[tuple[int, range]]) -> list[Expression]:
     axis, order = taken[0][0], sorted(range(len(taken)), key=lambda i: taken[i][1].start)
     end = 0
     for cut_axis, indices in (taken[i] for i in order):
@@ -124,7 +123,7 @@ _JOINED = """g (float[4, n] x, bool[3] flags) => (float[3, n] y) <int64[2] parts
 
 
 @rule(op.Concat(op.Gather(_data, ...).named("first"), ...).named("concat"), numerics="exact", examples=[_JOINED])
-def joined_gathers(x: Value, first: Node, concat: Node) -> Any:
+def joined_gathers(x: Value, first: Node, concat: Node) -> Replacement:
     """A Concat of Gathers from x, along an axis of their indices, is one Gather of the joined indices."""
     indices = []
     for part in concat.inputs:
@@ -147,7 +146,7 @@ _OVERWRITTEN = """g (float[n, 2] x, float[n, 2] u, float[2, 3] v) => (float[n, 2
 
 
 @rule(op.ScatterND(x, Var("indices"), Var("updates")).named("scatter"), numerics="exact", examples=[_OVERWRITTEN])
-def whole_scatter(x: Value, indices: Value, updates: Value, scatter: Node) -> Any:
+def whole_scatter(x: Value, indices: Value, updates: Value, scatter: Node) -> Replacement:
     """A ScatterND that overwrites every element, in order, is its updates."""
     check_assigns(scatter)
     if shapes.product(shape_of(updates)) != shapes.product(shape_of(x)):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import FLOATS, Array, Const, Decline, DType, Node, Value, Var, rule
+from regraft import FLOATS, Array, Const, Decline, DType, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.regrouping import regroup
@@ -25,7 +23,7 @@ _SINGLE = """g (float[n, 1] x) => (float[n, 1] y, float[n] z, float[n, 1] w) <in
     numerics="exact",
     examples=[_SINGLE],
 )
-def reduce_of_one(x: Value, axes: Array | None, reduce: Node) -> Any:
+def reduce_of_one(x: Value, axes: Array | None, reduce: Node) -> Replacement:
     """A sum, mean, product, maximum or minimum along axes of size 1, or along none, is x. An L1 norm is Abs(x)."""
     if x.dtype not in FLOATS and reduce.op not in ("ReduceMax", "ReduceMin"):
         raise Decline("runtimes may reduce large integers as floats")
@@ -43,7 +41,7 @@ def reduce_of_one(x: Value, axes: Array | None, reduce: Node) -> Any:
 
 
 @rule((op.Softmax | op.LogSoftmax)(x).named("softmax"), numerics="rounding", examples=[_SINGLE])
-def softmax_of_one(x: Value, softmax: Node) -> Any:
+def softmax_of_one(x: Value, softmax: Node) -> Replacement:
     """Softmax over one element is x - x + 1, and LogSoftmax is x - x. So a NaN or an infinity still gives NaN."""
     onward = shape_of(x)[softmax.attribute("axis") :]
     if not onward or any(size != 1 for size in onward[: 1 if softmax.version >= _FIRST_SOFTMAX_OF_ONE_AXIS else None]):
@@ -58,7 +56,7 @@ _inner = _PLAIN(Var("x", dtype=(DType.F32, DType.F64)), Const("inner_axes", rank
 
 
 @rule(_PLAIN(_inner, Const("outer_axes", rank=1)).named("outer"), numerics="rounding", examples=[_TWICE])
-def reduce_pair(x: Value, inner_axes: Array, outer_axes: Array, inner: Node, outer: Node) -> Any:
+def reduce_pair(x: Value, inner_axes: Array, outer_axes: Array, inner: Node, outer: Node) -> Replacement:
     """Two sums, means, maxima or minima in a row are one, along the axes of both."""
     if inner.op != outer.op or inner.op == "ReduceProd" or not inner_axes.size or not outer_axes.size:
         raise Decline("the ops differ, a product could overflow elsewhere, or the axes are not stated")

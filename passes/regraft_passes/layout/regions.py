@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
-from regraft import Decline, Node, Permute, Regroup, Value, generic
+from regraft import Array, Decline, Expression, Node, Permute, Regroup, Value, generic
 from regraft_passes.layout import reordering
 from regraft_passes.layout.reordering import Order, data_of, has_one_number, inverse, is_data, is_plain, shape_in
 from regraft_passes.prelude.axes import shape_of
@@ -117,15 +116,15 @@ class Rebuilt:
         self._region = region
         self.transposes = 0  # how many the expressions so far hold
         self.unprepared: list[Value] = []  # the data that needs a node of its own to come into that order
-        self.values: dict[Value, Any] = {node.output: operand(node) for node in region.entries()}
-        self._from_outside: dict[tuple[Value, Order], Any] = {}
+        self.values: dict[Value, Expression] = {node.output: operand(node) for node in region.entries()}
+        self._from_outside: dict[tuple[Value, Order], Expression | Array] = {}
         for node in sorted(region.nodes, key=lambda node: node.position):
             order = region.nodes[node]
             call = reordering.reordered(node, order, {value: self._data(value, order) for value in data_of(node)})
             results = call.outputs(len(node.outputs)) if len(node.outputs) > 1 else [call]
             self.values.update(zip(node.outputs, results, strict=True))
 
-    def replacements(self) -> dict[Value, Any]:
+    def replacements(self) -> dict[Value, Expression]:
         """What takes the place of each value through which the region's results leave it."""
         region, found = self._region, {}
         for value, new in self.values.items():
@@ -145,14 +144,14 @@ class Rebuilt:
                 found[value] = self._transposed(new, shape, back)
         return found
 
-    def _data(self, value: Value, order: Order) -> Any:
+    def _data(self, value: Value, order: Order) -> Expression | Array:
         if self._region.orders.get(value) == order:
             return self.values[value]
         if (value, order) not in self._from_outside:
             self._from_outside[value, order] = self._brought_in(value, order)
         return self._from_outside[value, order]
 
-    def _brought_in(self, value: Value, order: Order) -> Any:
+    def _brought_in(self, value: Value, order: Order) -> Expression | Array:
         if has_one_number(value):
             return value
         is_private = all(reader in self._region.nodes for reader, _ in value.uses)
@@ -169,7 +168,7 @@ class Rebuilt:
             return self._transposed(regroup(value, value.shape or (), shape), shape, order)
         return regroup(value, value.shape or (), shape_in(value, order))
 
-    def _transposed(self, source: Any, shape: Shape, perm: Sequence[int]) -> Any:
+    def _transposed(self, source: Expression, shape: Shape, perm: Sequence[int]) -> Expression:
         if _keeps_order(shape, perm):
             try:
                 return regroup(source, shape, [shape[axis] for axis in perm])
@@ -191,7 +190,7 @@ def _keeps_order(shape: Shape, perm: Sequence[int]) -> bool:
     return is_plain([axis for axis in perm if shape[axis] != 1])
 
 
-def _measured(reader: Node, source: Any, back: Order) -> Any:
+def _measured(reader: Node, source: Expression, back: Order) -> Expression:
     """What a Shape or Size gave, from its operand in the new order."""
     if reader.output.rank == 0 or is_plain(back):
         return reader.with_inputs(source)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from regraft import Crop, Decline, Node, Value, generic, shapes
+from regraft import Array, Crop, Decline, Expression, Node, Value, generic, shapes
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.producers import operand
 
@@ -117,7 +117,7 @@ def _leading_cuts(node: Node) -> Mapping[int, tuple[Any, ...]] | None:
     return view.cuts if all(isinstance(item, int) for cut in view.cuts.values() for item in cut) else None
 
 
-def reordered_constant(value: Value, order: Order, depth: int = _LONGEST_EXPANSION) -> Any | None:
+def reordered_constant(value: Value, order: Order, depth: int = _LONGEST_EXPANSION) -> Expression | Array | None:
     """A constant in that order, or the nodes that expand a compact one. None if the value is neither."""
     if value.const is not None:
         array = value.const.array

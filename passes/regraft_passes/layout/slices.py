@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
-from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
+from regraft import Crop, Decline, Expression, Node, Replacement, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import SLICE_END
 
@@ -44,7 +43,7 @@ def concat_axis(node: Node) -> int:
     return int(node.attribute("axis", 0)) % node.output.rank
 
 
-def _sliced(source: Any, cuts: dict[int, tuple[int, int, int]]) -> Any:
+def _sliced(source: Expression, cuts: dict[int, tuple[int, int, int]]) -> Expression:
     if not cuts:
         return source
     starts, ends, steps = map(list, zip(*cuts.values(), strict=True))
@@ -52,7 +51,7 @@ def _sliced(source: Any, cuts: dict[int, tuple[int, int, int]]) -> Any:
 
 
 @rule(generic.Slice(generic.Slice(x, ...).named("first"), ...).named("second"), numerics="exact")
-def slice_pair(x: Value, first: Node, second: Node) -> Any:
+def slice_pair(x: Value, first: Node, second: Node) -> Replacement:
     """Two Slices in a row are one, if they cut different axes or both count forwards from the start of an axis."""
     cuts = constant_cuts(first)
     for axis, (start, end, step) in constant_cuts(second).items():
@@ -79,7 +78,7 @@ _SLICED = """g (float[n, 2] a, float[n, 3] b) => (float[n, 3] y)
 
 
 @rule(generic.Slice(generic.Concat(...).named("concat"), ...).named("node"), numerics="exact", examples=[_SLICED])
-def slice_of_concat(concat: Node, node: Node) -> Any:
+def slice_of_concat(concat: Node, node: Node) -> Replacement:
     """A Slice that takes back exactly one part of a Concat is that part."""
     view, axis, shape = node.view, concat_axis(concat), concat.output.shape
     if isinstance(view, Crop) and shape and view.cuts.keys() == {axis} and view.cuts[axis][2] == 1:
@@ -99,7 +98,7 @@ _NESTED = """g (float[n, 2] a, float[n, 0] b) => (float[n, 6] y) {
 
 
 @rule(generic.Concat(...).named("concat"), numerics="exact", examples=[_NESTED])
-def flat_concat(concat: Node) -> Any:
+def flat_concat(concat: Node) -> Replacement:
     """A Concat drops its empty parts, and takes over the parts of a Concat on the same axis that only it reads."""
     axis = concat_axis(concat)
     parts: list[Value | None] = []
@@ -144,7 +143,7 @@ def joined_indices(concat: Node, source: Value) -> tuple[int, list[int]]:
 
 
 @rule(generic.Concat(generic.Slice(x, ...), ...).named("concat"), numerics="exact", examples=[_REJOINED])
-def concat_of_slices(x: Value, concat: Node) -> Any:
+def concat_of_slices(x: Value, concat: Node) -> Replacement:
     """A Concat of adjacent Slices of x is one Slice, or x."""
     axis, indices = joined_indices(concat, x)
     if not indices or indices != list(range(indices[0], indices[-1] + 1)):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Array, Decline, DType, Node, Value, Var, rule
+from regraft import Array, Decline, DType, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.constants import rounds
@@ -42,7 +40,7 @@ _uniform = Var("uniform", where=lambda value: value.const is None and _may_be_un
     numerics="exact",
     examples=[_MASKED],
 )
-def uniform_operand(uniform: Value, other: Value, node: Node) -> Any:
+def uniform_operand(uniform: Value, other: Value, node: Node) -> Replacement:
     """A computed operand that holds one number is that number, if the other operand has the result's shape."""
     if other.shape is None or other.shape != node.output.shape:
         raise Decline(f"the shape of the result may depend on {uniform}")
@@ -52,7 +50,7 @@ def uniform_operand(uniform: Value, other: Value, node: Node) -> Any:
 
 
 @rule(op.Where(...).named("node"), numerics="exact", examples=[_MASKED])
-def uniform_condition(node: Node) -> Any:
+def uniform_condition(node: Node) -> Replacement:
     """A Where whose condition is the same everywhere is the operand that it chooses, if that has the result's shape."""
     flag = _number_in(operand(node), [])
     if flag is None:
@@ -73,7 +71,7 @@ _ATTENDED = """<ir_version: 11, opset_import: ["": 23]>
     numerics="rounding",
     examples=[_ATTENDED],
 )
-def idle_mask(q: Value, k: Value, mask: Value, node: Node) -> Any:
+def idle_mask(q: Value, k: Value, mask: Value, node: Node) -> Replacement:
     """An Attention needs no mask that is all true, or all zeros, if that covers every key."""
     number = _number_in(mask, [])
     if number is None or bool(number) != (mask.dtype is DType.BOOL):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Array, Decline, DType, Node, Value, Var, rule, shapes
+from regraft import Array, Decline, DType, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.layout.regions import permutation
 from regraft_passes.layout.reordering import has_one_number, is_cheap_to_copy
@@ -29,7 +27,7 @@ _TWICE = """g (int8[n, 3] x) => (float[n, 3] y) <float s = {0.1}, int8 z = {3}> 
 
 
 @rule((REGROUPS | op.Transpose)(_EXPANDED, ...).named("node"), numerics="exact", examples=[_CHAINS])
-def rearranged_codes(codes: Value, dequantize: Node, node: Node) -> Any:
+def rearranged_codes(codes: Value, dequantize: Node, node: Node) -> Replacement:
     """A Transpose or reshape of a dequantized weight is done to its integers, ahead of time."""
     array = _known_codes(codes, dequantize)
     if dequantize.facts.axes is None:

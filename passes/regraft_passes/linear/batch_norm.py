@@ -6,11 +6,25 @@ A scale or shift has the label `arithmetic`, unless the pattern gives it another
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, Var, convert, per_channel, rule, through
+from regraft import (
+    FLOATS,
+    Array,
+    Const,
+    Decline,
+    DType,
+    Expression,
+    Node,
+    Path,
+    Replacement,
+    Value,
+    Var,
+    convert,
+    per_channel,
+    rule,
+    through,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.prelude import layers
 from regraft_passes.prelude.affine import (
@@ -27,7 +41,7 @@ from regraft_passes.prelude.onnxruntime import check_movable
 x = Var("x", dtype=FLOATS)
 
 
-def _normalized(source: Any) -> Any:
+def _normalized(source: Expression) -> Expression:
     """The pattern of a BatchNormalization on `source`, with the labels norm, gamma, beta, mean and variance."""
     parameters = (Const(name, rank=1) for name in ("gamma", "beta", "mean", "variance"))
     return op.BatchNormalization(source, *parameters).named("norm")
@@ -68,7 +82,7 @@ _views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze
 
 
 @rule(_normalized(through(layers.layer(x), _views, name="path", at_most=2)), numerics="rounding")
-def batch_norm_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, norm: Node) -> Any:
+def batch_norm_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, norm: Node) -> Replacement:
     """BatchNormalization(layer(x, w, b)) is layer(x, w * s, b * s + t), if the norm scales by s and shifts by t."""
     if layer.op == "MatMul" and b is None and x.rank != 2:
         raise Decline("the MatMul has no bias to take the shift")
@@ -76,7 +90,7 @@ def batch_norm_after_layer(x: Value, w: Array, b: Array | None, layer: Node, pat
 
 
 @rule(layers.layer(_normalized(x)), numerics="rounding")
-def batch_norm_before_layer(x: Value, w: Array, b: Array | None, layer: Node, norm: Node) -> Any:
+def batch_norm_before_layer(x: Value, w: Array, b: Array | None, layer: Node, norm: Node) -> Replacement:
     """layer(BatchNormalization(x), w, b) is layer(x, w * s, b + w t) for a norm x * s + t, if it pads nothing."""
     check_not_quantized(x)
     if layer.op == "MatMul" and b is None and x.rank != 2:
@@ -87,7 +101,7 @@ def batch_norm_before_layer(x: Value, w: Array, b: Array | None, layer: Node, no
 @rule(scaled_or_shifted(_normalized(x)), numerics="rounding")
 def step_after_batch_norm(
     x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, arithmetic: Node
-) -> Any:
+) -> Replacement:
     """BatchNormalization(x, gamma, beta) * s + t is BatchNormalization(x, gamma * s, beta * s + t)."""
     scale, shift = _per_channel(Affine.of(arithmetic), norm.output)
     wide_gamma, wide_beta, _, _ = _parameters(norm)
@@ -98,7 +112,7 @@ def step_after_batch_norm(
 @rule(_normalized(scaled_or_shifted(x)), numerics="rounding")
 def step_before_batch_norm(
     x: Value, gamma: Array, beta: Array, mean: Array, variance: Array, norm: Node, arithmetic: Node
-) -> Any:
+) -> Replacement:
     """BatchNormalization(x * s + t, gamma, mean) is BatchNormalization(x, gamma * s, (mean - t) / s)."""
     check_movable(arithmetic)
     scale, shift = _per_channel(Affine.of(arithmetic), x)

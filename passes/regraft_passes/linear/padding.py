@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, Node, Value, Var, rule, shapes
+from regraft import FLOATS, Array, Const, Decline, Expression, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 
 
-def _padded(x: Any) -> Any:
+def _padded(x: Any) -> Expression:
     """The rules take the labels x, pads, fill and axes from this pattern."""
     return op.Pad(x, Const("pads", rank=1), Const("fill", optional=True), Const("axes", optional=True), mode="constant")
 
@@ -34,7 +34,7 @@ def _example(fill: str, reader: str) -> str:
 )
 def pad_into_conv(
     x: Value, pads: Array, fill: Array | None, axes: Array | None, w: Value, b: Value | None, conv: Node
-) -> Any:
+) -> Replacement:
     """Conv(Pad(x)) is a Conv with more padding, if the Pad adds zeros around the spatial axes."""
     _check_fill(fill, 0)
     return conv.with_inputs(x, w, b, pads=_total_pads(conv, x, pads, axes), auto_pad=None)
@@ -48,7 +48,7 @@ _INTEGER_CONV = """g (uint8[n, 1, 2, 3] x) => (int32[n, 1, 3, 3] y)
 @rule(
     (op.ConvInteger | op.QLinearConv)(_padded(Var("x")), ...).named("conv"), numerics="exact", examples=[_INTEGER_CONV]
 )
-def pad_into_integer_conv(x: Value, pads: Array, fill: Array | None, axes: Array | None, conv: Node) -> Any:
+def pad_into_integer_conv(x: Value, pads: Array, fill: Array | None, axes: Array | None, conv: Node) -> Replacement:
     """A ConvInteger or QLinearConv takes in a Pad that fills with its input's zero point, as its own padding does."""
     zero_point = (*conv.inputs, None)[2]
     if zero_point is not None and (zero_point.const is None or zero_point.const.size != 1):
@@ -62,7 +62,7 @@ def pad_into_integer_conv(x: Value, pads: Array, fill: Array | None, axes: Array
     numerics="rounding",
     examples=[_example("0", "AveragePool<kernel_shape=[3]>(wide)")],
 )
-def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Any:
+def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Replacement:
     """AveragePool(Pad(x)) is an AveragePool that counts its padding, if the Pad adds zeros.
 
     A pool that has padding which it does not count stays.
@@ -74,7 +74,7 @@ def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array
 
 
 @rule(op.MaxPool(_pad).named("pool"), numerics="exact", examples=[_example("-inf", "MaxPool<kernel_shape=[3]>(wide)")])
-def pad_into_max_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Any:
+def pad_into_max_pool(x: Value, pads: Array, fill: Array | None, axes: Array | None, pool: Node) -> Replacement:
     """MaxPool(Pad(x)) is a MaxPool with more padding, if the Pad adds -inf. Zeros could be the maximum of a window."""
     _check_fill(fill, -np.inf)
     if len(pool.outputs) > 1:

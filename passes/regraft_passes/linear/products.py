@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Decline, Node, Permute, Value, Var, rule, shapes
+from regraft import Decline, Node, Permute, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.layers import check_not_quantized
@@ -17,7 +15,7 @@ c = Var("c", optional=True)
 
 
 @rule((op.MatMul | op.Gemm)(a, b).named("product") + Var("c", rank={0, 1, 2}), numerics="rounding")
-def product_plus_term(a: Value, b: Value, c: Value, product: Node) -> Any:
+def product_plus_term(a: Value, b: Value, c: Value, product: Node) -> Replacement:
     """MatMul(a, b) + c is Gemm(a, b, c) for float matrices, if c does not make the result larger."""
     check_not_quantized(a, b)
     if shapes.broadcast_shapes([product.output.shape, c.shape]) != product.output.shape:
@@ -30,7 +28,7 @@ def product_plus_term(a: Value, b: Value, c: Value, product: Node) -> Any:
     | (op.MatMul | op.Gemm)(a, op.Transpose(b).named("transpose"), ...).named("product"),
     numerics="rounding",
 )
-def transpose_into_gemm(a: Value, b: Value, transpose: Node, product: Node) -> Any:
+def transpose_into_gemm(a: Value, b: Value, transpose: Node, product: Node) -> Replacement:
     """A product of float matrices, one of which is transposed, is a Gemm with transA or transB."""
     check_not_quantized(a, b)
     if transpose.view != Permute((1, 0)):
@@ -58,7 +56,9 @@ _rows = (op.Reshape | op.Flatten)(Var("x", dtype=GEMM_TYPES), ...).named("flatte
         }"""
     ],
 )
-def product_of_flattened(x: Value, b: Value, c: Value | None, flatten: Node, product: Node, restore: Node) -> Any:
+def product_of_flattened(
+    x: Value, b: Value, c: Value | None, flatten: Node, product: Node, restore: Node
+) -> Replacement:
     """A Gemm between a Reshape of x to rows and a Reshape that restores its leading axes is MatMul(x, b) + c."""
     check_not_quantized(x, b)
     if not x.shape or not b.shape or flatten.output.rank != 2 or x.shape[-1] != b.shape[0]:
@@ -82,7 +82,7 @@ _of_regrouped = op.MatMul(REGROUPS(Var("a"), ...).named("left"), REGROUPS(Var("b
 
 
 @rule(REGROUPS(_of_regrouped, ...).named("restore"), numerics="rounding", examples=[_BATCHED])
-def product_of_regrouped(a: Value, b: Value, left: Node, right: Node, restore: Node) -> Any:
+def product_of_regrouped(a: Value, b: Value, left: Node, right: Node, restore: Node) -> Replacement:
     """A MatMul needs no reshapes that join the batch axes of both operands and part them again in the result."""
     check_not_quantized(a, b)
     first, second, rows, columns = map(shape_of, (a, b, left.output, right.output))

@@ -6,11 +6,23 @@ A scale or shift has the label `arithmetic`, unless the pattern gives it another
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, Node, Path, Value, Var, convert, per_channel, rule, through
+from regraft import (
+    FLOATS,
+    Array,
+    Const,
+    Decline,
+    Node,
+    Path,
+    Replacement,
+    Value,
+    Var,
+    convert,
+    per_channel,
+    rule,
+    through,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.prelude import layers
 from regraft_passes.prelude.affine import Affine, check_range, merged_terms, scaled, scaled_or_shifted, shifted
@@ -23,7 +35,7 @@ _views = op.Transpose | op.Reshape | op.Squeeze | op.Unsqueeze | op.Flatten
 
 
 @rule(scaled(through(layers.layer(x), _views, name="path", at_most=4)), numerics="rounding")
-def scale_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, arithmetic: Node) -> Any:
+def scale_after_layer(x: Value, w: Array, b: Array | None, layer: Node, path: Path, arithmetic: Node) -> Replacement:
     """layer(x, w, b) * s is layer(x, w * s, b * s), if s varies along the output channels only; also past views."""
     affine = Affine.of(arithmetic)
     if affine.scale is not None and (affine.scale <= 0).any():
@@ -35,7 +47,7 @@ _with_bias = (op.Conv | op.ConvTranspose | op.Gemm)(x, Var("w"), Const("b", opti
 
 
 @rule(shifted(_with_bias), numerics="rounding")
-def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, arithmetic: Node) -> Any:
+def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, arithmetic: Node) -> Replacement:
     """layer(x, w, b) + t is layer(x, w, b + t), if t varies along the output channels only."""
     check_not_quantized(x, w)
     layers.check_matrix_gemm(layer)
@@ -50,7 +62,7 @@ def shift_after_layer(x: Value, w: Value, b: Array | None, layer: Node, arithmet
 
 
 @rule(layers.layer(scaled_or_shifted(x)), numerics="rounding")
-def step_before_layer(x: Value, w: Array, b: Array | None, layer: Node, arithmetic: Node) -> Any:
+def step_before_layer(x: Value, w: Array, b: Array | None, layer: Node, arithmetic: Node) -> Replacement:
     """layer(x * s + t, w, b) is layer(x, w * s, b + w t); with a shift, only if the layer pads nothing."""
     check_movable(arithmetic)
     check_not_quantized(x)
@@ -65,7 +77,7 @@ _padded = (op.Conv | op.ConvTranspose)(shifted(scaled(x, "first"), "second"), _w
 
 
 @rule(_padded.named("layer"), numerics="rounding")
-def scale_past_shift(x: Value, w: Array, b: Array | None, layer: Node, first: Node, second: Node) -> Any:
+def scale_past_shift(x: Value, w: Array, b: Array | None, layer: Node, first: Node, second: Node) -> Replacement:
     """Conv(x * s + t, w) is Conv(x + t / s, w * s): where padding keeps the shift out, the scale still goes in."""
     check_movable(first)
     check_not_quantized(x)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Const, Decline, DType, Match, Value, Var, rule, siblings
+from regraft import Array, Const, Decline, DType, Expression, Match, Replacement, Value, Var, rule, siblings
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.layers import check_not_quantized
 from regraft_passes.prelude.producers import has_constant_operand
@@ -24,12 +24,12 @@ x = Var("x", dtype=DType.F32)
 _product = op.MatMul(x, Const("weights", rank=2, where=_is_small))
 
 
-def _split(joined: Any, weights: list[Array]) -> Any:
+def _split(joined: Any, weights: list[Array]) -> Expression:
     return op.Split(joined, [weight.shape[1] for weight in weights], axis=-1)
 
 
 @rule(siblings(_product + Const("biases", rank=1), share=x), numerics="rounding")
-def biased_siblings(x: Value, weights: list[Array], biases: list[Array]) -> Any:
+def biased_siblings(x: Value, weights: list[Array], biases: list[Array]) -> Replacement:
     """Several MatMul(x, w) + b on one x are a Split of one product, with the weights and the biases side by side."""
     check_not_quantized(x)
     if any(bias.shape != weight.shape[1:] for weight, bias in zip(weights, biases, strict=True)):
@@ -38,7 +38,7 @@ def biased_siblings(x: Value, weights: list[Array], biases: list[Array]) -> Any:
 
 
 @rule(siblings(_product, share=x, at_least=3), numerics="rounding")
-def plain_siblings(x: Value, weights: list[Array], match: Match) -> Any:
+def plain_siblings(x: Value, weights: list[Array], match: Match) -> Replacement:
     """Three or more MatMul(x, w) on one x are a Split of one product, with the weights side by side."""
     check_not_quantized(x)
     if sum(map(_gets_bias, match.results)) > 1:

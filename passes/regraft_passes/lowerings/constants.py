@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from regraft import Array, Decline, Node, Pass, RegraftError, Tensor, TensorType, Value, rule, shapes
+from regraft import Array, Decline, Node, Pass, RegraftError, Replacement, Tensor, TensorType, Value, rule, shapes
 from regraft_passes.prelude.constants import check_loads, known_sizes, rounds
 
 _MOST_NODES = 256  # so that looking upstream from each refused node of a deep model takes bounded time
@@ -51,7 +50,7 @@ def _is_constant(node: Node) -> bool:
 
 
 @rule(_is_constant, numerics="exact", lowers=True, examples=[_MASK])
-def constant_result(node: Node) -> Any:
+def constant_result(node: Node) -> Replacement:
     """A node that depends only on constants and known sizes becomes its result, whatever that adds to the file.
 
     Where an op only approximates, as Log does, the result is the one that the format's runtime computes.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, DType, Node, Pass, Value, Var, rule
+from regraft import Decline, DType, Expression, Node, Pass, Replacement, Value, Var, rule
 from regraft.dialects.onnx import expand_call, op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.constants import rounds
@@ -37,7 +37,7 @@ def _is_call(node: Node) -> bool:
 
 
 @rule(_is_call, numerics="exact", formats=["onnx"], lowers=True, examples=[_CALL])
-def local_function(node: Node) -> Any:
+def local_function(node: Node) -> Replacement:
     """A call of a local function becomes that function's nodes."""
     if node.bodies:
         raise Decline("it takes a graph as an attribute")
@@ -69,7 +69,7 @@ def _is_defined_up_to_rounding(node: Node) -> bool:
 
 
 @rule(_is_defined_exactly, numerics="exact", formats=["onnx"], lowers=True, examples=[_SHRINK])
-def exact_definition(node: Node) -> Any:
+def exact_definition(node: Node) -> Replacement:
     """An op that only moves, picks or compares becomes the function by which ONNX defines it."""
     if node.op in ("Shrink", "ThresholdedRelu") and node.output.dtype is not DType.F32:
         raise Decline(f"its function rounds the threshold to {node.output.dtype}, and the runtime works in float32")
@@ -77,13 +77,13 @@ def exact_definition(node: Node) -> Any:
 
 
 @rule(_is_defined_up_to_rounding, numerics="rounding", formats=["onnx"], lowers=True, examples=[_GELU])
-def definition(node: Node) -> Any:
+def definition(node: Node) -> Replacement:
     """Any other op that ONNX defines by a function becomes that function."""
     return expand_call(node)
 
 
 @rule(op.Attention(Var("query"), ...).named("node"), numerics="rounding", lowers=True, examples=[_ATTENTION])
-def attention_definition(node: Node) -> Any:
+def attention_definition(node: Node) -> Replacement:
     """An Attention becomes its function. As in ONNX Runtime, a row that the lowest number masks wholly gives zeros."""
     if node.version not in ATTENTION_OPSETS:
         return expand_call(node)
@@ -96,7 +96,7 @@ def attention_definition(node: Node) -> Any:
     if mask is None or mask.dtype is None or not mask.dtype.is_float:
         return expand_call(node)
     # The function gives zeros only where the whole row is -inf.
-    strict = op.Where(op.Equal(mask, mask.dtype.limits[0]), -math.inf, mask)
+    strict: Expression = op.Where(op.Equal(mask, mask.dtype.limits[0]), -math.inf, mask)
     if mask.weight is None or not (mask.weight.array < math.inf).all():
         strict = _where_visible(strict, mask, node)
     first, *_ = node.with_inputs(query, key, value, strict, *rest).outputs(len(node.outputs))
@@ -105,7 +105,7 @@ def attention_definition(node: Node) -> Any:
     return expand_call(twin)
 
 
-def _where_visible(terms: Any, mask: Value, node: Node) -> Any:
+def _where_visible(terms: Expression, mask: Value, node: Node) -> Expression:
     """The kernel ignores the mask at the keys that it hides itself. The function would add -inf to an inf there."""
     query, _, _, _, past, _, lengths, *_ = [*node.inputs, None, None, None]
     if lengths is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, Const, Decline, DType, Node, Pass, Value, Var, rule, shapes
+from regraft import FLOATS, Const, Decline, DType, Expression, Node, Pass, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import SLICE_END, shape_of
 from regraft_passes.prelude.producers import operand
@@ -36,13 +36,13 @@ def _optional(node: Node, index: int) -> Value | None:
     numerics="exact",
     lowers=True,
 )
-def shape_as_slice(x: Value, node: Node) -> Any:
+def shape_as_slice(x: Value, node: Node) -> Replacement:
     """A Shape with `start` or `end` is a Slice of all sizes."""
     return op.Slice(op.Shape(x), [node.attribute("start")], [node.attribute("end", SLICE_END)])
 
 
 @rule(op.Reshape(x, Var("target"), allowzero=1).named("node"), numerics="exact", lowers=True)
-def reshape_without_allowzero(x: Value, target: Value, node: Node) -> Any:
+def reshape_without_allowzero(x: Value, target: Value, node: Node) -> Replacement:
     """Without `allowzero`, a 0 in the target copies a size, so x first gets an empty axis at each such place."""
     rank = len(shape_of(node.output))
     sizes = target.sizes or (None,) * rank
@@ -63,7 +63,7 @@ def _is_copied(size: shapes.Dim | None, own: shapes.Dim | None) -> bool:
     return size is not None and own is not None and shapes.zero_implies_zero(size, own)
 
 
-def _without_wildcard(x: Value, target: Value, wildcards: list[int], node: Node) -> Any:
+def _without_wildcard(x: Value, target: Value, wildcards: list[int], node: Node) -> Expression:
     """Beside a 0, ONNX Runtime finds a -1 from the sizes that are not 0, and does so only with `allowzero`."""
     shape = shape_of(node.output)
     if len(wildcards) == 1 and isinstance(size := shape[wildcards[0]], int) and size:
@@ -75,7 +75,7 @@ def _without_wildcard(x: Value, target: Value, wildcards: list[int], node: Node)
 
 
 @rule(op.Hardmax(x, axis=lambda axis: axis != -1).named("node"), numerics="exact", lowers=True)
-def hardmax_along_last_axis(x: Value, node: Node) -> Any:
+def hardmax_along_last_axis(x: Value, node: Node) -> Replacement:
     """A Hardmax along another axis is one along the last, between two Transposes."""
     if node.version < 13:
         raise Decline("before opset 13, it works on several axes at once")
@@ -97,7 +97,7 @@ def _reduces_nothing(node: Node) -> bool:
     lowers=True,
     examples=["g (float[n, 3] x) => (float[n, 3] y) { s = ReduceSum<noop_with_empty_axes = 1>(x) y = Neg(s) }"],
 )
-def reduction_over_no_axes(node: Node) -> Any:
+def reduction_over_no_axes(node: Node) -> Replacement:
     """A sum, mean, product, minimum or maximum over no axes is its operand."""
     return operand(node)
 
@@ -106,18 +106,18 @@ _extreme = op.ReduceMin | op.ReduceMax
 
 
 @rule(_extreme(Var("x", dtype=DType.BOOL), ...).named("node"), numerics="exact", lowers=True)
-def boolean_reduction_as_integers(x: Value, node: Node) -> Any:
+def boolean_reduction_as_integers(x: Value, node: Node) -> Replacement:
     """Whether any or all elements are true is whether their maximum or minimum, as an integer, is positive."""
     return op.Greater(node.with_inputs(op.Cast(x, to=DType.I32), *node.inputs[1:]), np.int32(0))
 
 
 @rule(op.Pad(Var("x", dtype=DType.BOOL), ...).named("node"), numerics="exact", lowers=True)
-def boolean_pad_as_integers(node: Node) -> Any:
+def boolean_pad_as_integers(node: Node) -> Replacement:
     """Booleans are padded as integers."""
     return _computed_in(DType.I32, node)
 
 
-def _computed_in(wide: DType, node: Node) -> Any:
+def _computed_in(wide: DType, node: Node) -> Expression:
     own = operand(node).dtype
     widened = (op.Cast(value, to=wide) if value and value.dtype is own else value for value in node.inputs)
     return op.Cast(node.with_inputs(*widened), to=own)
@@ -134,7 +134,7 @@ def _has_short_integers(node: Node) -> bool:
     lowers=True,
     examples=["g (uint8[n, 3] x, uint8[3] z) => (uint8[n, 3] y) { p = Mul(x, z) y = Max(p, z) }"],
 )
-def short_integers_widened(node: Node) -> Any:
+def short_integers_widened(node: Node) -> Replacement:
     """An op on integers of 8 or 16 bits works in a wider type. The Cast back wraps around as the op would."""
     x = operand(node)
     if node.op.startswith("Reduce") and not all(shapes.differ(size, 0) for size in shape_of(x)):
@@ -145,7 +145,7 @@ def short_integers_widened(node: Node) -> Any:
 
 
 @rule(op.IsInf(Var("x", dtype=DType.F16)).named("node"), numerics="exact", lowers=True)
-def infinity_test_widened(x: Value, node: Node) -> Any:
+def infinity_test_widened(x: Value, node: Node) -> Replacement:
     """A float16 is infinite if it is so as a float32."""
     return node.with_inputs(op.Cast(x, to=DType.F32))
 
@@ -164,7 +164,7 @@ def _is_mixed_power(node: Node) -> bool:
     lowers=True,
     examples=["g (float[n, 3] x) => (float[n, 3] y) <int64[3] e = {2, -1, 5}> { y = Pow(x, e) }"],
 )
-def power_of_one_type(node: Node) -> Any:
+def power_of_one_type(node: Node) -> Replacement:
     """The exponent takes the type of the base if that holds it. Otherwise both become float64."""
     base, exponent = operand(node), operand(node, 1)
     assert base.dtype is not None
@@ -182,7 +182,7 @@ def power_of_one_type(node: Node) -> Any:
     lowers=True,
     examples=["g (int64[n, 3] x) => (int64[n, 3] y) <int64 e = {3}> { y = Pow(x, e) }"],
 )
-def integer_cube_as_products(x: Value, exponent: Any) -> Any:
+def integer_cube_as_products(x: Value, exponent: Any) -> Replacement:
     """The cube of an integer is x * x * x. ONNX Runtime computes higher powers in float64, which gives other digits."""
     if exponent.size != 1 or exponent.item() != 3:
         raise Decline("the exponent is not 3")
@@ -197,7 +197,7 @@ def integer_cube_as_products(x: Value, exponent: Any) -> Any:
         "g (float[n, 2, 3, 4] x) => (float[n, 2, 6, 6] y) <float[2] s = {1.5, 2}> { y = Resize<axes = [3, 2]>(x, , s) }"
     ],
 )
-def resize_all_axes(x: Value, node: Node) -> Any:
+def resize_all_axes(x: Value, node: Node) -> Replacement:
     """A Resize of some axes is one of all axes, which leaves the others as they are."""
     scales, sizes = _optional(node, 2), _optional(node, 3)
     if sizes is not None and node.attribute("keep_aspect_ratio_policy") != "stretch":
@@ -210,7 +210,7 @@ def resize_all_axes(x: Value, node: Node) -> Any:
     return node.with_inputs(x, None, _spread(scales, np.ones(rank, np.float32), axes, rank), axes=None)
 
 
-def _spread(given: Any, others: Any, axes: Any, rank: int) -> Any:
+def _spread(given: Any, others: Any, axes: Any, rank: int) -> Expression:
     """A vector that has the given elements at `axes`, and those of `others` elsewhere."""
     places = np.arange(rank)
     places[list(axes)] = rank + np.arange(len(axes))
@@ -226,7 +226,7 @@ def _spread(given: Any, others: Any, axes: Any, rank: int) -> Any:
         y = Resize<mode = "linear", coordinate_transformation_mode = "half_pixel_symmetric">(x, , s) }"""
     ],
 )
-def symmetric_resize_as_half_pixel(x: Value, node: Node) -> Any:
+def symmetric_resize_as_half_pixel(x: Value, node: Node) -> Replacement:
     """`half_pixel_symmetric` is `half_pixel` where each scale gives a whole number of pixels."""
     scales, shape = _optional(node, 2), shape_of(x)
     if node.attribute("mode") == "nearest":
@@ -245,7 +245,7 @@ def symmetric_resize_as_half_pixel(x: Value, node: Node) -> Any:
     lowers=True,
     examples=["g (float[n, 3] x) => (float[n, 6] y) <int64[2] p = {1, 2}, int64[1] a = {-1}> { y = Pad(x, p, , a) }"],
 )
-def pad_all_axes(x: Value, pads: Value, fill: Value | None, axes: Any, node: Node) -> Any:
+def pad_all_axes(x: Value, pads: Value, fill: Value | None, axes: Any, node: Node) -> Replacement:
     """A Pad of some axes is one of all axes, with zeros for the others."""
     rank = len(shape_of(x))
     places = [side + axis % rank for side in (0, rank) for axis in axes.tolist()]
@@ -258,11 +258,11 @@ def pad_all_axes(x: Value, pads: Value, fill: Value | None, axes: Any, node: Nod
     lowers=True,
     examples=['g (float[2, 3] x) => (float[3, 8] y) <int64[4] p = {0, 1, 1, 4}> { y = Pad<mode = "wrap">(x, p) }'],
 )
-def wrap_as_concat(x: Value, pads: Any) -> Any:
+def wrap_as_concat(x: Value, pads: Any) -> Replacement:
     """A Pad that wraps around puts the end of each axis before it, and the start behind it."""
     if (pads < 0).any():
         raise Decline("it also crops")
-    result: Any = x
+    result: Expression = x
     for axis, (size, before, after) in enumerate(zip(shape_of(x), *pads.reshape(2, -1).tolist(), strict=True)):
         if not before and not after:
             continue
@@ -285,7 +285,7 @@ def wrap_as_concat(x: Value, pads: Any) -> Any:
         "g (float[2, 3, 4] x) => (float[2, 4] y) <int64[2, 1] i = {2, -3}> { y = GatherND<batch_dims = 1>(x, i) }"
     ],
 )
-def gather_without_batches(x: Value, indices: Value, node: Node) -> Any:
+def gather_without_batches(x: Value, indices: Value, node: Node) -> Replacement:
     """A GatherND with `batch_dims` is one without, whose indices start with their own place in the batch."""
     rank, count = len(shape_of(indices)), node.attribute("batch_dims")
     if shape_of(x)[:count] != shape_of(indices)[:count]:
@@ -310,7 +310,7 @@ _COMBINATIONS = {"add": op.Add, "mul": op.Mul}
         y = ScatterND<reduction = "add">(x, i, u) }"""
     ],
 )
-def scatter_without_reduction(x: Value, indices: Any, y: Value, node: Node) -> Any:
+def scatter_without_reduction(x: Value, indices: Any, y: Value, node: Node) -> Replacement:
     """Where no index repeats, a scatter that adds or multiplies is a gather, that op, and a plain scatter."""
     is_nd, axis, shape = node.op == "ScatterND", node.attribute("axis"), shape_of(x)
     places = indices
@@ -346,7 +346,7 @@ def _quantizes_channels(node: Node) -> bool:
         y = QuantizeLinear(x, s, z) }"""
     ],
 )
-def quantize_with_one_scale(node: Node) -> Any:
+def quantize_with_one_scale(node: Node) -> Replacement:
     """With a scale for each channel, QuantizeLinear is round(x / scale) + zero point, quantized with the scale 1."""
     x, scale, zero, dtype = operand(node), operand(node, 1), _optional(node, 2), node.output.dtype
     if x.dtype is not DType.F32 or scale.dtype is not DType.F32 or dtype not in (DType.I8, DType.U8):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import INTEGERS, Array, Const, Decline, DType, Node, Pass, Value, Var, rule
+from regraft import INTEGERS, Array, Const, Decline, DType, Expression, Node, Pass, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.opencv.checks import BROADCASTING, ELEMENTWISE, REDUCTIONS, clashing_constants
 from regraft_passes.opencv.misreadings import misread_operand
@@ -22,7 +22,7 @@ def _is_misread(node: Node) -> bool:
 
 
 @rule(_is_misread, numerics="exact", lowers=True, examples=["g (float[2, 3] x) => (y) { d = Div(x, x) y = Erf(d) }"])
-def keep_apart(node: Node) -> Any:
+def keep_apart(node: Node) -> Replacement:
     """An Identity between two nodes keeps OpenCV from fusing them."""
     misread = misread_operand(node)
     return node.with_inputs(*(op.Identity(value) if value is misread else value for value in node.inputs))
@@ -36,7 +36,7 @@ _TIED = "g (float[2] x) => (y) <float[2] w = {1, 2}> { a = Add(x, w) y = MatMul(
 
 
 @rule(_shares_constant, numerics="exact", lowers=True, examples=[_TIED])
-def own_constants(node: Node) -> Any:
+def own_constants(node: Node) -> Replacement:
     """A node can have copies of the constants that it shares."""
     shared = clashing_constants(node)
     call = node.with_inputs(*(value.const if value and value in shared else value for value in node.inputs))
@@ -53,7 +53,7 @@ def _has_vector(node: Node) -> bool:
 
 
 @rule(_has_vector, numerics="exact", lowers=True, examples=["g (float[3] x, float[2, 3] z) => (y) { y = Add(x, z) }"])
-def elementwise_on_rows(node: Node) -> Any:
+def elementwise_on_rows(node: Node) -> Replacement:
     """An elementwise op gives the same numbers if its vectors and scalars are matrices of one row."""
     count = len(node.inputs) if node.op in BROADCASTING else 1
     rows = [_with_two_axes(operand(node, index), node) for index in range(count)]
@@ -65,7 +65,7 @@ def _with_two_axes(value: Value, node: Node) -> Value:
     return reshaped(value, (1,) * (2 - len(shape)) + shape, node)
 
 
-def _shaped_like_result(expr: Any, node: Node) -> Any:
+def _shaped_like_result(expr: Expression, node: Node) -> Expression:
     """OpenCV comes to a scalar only by a reduction, which here has one element to choose from."""
     value, shape = built(expr, node), fixed_shape(node.output)
     if shape:
@@ -81,7 +81,7 @@ def _runs_along_vector(node: Node) -> bool:
 @rule(
     _runs_along_vector, numerics="exact", lowers=True, examples=["g (float[3] x) => (y) { y = Concat<axis=-1>(x, x) }"]
 )
-def vector_as_column(node: Node) -> Any:
+def vector_as_column(node: Node) -> Replacement:
     """An op along a vector is the same op along the first axis of a column."""
     count = len(node.inputs) if node.op == "Concat" else 1
     vectors, settings = [operand(node, index) for index in range(count)], list[Any](node.operands[count:])
@@ -96,7 +96,7 @@ def vector_as_column(node: Node) -> Any:
 
 
 @rule((op.Softmax | op.LogSoftmax)(Var("x", rank=1)).named("node"), numerics="exact", lowers=True)
-def softmax_on_row(x: Value, node: Node) -> Any:
+def softmax_on_row(x: Value, node: Node) -> Replacement:
     """The Softmax of a vector is that of a row."""
     return _shaped_like_result(node.with_inputs(_with_two_axes(x, node), axis=1), node)
 
@@ -106,7 +106,7 @@ def _is_reduction(node: Node) -> bool:
 
 
 @rule(_is_reduction, numerics="rounding", lowers=True, examples=["g (float[2, 3] x) => (y) { y = ReduceMax(x) }"])
-def reduction_along_rows(node: Node) -> Any:
+def reduction_along_rows(node: Node) -> Replacement:
     """A reduction is one along the rows of a matrix, which has a row for each element of the result."""
     x, given = operand(node), node.operands[1] if len(node.operands) > 1 else None
     if node.attribute("noop_with_empty_axes") or (given is not None and given.const is None):
@@ -122,20 +122,20 @@ def reduction_along_rows(node: Node) -> Any:
 
 
 @rule(op.Gather(x, Var("indices", rank=1)).named("node"), numerics="exact", lowers=True)
-def indices_as_row(x: Value, indices: Value, node: Node) -> Any:
+def indices_as_row(x: Value, indices: Value, node: Node) -> Replacement:
     """A Gather at a vector of indices is one at a row of them, less an axis."""
     return _shaped_like_result(node.with_inputs(x, _with_two_axes(indices, node)), node)
 
 
 @rule(op.Where(Const("mask"), x, y), numerics="exact", lowers=True)
-def mask_as_numbers(mask: Array, x: Value, y: Value) -> Any:
+def mask_as_numbers(mask: Array, x: Value, y: Value) -> Replacement:
     """A constant condition is stored as zeros and ones, and cast."""
     numbers = mask.astype(np.int32 if x.dtype in INTEGERS else np.float32)  # of the kind of the other constants
     return op.Where(op.Cast(numbers, to=DType.BOOL), x, y)
 
 
 @rule(op.Cast(x, to=DType.BOOL), numerics="exact", lowers=True)
-def truth_as_comparison(x: Value) -> Any:
+def truth_as_comparison(x: Value) -> Replacement:
     """A number is true if it does not equal zero."""
     if x.dtype not in (DType.F32, DType.I32, DType.I64):
         raise Decline(f"{x} is not float32, int32 or int64")
@@ -143,7 +143,7 @@ def truth_as_comparison(x: Value) -> Any:
 
 
 @rule(op.Cast(Var("x", dtype=DType.F32)).named("node"), numerics="exact", lowers=True)
-def truncate_before_cast(x: Value, node: Node) -> Any:
+def truncate_before_cast(x: Value, node: Node) -> Replacement:
     """A Cast to an integer rounds towards zero, so it may as well be given whole numbers."""
     if node.output.dtype not in (DType.I32, DType.I64):
         raise Decline("it does not cast to int32 or int64")
@@ -154,19 +154,19 @@ _IMAGE = Var("x", dtype=DType.F32, rank=4)
 _PADDED = {"auto_pad": "NOTSET", "pads": lambda pads: pads is not None and any(pads)}
 
 
-def _padded(x: Value, node: Node) -> Any:
+def _padded(x: Value, node: Node) -> Expression:
     top, left, bottom, right = node.attribute("pads")
     return op.Pad(x, [0, 0, top, left, 0, 0, bottom, right])
 
 
 @rule(op.Conv(_IMAGE, ..., **_PADDED).named("node"), numerics="rounding", lowers=True)
-def pad_before_conv(x: Value, node: Node) -> Any:
+def pad_before_conv(x: Value, node: Node) -> Replacement:
     """The pads of a Conv are a Pad with zeros."""
     return node.with_inputs(_padded(x, node), *node.inputs[1:], pads=None)
 
 
 @rule(op.AveragePool(_IMAGE, **_PADDED).named("node"), numerics="rounding", lowers=True)
-def pad_before_average(x: Value, node: Node) -> Any:
+def pad_before_average(x: Value, node: Node) -> Replacement:
     """The pads of an AveragePool are a Pad with zeros. If they do not count, divide by each window's share of image."""
     if node.attribute("ceil_mode") or set(node.attribute("dilations", [1])) != {1}:
         raise Decline("it has ceil_mode or dilations")
@@ -178,7 +178,7 @@ def pad_before_average(x: Value, node: Node) -> Any:
 
 
 @rule(op.Resize(x, ...).named("node"), numerics="exact", lowers=True)
-def resize_with_modes(x: Value, node: Node) -> Any:
+def resize_with_modes(x: Value, node: Node) -> Replacement:
     """A Resize is the same with its default modes written out."""
     modes = {name: node.attribute(name) for name in ("mode", "coordinate_transformation_mode")}
     if None in modes.values() or modes.keys() <= node.attributes.keys():

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft import Array, DType, Node, Tensor, Value, generic
+from regraft import Array, DType, Expression, Node, Tensor, Value, generic
 from regraft.dialects.onnx import op
 from regraft_passes.precision.layers import Layer
 from regraft_passes.precision.rounding import Grid, Rounded
@@ -56,7 +56,7 @@ class Form:
         codes, scales, *columns = (part.reshape(_simplest(part.shape, full, shape)) for part in parts)
         return Packed(bits, _codes(codes, bits), Tensor.of(scales), Tensor.of(columns[0]) if columns else None)
 
-    def expanded(self, weight: Value, packed: Packed) -> Any:
+    def expanded(self, weight: Value, packed: Packed) -> Expression:
         """An expression with the type and shape of the weight."""
         codes, *factors = _constants(weight, packed)
         real = generic.Cast(codes, to=DType.F32)
@@ -76,7 +76,7 @@ class OpenVinoForm(Form):
 
     scale_types, scales_columns = (np.float16, np.float16), False
 
-    def expanded(self, weight: Value, packed: Packed) -> Any:
+    def expanded(self, weight: Value, packed: Packed) -> Expression:
         codes, scales = _constants(weight, packed)
         return _as_weight(generic.Cast(codes, to=DType.F16) * scales, DType.F16, packed, weight)
 
@@ -100,7 +100,7 @@ class SmallForm(Form):
             scales, settings = scales.ravel(), {"axis": 1 - axis}
         return Packed(bits, _codes(codes, bits), Tensor.of(scales), None, settings)
 
-    def expanded(self, weight: Value, packed: Packed) -> Any:
+    def expanded(self, weight: Value, packed: Packed) -> Expression:
         codes, scales = _constants(weight, packed)
         real = weight.graph.add(op.DequantizeLinear(codes, scales, **packed.settings), before=weight.graph.nodes[0])
         if packed.settings == {"axis": 0} and codes.shape == weight.shape:
@@ -143,11 +143,11 @@ def _constants(weight: Value, packed: Packed) -> list[Value]:
     ]
 
 
-def _as_weight(real: Any, dtype: DType, packed: Packed, weight: Value) -> Any:
+def _as_weight(real: Any, dtype: DType, packed: Packed, weight: Value) -> Expression:
     real = real if packed.codes.shape == weight.shape else generic.Reshape(real, list(weight.shape or ()))
     return real if dtype is weight.dtype else generic.Cast(real, to=weight.dtype)
 
 
-def _replace(weight: Value, expression: Any) -> None:
+def _replace(weight: Value, expression: Expression) -> None:
     if weight.uses:
         weight.graph.replace(weight, expression)

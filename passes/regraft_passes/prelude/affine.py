@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import attrs
 import numpy as np
 
-from regraft import Array, Const, Decline, DType, Node, Value, generic
+from regraft import Array, Const, Decline, DType, Expression, Node, Value, generic
 
 # Numbers up to this size may cancel each other in float32 and still leave five good decimals.
 _HUGE_TERM = 256
@@ -18,7 +16,7 @@ _HUGE_HALF_TERM = 16
 HEADROOM = 2.0**16
 
 
-def scaled(source: Any, name: str = "arithmetic") -> Any:
+def scaled(source: Expression, name: str = "arithmetic") -> Expression:
     """The pattern of source * c, source / c, c - source or -source, where c is a constant.
 
     The node gets the label `name`. A rule takes that label as a parameter, and reads it with `Affine.of`.
@@ -31,12 +29,12 @@ def scaled(source: Any, name: str = "arithmetic") -> Any:
     )
 
 
-def shifted(source: Any, name: str = "arithmetic") -> Any:
+def shifted(source: Expression, name: str = "arithmetic") -> Expression:
     """The pattern of source + c or source - c, where c is a constant. The node gets the label `name`."""
     return (generic.Add | generic.Sub)(source, Const(f"{name}_constant")).named(name)
 
 
-def scaled_or_shifted(source: Any, name: str = "arithmetic") -> Any:
+def scaled_or_shifted(source: Expression, name: str = "arithmetic") -> Expression:
     """The pattern of any one scale or shift of `source`. The node gets the label `name`."""
     return scaled(source, name) | shifted(source, name)
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Decline, Node, Value, shapes
+from regraft import Decline, Expression, Node, Value, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.producers import operand
 
@@ -18,7 +16,7 @@ def shape_of(value: Value) -> tuple[shapes.Dim, ...]:
     return value.shape
 
 
-def size_of(value: Value, axis: int) -> Any:
+def size_of(value: Value, axis: int) -> Expression:
     """An expression for the size of one axis, as a vector."""
     axis %= len(shape_of(value))
     return op.Shape(value, start=axis, end=axis + 1)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from regraft import Decline, Node, TensorType, Value, shapes
+from regraft import Decline, Expression, Node, TensorType, Value, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import fixed_length
 from regraft_passes.prelude.constants import known_number
@@ -15,7 +15,7 @@ from regraft_passes.prelude.onnxruntime import check_gatherable
 from regraft_passes.prelude.producers import made_by, operand
 
 # Gives the expression for one tensor of a sequence. Only those that are read get built.
-Item: TypeAlias = Callable[[], Any]
+Item: TypeAlias = Callable[[], Expression]
 
 
 def content_of(optional: Value) -> Value | None:

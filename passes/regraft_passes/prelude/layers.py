@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft import FLOATS, Array, Const, Decline, DType, Node, Path, Value, convert, per_channel
+from regraft import FLOATS, Array, Const, Decline, DType, Expression, Node, Path, Value, convert, per_channel
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.affine import HEADROOM, Affine, check_cancellation, check_range, merged_terms
 
@@ -20,7 +20,7 @@ def fits_in_memory(value: Value) -> bool:
     return value.weight is not None and 0 < value.weight.nbytes <= _MOST_BYTES
 
 
-def layer(source: Any) -> Any:
+def layer(source: Expression) -> Expression:
     """The pattern of a Conv, ConvTranspose, Gemm or MatMul on `source`.
 
     It brings three labels that a rule can take as parameters: `layer` is the node, `w` its constant weight, and `b` its
@@ -121,7 +121,7 @@ class Layer:
             weight = self._scaled(per_channel(affine.scale, x, self.input_axis), self._input_position)
         return Layer(self.node, weight, bias)
 
-    def on(self, x: Any) -> Any:
+    def on(self, x: Any) -> Expression:
         """The expression of this layer on x."""
         bias = self.bias if self.bias is None else convert(self.bias, self.dtype)
         if self.node.op == "MatMul":

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from regraft import Decline, Node, Permute, Regroup, Value, generic, shapes
+from regraft import Decline, Expression, Node, Permute, Regroup, Value, generic, shapes
 
 Shape = Sequence[shapes.Dim]
 REGROUPS = generic.Reshape | generic.Squeeze | generic.Unsqueeze | generic.Flatten
 
 
-def regroup(source: Any, old: Shape, new: Shape, last: Node | None = None) -> Any:
+def regroup(source: Expression, old: Shape, new: Shape, last: Node | None = None) -> Expression:
     """An expression for `source` in the shape `new`. `last` is a Reshape to that shape, whose target may serve."""
     dtype = source.dtype if isinstance(source, Value) else None
     if dtype is not None and ((dtype.is_float and dtype.bits <= 8) or (dtype.is_integer and dtype.bits < 8)):
@@ -81,7 +80,7 @@ def _may_mix_zero_and_wildcard(reshape: Node) -> bool:
     return any(wildcard != zero for wildcard in wildcards for zero in zeros)
 
 
-def reshape_directly(source: Any, shape: Shape | None, reshape: Node) -> Any:
+def reshape_directly(source: Expression, shape: Shape | None, reshape: Node) -> Expression:
     """The same Reshape on `source`, which holds the same elements in `shape`. That shape need not be known."""
     if reshape.facts.role != "Reshape" or not _target_is_portable(reshape, shape):
         raise Decline(f"the target of {reshape} may take a size from its input")

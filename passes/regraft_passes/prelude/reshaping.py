@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, Value, generic, shapes
+from regraft import Array, Decline, Expression, Node, Value, generic, shapes
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.regrouping import Shape
 
@@ -33,7 +33,7 @@ def fixed_size(value: Value, axis: int) -> int:
     return size
 
 
-def built(expr: Any, node: Node) -> Value:
+def built(expr: Expression | Array, node: Node) -> Value:
     """The value of an expression, computed just ahead of the node."""
     return node.graph.add(expr, before=node)
 
@@ -58,15 +58,15 @@ def restated(value: Value, shape: Shape, node: Node, holders: Sequence[Value]) -
     return built(generic.Reshape(value, shapes.vector(shape, holders), allowzero=1), node)
 
 
-def sliced(source: Any, axis: int, start: Any, end: Any, step: int = 1) -> Any:
+def sliced(source: Expression, axis: int, start: Any, end: Any, step: int = 1) -> Expression:
     """A limit is a number, or an expression for a vector of one."""
     start, end = ([limit] if isinstance(limit, int) else limit for limit in (start, end))
     return generic.Slice(source, start, end, [axis], [step])
 
 
-def joined(parts: Sequence[Any], axis: int) -> Any:
+def joined(parts: Sequence[Any], axis: int) -> Expression:
     return parts[0] if len(parts) == 1 else generic.Concat(*parts, axis=axis)
 
 
-def transposed(source: Any, perm: Sequence[int]) -> Any:
+def transposed(source: Expression, perm: Sequence[int]) -> Expression:
     return source if list(perm) == sorted(perm) else generic.Transpose(source, perm=list(perm))

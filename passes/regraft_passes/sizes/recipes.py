@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, DType, Graph, Node, Value, generic, shapes
+from regraft import Array, Decline, DType, Expression, Graph, Node, Value, generic, shapes
 
 Sizes = tuple[shapes.Dim, ...]
 _OPS = {"add": generic.Add, "mul": generic.Mul, "div": generic.Div, "min": generic.Min, "max": generic.Max}
@@ -69,7 +69,7 @@ class Recipes:
             self._made[sizes, rank] = made
         return made
 
-    def _part(self, size: shapes.Dim, rank: int) -> Any:
+    def _part(self, size: shapes.Dim, rank: int) -> Expression | Array:
         return np.full((1,) * rank, size, np.int64) if isinstance(size, int) else self._value((size,), rank)
 
     def _holder(self, sizes: Sizes) -> tuple[Value, int] | None:
@@ -81,14 +81,14 @@ class Recipes:
         assert holder.shape is not None
         return self._value(holder.shape, 1)
 
-    def _scalar(self, size: shapes.Dim) -> Any:
+    def _scalar(self, size: shapes.Dim) -> Expression | Array:
         if self._is_usable(vector := self._made.get(((size,), 1))):
             return generic.Squeeze(vector, [0])
         if found := self._holder((size,)):
             return generic.Gather(self._whole_shape(found[0]), np.int64(found[1]), axis=0)
         return self._arithmetic(size, 0)
 
-    def _vector(self, sizes: Sizes) -> Any:
+    def _vector(self, sizes: Sizes) -> Expression | Array:
         if found := self._holder(sizes):
             holder, start = found
             if len(sizes) == holder.rank:
@@ -120,7 +120,7 @@ class Recipes:
                 parts += [self._value((size,), 1) for size in run]
         return parts
 
-    def _arithmetic(self, size: shapes.Dim, rank: int) -> Any:
+    def _arithmetic(self, size: shapes.Dim, rank: int) -> Expression | Array:
         kind, operands = shapes.outermost(size)
         if kind == "div" and not all(shapes.at_least(operand, 0) for operand in operands):
             raise Decline("formats round the quotient of a negative number differently")

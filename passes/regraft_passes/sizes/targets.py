@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Crop, Decline, Node, Value, Var, generic, rule, shapes
+from regraft import Crop, Decline, Node, Replacement, Value, Var, generic, rule, shapes
 from regraft_passes.prelude.axes import SLICE_END
 from regraft_passes.prelude.regrouping import copies_on_zero, regroup
 
@@ -20,7 +18,7 @@ _EXAMPLE = """g (float[n, m, 6] x, float[1, 6] c) => (float[n, m, 2, 3] y, float
 
 
 @rule(generic.Reshape(x, computed).named("reshape"), numerics="exact", examples=[_EXAMPLE])
-def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
+def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Replacement:
     """A computed Reshape target is a constant of sizes, 0 and -1, or a Squeeze or Unsqueeze, where that is proven."""
     shape, given = reshape.output.shape, target.sizes or ()
     if shape is None:
@@ -35,7 +33,7 @@ def constant_reshape_target(x: Value, target: Value, reshape: Node) -> Any:
 
 
 @rule(generic.Expand(x, computed).named("expand"), numerics="exact", examples=[_EXAMPLE])
-def constant_expand_target(x: Value, expand: Node) -> Any:
+def constant_expand_target(x: Value, expand: Node) -> Replacement:
     """A computed Expand target is a constant, if x already has each of its dynamic sizes: a 1 can stand for those."""
     shape = expand.output.shape
     if shape is None or x.shape is None:
@@ -48,7 +46,7 @@ def constant_expand_target(x: Value, expand: Node) -> Any:
 
 
 @rule(generic.Slice(x, ...).named("node"), numerics="exact", examples=[_EXAMPLE])
-def constant_slice_limits(x: Value, node: Node) -> Any:
+def constant_slice_limits(x: Value, node: Node) -> Replacement:
     """A computed limit of a forward Slice is a constant where it lies a fixed distance from an end of the axis."""
     if all(value is None or value.const is not None for value in node.inputs[1:]):
         raise Decline("the limits are constant")

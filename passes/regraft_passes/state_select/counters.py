@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from regraft import DType, Model, Node, TensorType, Value, find_pattern_matches, generic
+from regraft import DType, Expression, Model, Node, TensorType, Value, find_pattern_matches, generic
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.state_select.states import State, has_variables, stored_choice
@@ -151,7 +151,7 @@ def counter_up_to(model: Model, counter: Counter | None, limit: int, states: Seq
     return State(count.name, count, following)
 
 
-def has_reached(count: Value, steps: int) -> Any:
+def has_reached(count: Value, steps: int) -> Expression:
     model = count.graph.model
     if has_variables(model):
         return ov_op.GreaterEqual(count, steps)

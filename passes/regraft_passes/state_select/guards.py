@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from regraft import Context, Decline, Model, UsageError, Value, generic
+from regraft import Context, Decline, Expression, Model, UsageError, Value, generic
 from regraft_passes.prelude.onnxruntime import WIDER_TYPE_FOR_WHERE
 from regraft_passes.state_select.counters import counter_up_to, find_counter, free_name, guarded_states, has_reached
 from regraft_passes.state_select.delays import UNKNOWN, Delays
@@ -128,7 +127,7 @@ def _insert(model: Model, survey: StateSurvey, results: Sequence[str]) -> list[s
     return notes
 
 
-def _guard(gate: Value, state: State) -> Any:
+def _guard(gate: Value, state: State) -> Expression:
     """The state's new value once the gate is true, and its old value until then."""
     dtype = state.read.dtype
     if state.assign is not None or dtype not in WIDER_TYPE_FOR_WHERE:

@@ -61,7 +61,7 @@ class Jitter:
         for value in [value for value in node.outputs if value.dtype in _FLOATS and value.name]:
             if node.facts.rounds in ("absolutely", "like its operand"):
                 error = self._factor(value) - 1
-                if node.facts.rounds == "like its operand":
+                if node.facts.rounds == "like its operand" and node.inputs[0] is not None:
                     error = error * node.inputs[0]
                 graph.redirect(value, graph.add(value + error))
                 continue

@@ -153,8 +153,9 @@ class Growth(Drawing):
             self.results(Call((draw.pick(_single_ops(format, self.opset)),), (...,), {}))
         elif kind == "rule":
             pattern = draw.pick([rule for rule in _default_rules() if rule.runs_on(format)]).pattern
-            is_spec = isinstance(pattern, Spec)
-            self.results(as_expression(pattern, self.graph.model.dialect, draw.at("spec")) if is_spec else pattern)
+            if isinstance(pattern, Spec):
+                pattern = as_expression(pattern, self.graph.model.dialect, draw.at("spec"))
+            self.results(pattern)
         elif kind == "chain":
             self.results(motifs.chain(draw.at("chain"), self.is_onnx))
         elif kind == "motif":

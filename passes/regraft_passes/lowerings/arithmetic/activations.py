@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Decline, Node, Value, Var, rule
+from regraft import Decline, Expression, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import REALS
 from regraft_passes.prelude.axes import shape_of
@@ -18,13 +16,13 @@ _softmax = (op.Softmax | op.LogSoftmax)(x).named("node")
 
 
 @rule(_leaky, numerics="exact", lowers=True)
-def leaky_relu_as_where(x: Value, node: Node) -> Any:
+def leaky_relu_as_where(x: Value, node: Node) -> Replacement:
     """LeakyRelu and PRelu are Where(0 > x, x * slope, x)."""
     return op.Where(op.Greater(0, x), x * _slope(node), x)
 
 
 @rule(_leaky, numerics="exact", lowers=True)
-def leaky_relu_as_relus(x: Value, node: Node) -> Any:
+def leaky_relu_as_relus(x: Value, node: Node) -> Replacement:
     """LeakyRelu and PRelu are Relu(x) - Relu(-x) * slope, for a finite slope."""
     slope = _slope(node)
     if isinstance(slope, Value) and (slope.weight is None or not np.isfinite(slope.weight.array).all()):
@@ -32,30 +30,30 @@ def leaky_relu_as_relus(x: Value, node: Node) -> Any:
     return op.Relu(x) - op.Relu(-x) * slope
 
 
-def _slope(node: Node) -> Any:
+def _slope(node: Node) -> Expression:
     return operand(node, 1) if node.op == "PRelu" else node.attribute("alpha")
 
 
 @rule(op.HardSigmoid(x).named("node"), numerics="rounding", lowers=True)
-def hard_sigmoid_as_clip(x: Value, node: Node) -> Any:
+def hard_sigmoid_as_clip(x: Value, node: Node) -> Replacement:
     """HardSigmoid(x) is Clip(x * alpha + beta, 0, 1)."""
     return op.Clip(x * node.attribute("alpha") + node.attribute("beta"), 0.0, 1.0)
 
 
 @rule(op.Softplus(x), numerics="rounding", lowers=True)
-def softplus_as_log(x: Value) -> Any:
+def softplus_as_log(x: Value) -> Replacement:
     """Softplus(x) is Relu(x) + log(1 + exp(-|x|)), which does not overflow."""
     return op.Relu(x) + op.Log(op.Exp(-op.Abs(x)) + 1)
 
 
 @rule(op.Sigmoid(x), numerics="rounding", lowers=True)
-def sigmoid_as_exp(x: Value) -> Any:
+def sigmoid_as_exp(x: Value) -> Replacement:
     """Sigmoid(x) is 1 / (1 + exp(-x))."""
     return 1 / (op.Exp(-x) + 1)
 
 
 @rule(_softmax, numerics="rounding", lowers=True)
-def softmax_along_last_axis(x: Value, node: Node) -> Any:
+def softmax_along_last_axis(x: Value, node: Node) -> Replacement:
     """A Softmax or LogSoftmax along another axis is one along the last, between two Transposes."""
     axes, order = _softmax_axes(node), list(range(len(shape_of(x))))
     if len(axes) > 1 or node.attribute("axis") == -1:
@@ -67,7 +65,7 @@ def softmax_along_last_axis(x: Value, node: Node) -> Any:
 
 
 @rule(_softmax, numerics="rounding", lowers=True)
-def softmax_as_exp(x: Value, node: Node) -> Any:
+def softmax_as_exp(x: Value, node: Node) -> Replacement:
     """With s = x - max(x), Softmax(x) is exp(s) / sum(exp(s)), and LogSoftmax(x) is s - log(sum(exp(s)))."""
     axes = _softmax_axes(node)
     shifted = x - op.ReduceMax(x, axes=axes)

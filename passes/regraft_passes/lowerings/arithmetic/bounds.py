@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Const, Node, Value, Var, generic, rule
+from regraft import Const, Expression, Node, Replacement, Value, Var, generic, rule
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import NUMBERS, REALS, dtype_of, may_be_nan, one_number
 from regraft_passes.prelude.onnxruntime import CLIP_TYPES, check_clippable
@@ -18,13 +18,13 @@ _extreme = op.Min | op.Max
 
 
 @rule(_extreme(Var("x"), y, Var("z"), ...).named("node"), numerics="exact", lowers=True)
-def extreme_in_pairs(node: Node) -> Any:
+def extreme_in_pairs(node: Node) -> Replacement:
     """A Min or Max of several operands takes them two at a time."""
     return functools.reduce(node.with_inputs, node.dependencies())  # type: ignore[arg-type]
 
 
 @rule(generic.Max(real, Const("zero", where=lambda value: one_number(value) == 0)), numerics="exact", lowers=True)
-def max_as_relu(x: Value) -> Any:
+def max_as_relu(x: Value) -> Replacement:
     """Max(x, 0) is Relu(x)."""
     return generic.Relu(x)
 
@@ -34,7 +34,7 @@ def max_as_relu(x: Value) -> Any:
     numerics="exact",
     lowers=True,
 )
-def extreme_as_clip(x: Value, bound: Any, node: Node) -> Any:
+def extreme_as_clip(x: Value, bound: Any, node: Node) -> Replacement:
     """A Min or Max with one number is a Clip."""
     dtype = dtype_of(x)
     check_clippable(dtype, node.graph.opsets[""])
@@ -44,7 +44,7 @@ def extreme_as_clip(x: Value, bound: Any, node: Node) -> Any:
 
 
 @rule(_extreme(x, y).named("node"), numerics="exact", lowers=True)
-def extreme_as_where(x: Value, y: Value, node: Node) -> Any:
+def extreme_as_where(x: Value, y: Value, node: Node) -> Replacement:
     """Max(x, y) is Where(x > y, x, y), and Min likewise. A second Where hands on a NaN in x."""
     if not may_be_nan(y):
         x, y = y, x
@@ -53,23 +53,23 @@ def extreme_as_where(x: Value, y: Value, node: Node) -> Any:
 
 
 @rule(_extreme(real, y).named("node"), numerics="exact", lowers=True)
-def extreme_as_opposite(x: Value, y: Value, node: Node) -> Any:
+def extreme_as_opposite(x: Value, y: Value, node: Node) -> Replacement:
     """Min(x, y) is -Max(-x, -y), and the other way round."""
     return -(op.Max if node.op == "Min" else op.Min)(-x, -y)
 
 
 @rule(generic.Relu(x), numerics="exact", lowers=True)
-def relu_as_max(x: Value) -> Any:
+def relu_as_max(x: Value) -> Replacement:
     """Relu(x) is Max(x, 0)."""
     return generic.Max(x, 0)
 
 
 @rule(op.Clip(x, ...).named("node"), numerics="exact", lowers=True)
-def clip_as_extremes(x: Value, node: Node) -> Any:
+def clip_as_extremes(x: Value, node: Node) -> Replacement:
     """Clip(x, low, high) is Min(Max(x, low), high)."""
     dtype = dtype_of(x)
     given = (*node.operands[1:], None, None)
-    result: Any = x
+    result: Expression = x
     for extreme, bound, limit, idle in zip((op.Max, op.Min), given, dtype.limits, (-math.inf, math.inf), strict=False):
         if bound is None:
             # A bound that is left out is the type's last finite number, so it still clips infinity.
@@ -82,13 +82,13 @@ def clip_as_extremes(x: Value, node: Node) -> Any:
 
 
 @rule(op.Abs(x), numerics="exact", lowers=True)
-def abs_as_where(x: Value) -> Any:
+def abs_as_where(x: Value) -> Replacement:
     """Abs(x) is Where(x > 0, x, 0 - x)."""
     return op.Where(op.Greater(x, 0), x, 0 - x)
 
 
 @rule(op.Abs(real), numerics="exact", lowers=True)
-def abs_as_relus(x: Value) -> Any:
+def abs_as_relus(x: Value) -> Replacement:
     """Abs(x) is Relu(x) + Relu(-x)."""
     return op.Relu(x) + op.Relu(-x)
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Decline, DType, Node, Value, Var, generic, rule
+from regraft import Decline, DType, Node, Replacement, Value, Var, generic, rule
 from regraft.dialects.openvino import op
 from regraft_passes.prelude.producers import operand
 
@@ -22,7 +20,7 @@ def _operands(node: Node) -> tuple[Value, Value]:
 
 
 @rule(op.Abs(real), numerics="exact", lowers=True)
-def ir_abs_as_select(x: Value) -> Any:
+def ir_abs_as_select(x: Value) -> Replacement:
     """Abs(x) is Select(x > 0, x, 0 - x)."""
     return op.Select(op.Greater(x, 0), x, 0 - x)
 
@@ -32,7 +30,7 @@ def ir_abs_as_select(x: Value) -> Any:
     numerics="exact",
     lowers=True,
 )
-def ir_logic_as_arithmetic(node: Node) -> Any:
+def ir_logic_as_arithmetic(node: Node) -> Replacement:
     """On zeros and ones, And is a product, Or a sum, Xor a difference, and Not the difference from 1."""
     if node.op == "LogicalNot":
         result = 1 - generic.Cast(operand(node), to=DType.F32)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, DType, Node, Value, Var, rule, shapes
+from regraft import Decline, DType, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import NUMBERS, REALS, dtype_of
 from regraft_passes.prelude.axes import shape_of
@@ -18,7 +18,7 @@ _MIRRORED = {"Less": op.Greater, "Greater": op.Less, "LessOrEqual": op.GreaterOr
 
 
 @rule((op.LessOrEqual | op.GreaterOrEqual)(x, y).named("node"), numerics="exact", lowers=True)
-def comparison_as_strict(x: Value, y: Value, node: Node) -> Any:
+def comparison_as_strict(x: Value, y: Value, node: Node) -> Replacement:
     """x >= y is x > y or x == y. For integers, which have no NaN, it is not y > x."""
     larger, smaller = (x, y) if node.op == "GreaterOrEqual" else (y, x)
     if dtype_of(x).is_integer:
@@ -27,13 +27,13 @@ def comparison_as_strict(x: Value, y: Value, node: Node) -> Any:
 
 
 @rule((op.Less | op.Greater | op.LessOrEqual | op.GreaterOrEqual)(x, y).named("node"), numerics="exact", lowers=True)
-def comparison_mirrored(x: Value, y: Value, node: Node) -> Any:
+def comparison_mirrored(x: Value, y: Value, node: Node) -> Replacement:
     """x < y is y > x, and so on."""
     return _MIRRORED[node.op](y, x)
 
 
 @rule((op.IsNaN | op.IsInf)(Var("x", dtype=REALS)).named("node"), numerics="exact", lowers=True)
-def float_test_as_equal(x: Value, node: Node) -> Any:
+def float_test_as_equal(x: Value, node: Node) -> Replacement:
     """NaN is what does not equal itself, and an infinity is what equals one."""
     if node.op == "IsNaN":
         return op.Not(op.Equal(x, x))
@@ -44,13 +44,13 @@ def float_test_as_equal(x: Value, node: Node) -> Any:
 
 
 @rule(op.Not(x).named("node") | op.Xor(x, y).named("node"), numerics="exact", lowers=True)
-def logic_as_equal(node: Node) -> Any:
+def logic_as_equal(node: Node) -> Replacement:
     """Not(x) is x == false, and Xor(x, y) is (x == y) == false."""
     return op.Equal(node.inputs[0] if node.op == "Not" else op.Equal(*node.inputs), np.array(False))
 
 
 @rule(op.Not(x).named("node") | (op.And | op.Or | op.Xor)(x, y).named("node"), numerics="exact", lowers=True)
-def logic_as_arithmetic(node: Node) -> Any:
+def logic_as_arithmetic(node: Node) -> Replacement:
     """On zeros and ones, And is a product, Or a sum, Xor a difference, and Not the difference from 1."""
     numbers = [op.Cast(value, to=DType.F32) for value in node.inputs]
     result = 1 - numbers[0] if node.op == "Not" else {"And": op.Mul, "Or": op.Add, "Xor": op.Sub}[node.op](*numbers)
@@ -58,7 +58,7 @@ def logic_as_arithmetic(node: Node) -> Any:
 
 
 @rule((op.And | op.Or | op.Xor)(x, y).named("node"), numerics="exact", lowers=True)
-def logic_as_other_logic(x: Value, y: Value, node: Node) -> Any:
+def logic_as_other_logic(x: Value, y: Value, node: Node) -> Replacement:
     """And and Or are each other's opposites on opposite operands. Xor is an Or that is not an And."""
     if node.op == "Xor":
         return op.And(op.Or(x, y), op.Not(op.And(x, y)))
@@ -66,7 +66,7 @@ def logic_as_other_logic(x: Value, y: Value, node: Node) -> Any:
 
 
 @rule(op.Trilu(Var("x", dtype=(*NUMBERS, DType.BOOL)), ...).named("node"), numerics="exact", lowers=True)
-def trilu_as_where(x: Value, node: Node) -> Any:
+def trilu_as_where(x: Value, node: Node) -> Replacement:
     """Trilu picks between its operand and zero, by comparing the numbers of the row and the column."""
     if len(shape_of(x)) < 2:
         raise Decline("its operand is not a matrix")

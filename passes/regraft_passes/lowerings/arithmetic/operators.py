@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Node, Value, Var, generic, rule, shapes
+from regraft import Const, Decline, DType, Expression, Node, Replacement, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import NUMBERS, REALS, dtype_of, is_never_negative, one_number
 
@@ -19,31 +19,31 @@ x, y, real = Var("x", dtype=NUMBERS), Var("y"), Var("x", dtype=REALS)
 
 
 @rule(generic.Neg(x), numerics="exact", lowers=True)
-def neg_as_mul(x: Value) -> Any:
+def neg_as_mul(x: Value) -> Replacement:
     """-x is x * -1."""
     return x * -1
 
 
 @rule(generic.Neg(x), numerics="exact", lowers=True)
-def neg_as_sub(x: Value) -> Any:
+def neg_as_sub(x: Value) -> Replacement:
     """-x is -0.0 - x."""
     return (-0.0 if dtype_of(x).is_float else 0) - x
 
 
 @rule(generic.Sub(x, y), numerics="exact", lowers=True)
-def sub_as_add(x: Value, y: Value) -> Any:
+def sub_as_add(x: Value, y: Value) -> Replacement:
     """x - y is x + y * -1."""
     return x + y * -1
 
 
 @rule(op.Reciprocal(real), numerics="exact", lowers=True)
-def reciprocal_as_div(x: Value) -> Any:
+def reciprocal_as_div(x: Value) -> Replacement:
     """The reciprocal of x is 1 / x."""
     return 1 / x
 
 
 @rule(generic.Div(real, Const("divisor")), numerics="rounding", lowers=True)
-def div_as_mul(x: Value, divisor: Any) -> Any:
+def div_as_mul(x: Value, divisor: Any) -> Replacement:
     """x / c is x * (1 / c), for a constant c whose reciprocal the type holds in full."""
     with np.errstate(all="ignore"):
         factor = np.asarray(np.reciprocal(divisor))
@@ -53,7 +53,7 @@ def div_as_mul(x: Value, divisor: Any) -> Any:
 
 
 @rule(op.Pow(x, Const("two", rank=0, where=lambda value: one_number(value) == 2)), numerics="exact", lowers=True)
-def square_as_mul(x: Value) -> Any:
+def square_as_mul(x: Value) -> Replacement:
     """x ** 2 is x * x, where that is how ONNX Runtime computes it."""
     if dtype_of(x).is_float and not (x.shape and shapes.at_least(x.shape[-1], 2)):
         raise Decline("along a last axis of size 1, the runtime rounds a square in another way")
@@ -61,7 +61,7 @@ def square_as_mul(x: Value) -> Any:
 
 
 @rule(generic.Pow(real, Const("exponent")), numerics="rounding", lowers=True)
-def power_as_products(x: Value, exponent: Any) -> Any:
+def power_as_products(x: Value, exponent: Any) -> Replacement:
     """x ** c is a product of copies of x, or of its square root, where c is a small multiple of one half."""
     number = _only_exponent(exponent)
     if not (2 * number).is_integer() or abs(number) > _LARGEST_EXPONENT:
@@ -77,7 +77,7 @@ def power_as_products(x: Value, exponent: Any) -> Any:
 
 
 @rule(op.Pow(real, y), numerics="rounding", lowers=True)
-def power_as_exp(x: Value, y: Value) -> Any:
+def power_as_exp(x: Value, y: Value) -> Replacement:
     """x ** y is exp(y * log(x)), where x is a positive constant or y is a constant fraction."""
     dtype = dtype_of(x)
     if x.weight is not None:
@@ -105,12 +105,12 @@ def _check_is_onnx(x: Value) -> None:
         raise Decline("the exponent is not a whole number")
 
 
-def _fractional_base(x: Value) -> Any:
+def _fractional_base(x: Value) -> Expression:
     """A fractional power of -inf is that of inf, whereas its root and its logarithm are NaN."""
     return x if is_never_negative(x) else op.Where(op.Equal(x, -math.inf), math.inf, x)
 
 
-def _multiplied(base: Any, count: int) -> Any:
+def _multiplied(base: Expression, count: int) -> Expression:
     if count == 1:
         return base
     half = _multiplied(base, count // 2)
@@ -118,7 +118,7 @@ def _multiplied(base: Any, count: int) -> Any:
 
 
 @rule(op.Sum(real, ...).named("node"), numerics="exact", lowers=True)
-def sum_as_adds(node: Node) -> Any:
+def sum_as_adds(node: Node) -> Replacement:
     """A Sum adds its operands from left to right."""
     if node.output.dtype is DType.F16 and len(node.inputs) > 2:
         terms = [op.Cast(term, to=DType.F32) for term in node.inputs]  # a partial sum may overflow float16
@@ -127,13 +127,13 @@ def sum_as_adds(node: Node) -> Any:
 
 
 @rule(op.Mean(real, ...).named("node"), numerics="rounding", lowers=True)
-def mean_as_adds(node: Node) -> Any:
+def mean_as_adds(node: Node) -> Replacement:
     """A Mean is the sum of its operands times the reciprocal of their number."""
     return functools.reduce(operator.add, node.dependencies()) * (1 / len(node.inputs))
 
 
 @rule(op.CastLike(Var("x"), y).named("node"), numerics="exact", lowers=True)
-def cast_like_as_cast(x: Value, y: Value, node: Node) -> Any:
+def cast_like_as_cast(x: Value, y: Value, node: Node) -> Replacement:
     """A CastLike is a Cast, where the type is known."""
     return op.Cast(x, to=dtype_of(y), **node.attributes)
 
@@ -142,14 +142,14 @@ _CODES = (DType.I8, DType.U8, DType.I16, DType.U16, DType.I32)
 
 
 @rule(op.DequantizeLinear(Var("x", dtype=_CODES), y, ...).named("node"), numerics="exact", lowers=True)
-def dequantize_as_mul(x: Value, y: Value, node: Node) -> Any:
+def dequantize_as_mul(x: Value, y: Value, node: Node) -> Replacement:
     """DequantizeLinear is (x - zero point) * scale, in float32."""
     if node.attribute("block_size"):
         raise Decline("it has a scale for each block")
     if y.rank is None or (y.rank and x.rank is None):
         raise Decline("the rank of an operand is not known")
 
-    def aligned(value: Value) -> Any:
+    def aligned(value: Value) -> Expression:
         wide = value if value.dtype is DType.F32 else op.Cast(value, to=DType.F32)
         if value.rank == 0:
             return wide
@@ -168,7 +168,7 @@ def dequantize_as_mul(x: Value, y: Value, node: Node) -> Any:
 
 
 @rule(op.DynamicQuantizeLinear(Var("x", dtype=DType.F32)), numerics="exact", lowers=True)
-def dynamic_quantize_as_static(x: Value) -> Any:
+def dynamic_quantize_as_static(x: Value) -> Replacement:
     """DynamicQuantizeLinear is a QuantizeLinear whose grid spans 0 and all of x. For zeros alone, the scale is 1."""
     low, high = op.Min(op.ReduceMin(x, keepdims=0), 0), op.Max(op.ReduceMax(x, keepdims=0), 0)
     scale = op.Where(op.Equal(high, low), 1, (high - low) / 255)

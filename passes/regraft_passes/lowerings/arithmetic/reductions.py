@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Node, Value, Var, rule, shapes
+from regraft import Const, Decline, DType, Expression, Node, Op, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import REALS, WHOLES, dtype_of
 from regraft_passes.prelude.axes import shape_of
@@ -18,7 +18,7 @@ x = Var("x", dtype=REALS)
 
 
 @rule((op.ReduceMean | op.ReduceSum)(x, ...).named("node"), numerics="rounding", lowers=True)
-def sum_and_mean(x: Value, node: Node) -> Any:
+def sum_and_mean(x: Value, node: Node) -> Replacement:
     """A mean is a sum over the number of elements, and a sum is a mean times that number."""
     axes, wide = _axes(node), _widened(x)
     sizes = [shape_of(x)[axis] for axis in axes]
@@ -39,7 +39,7 @@ def sum_and_mean(x: Value, node: Node) -> Any:
 @rule(
     (op.ReduceMin | op.ReduceMax)(Var("x", dtype=(*REALS, *WHOLES)), ...).named("node"), numerics="exact", lowers=True
 )
-def reduction_as_opposite(x: Value, node: Node) -> Any:
+def reduction_as_opposite(x: Value, node: Node) -> Replacement:
     """ReduceMin(x) is -ReduceMax(-x), and the other way round. For integers, -1 - x cannot overflow."""
     opposite = op.ReduceMax if node.op == "ReduceMin" else op.ReduceMin
     return -_reduced(opposite, -x, node) if dtype_of(x).is_float else -1 - _reduced(opposite, -1 - x, node)
@@ -50,7 +50,7 @@ def reduction_as_opposite(x: Value, node: Node) -> Any:
     numerics="rounding",
     lowers=True,
 )
-def reduction_as_sum(x: Value, node: Node) -> Any:
+def reduction_as_sum(x: Value, node: Node) -> Replacement:
     """ReduceL1, ReduceL2, ReduceSumSquare and ReduceLogSum are a ReduceSum with one op before or after it."""
     wide = _widened(x)
     terms = op.Abs(wide) if node.op == "ReduceL1" else wide if node.op == "ReduceLogSum" else wide * wide
@@ -61,7 +61,7 @@ def reduction_as_sum(x: Value, node: Node) -> Any:
 
 
 @rule(op.ReduceLogSumExp(x, ...).named("node"), numerics="rounding", lowers=True)
-def log_sum_exp_as_sum(x: Value, node: Node) -> Any:
+def log_sum_exp_as_sum(x: Value, node: Node) -> Replacement:
     """ReduceLogSumExp(x) is m + log(sum(exp(x - m))), where m is the maximum, kept finite."""
     axes, (lowest, highest) = _axes(node), dtype_of(x).limits
     shift = op.Min(op.Max(op.ReduceMax(x, axes=axes or None), lowest), highest)
@@ -80,38 +80,38 @@ def _axes(node: Node) -> list[int]:
     return sorted({axis % rank for axis in axes}) if axes and rank else list(range(rank))
 
 
-def _reduced(reduction: Any, terms: Any, like: Node) -> Any:
+def _reduced(reduction: Op, terms: Expression, like: Node) -> Expression:
     return reduction(terms, axes=_axes(like) or None, keepdims=like.attribute("keepdims"))
 
 
-def _widened(x: Value) -> Any:
+def _widened(x: Value) -> Expression:
     """A sum may overflow float16 where the result does not."""
     return op.Cast(x, to=DType.F32) if x.dtype is DType.F16 else x
 
 
-def _narrowed(result: Any, like: Value) -> Any:
+def _narrowed(result: Any, like: Value) -> Expression:
     return op.Cast(result, to=DType.F16) if like.dtype is DType.F16 else result
 
 
 @rule(op.CumSum(Var("x", dtype=WHOLES), Const("axis")).named("node"), numerics="exact", lowers=True)
-def integer_cumsum_as_adds(x: Value, axis: Any, node: Node) -> Any:
+def integer_cumsum_as_adds(x: Value, axis: Any, node: Node) -> Replacement:
     """A CumSum of integers along a fixed length adds copies that are shifted by 1, 2, 4 and so on."""
     return _running_sum(x, axis.item(), node)
 
 
 @rule(op.CumSum(x, Const("axis")).named("node"), numerics="rounding", lowers=True)
-def cumsum_as_adds(x: Value, axis: Any, node: Node) -> Any:
+def cumsum_as_adds(x: Value, axis: Any, node: Node) -> Replacement:
     """The same for floats. A product with a triangular matrix would spread one infinity over the whole axis."""
     return _running_sum(x, axis.item(), node)
 
 
-def _running_sum(x: Value, axis: int, node: Node) -> Any:
+def _running_sum(x: Value, axis: int, node: Node) -> Expression:
     shape = shape_of(x)
     length = shape[axis] if shape else None
     if not isinstance(length, int) or not length:
         raise Decline("the length of its axis is not a fixed number above 0")
 
-    def shifted(terms: Any, distance: int) -> Any:
+    def shifted(terms: Any, distance: int) -> Expression:
         pads = np.zeros((2, len(shape)), np.int64)
         pads[int(bool(node.attribute("reverse"))), axis] = distance
         start = distance if node.attribute("reverse") else 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Const, Decline, DType, Node, Value, Var, rule, shapes
+from regraft import Const, Decline, DType, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import fixed_length, shape_of
 from regraft_passes.prelude.constants import known_number
@@ -28,7 +28,7 @@ _ROWS = op.Gather(Var("table", dtype={DType.F32, DType.F64}), _IDS, axis=0)
 )
 def masked_bag(
     reduction: Node, table: Value, ids: Value, start: Value, end: Value, step: Value | None, along: Any
-) -> Any:
+) -> Replacement:
     """The sum or mean of table[ids[start:end]] is one over all the ids, under a mask, so that every size is fixed."""
     rank = len(shape_of(table))
     if ids.rank != 1 or not rank or along.ravel().tolist() not in ([0], [-rank]):

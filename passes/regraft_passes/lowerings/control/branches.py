@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, INTEGERS, Decline, DType, Graph, Node, Value, Var, rule, shapes
+from regraft import FLOATS, INTEGERS, Decline, DType, Expression, Graph, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.control.unrolling import copy_of_body
 from regraft_passes.prelude.constants import known_number
@@ -35,7 +35,7 @@ _PATTERN = op.If(Var("condition")).named("node")
 
 
 @rule(_PATTERN, numerics="exact", lowers=True, examples=[_IF % "yes"])
-def taken_branch(node: Node, condition: Value) -> Any:
+def taken_branch(node: Node, condition: Value) -> Replacement:
     """An If whose condition is known, as it may be in one trip of an unrolled loop, is the branch that it takes."""
     answer = known_number(condition)
     if answer is None:
@@ -44,7 +44,7 @@ def taken_branch(node: Node, condition: Value) -> Any:
 
 
 @rule(_PATTERN, numerics="exact", lowers=True, examples=[_IF % "c"])
-def both_branches(node: Node, condition: Value) -> Any:
+def both_branches(node: Node, condition: Value) -> Replacement:
     """An If is both its branches and a Where, if neither can fail or has effects, and their results have one shape."""
     branches = _branches(node)
     for inner in itertools.chain(*branches):
@@ -67,7 +67,7 @@ def _branches(node: Node) -> list[Graph]:
     return branches
 
 
-def _chosen(flag: Any, first: Value, second: Value) -> Any:
+def _chosen(flag: Any, first: Value, second: Value) -> Expression:
     wider = WIDER_TYPE_FOR_WHERE.get(first.dtype) if first.dtype else None
     if wider is None:
         return op.Where(flag, first, second)

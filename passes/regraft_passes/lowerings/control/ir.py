@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, Decline, DType, Graph, Node, Value, generic, rule, shapes
+from regraft import FLOATS, Array, Decline, DType, Expression, Graph, Node, Replacement, Value, generic, rule, shapes
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.lowerings.control.branches import provably_broadcast
 from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, copy_of_body, joined
@@ -26,7 +26,7 @@ _DIVISIONS = ("Divide", "Mod", "FloorMod")
     lowers=True,
     examples=[_EXAMPLES / "iterator.xml"],
 )
-def ir_unrolled_loop(loop: Node, *, max_trips: int = MAX_TRIPS) -> Any:
+def ir_unrolled_loop(loop: Node, *, max_trips: int = MAX_TRIPS) -> Replacement:
     """A Loop or TensorIterator is one copy of its body for each trip, if the number of trips is known."""
     body, (inputs, outputs) = loop.bodies[0], _links(loop, "port_map")
     pieces = {link.inner: _pieces(operand(loop, link.outer), link) for link in inputs if _is_sliced(link)}
@@ -113,13 +113,13 @@ def _goes_on(loop: Node, outputs: Sequence[Any], trips: Sequence[Sequence[Value]
     return all(answers)
 
 
-def _counter(trip: int, parameter: Value) -> Any:
+def _counter(trip: int, parameter: Value) -> Array:
     if parameter.shape is None or shapes.product(parameter.shape) != 1:
         raise Decline("the shape of its counter is not known")
     return np.full((1,) * len(parameter.shape), trip, (parameter.dtype or DType.I64).numpy)
 
 
-def _gathered(link: Any, results: Sequence[Value]) -> Any:
+def _gathered(link: Any, results: Sequence[Value]) -> Expression:
     if not _is_sliced(link):
         return results[-1]
     axis, _, is_backward = _slicing(link)
@@ -127,7 +127,7 @@ def _gathered(link: Any, results: Sequence[Value]) -> Any:
 
 
 @rule(ov_op.If(...).named("node"), numerics="exact", lowers=True, examples=[_EXAMPLES / "choice.xml"])
-def ir_branches(node: Node) -> Any:
+def ir_branches(node: Node) -> Replacement:
     """An If is the branch that it takes; or both and a Select, if they are elementwise and give the same shapes."""
     condition = operand(node)
     if (answer := known_number(condition)) is not None:

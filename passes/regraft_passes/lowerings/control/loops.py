@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Decline, Node, Value, rule
+from regraft import Array, Decline, Node, Replacement, Value, rule
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, copy_of_body, stacked
 from regraft_passes.prelude.axes import fixed_length
@@ -28,7 +28,7 @@ g (float[2] start, float[2, 3] x) => (float[2] y, float[3, 2] all) {
 
 
 @rule(op.Loop(...).named("loop"), numerics="exact", lowers=True, examples=[_LOOP])
-def unrolled_loop(loop: Node, *, max_trips: int = MAX_TRIPS) -> Any:
+def unrolled_loop(loop: Node, *, max_trips: int = MAX_TRIPS) -> Replacement:
     """A Loop is one copy of its body for each trip, if its limit and each of its conditions are known."""
     body = loop.bodies[0]
     limit, condition = (*loop.inputs, None, None)[:2]
@@ -76,7 +76,7 @@ def _as_declared(number: np.generic, value: Value) -> Array:
 
 
 @rule(op.Scan(...).named("scan"), numerics="exact", lowers=True, examples=[_SCAN])
-def unrolled_scan(scan: Node, *, max_trips: int = MAX_TRIPS) -> Any:
+def unrolled_scan(scan: Node, *, max_trips: int = MAX_TRIPS) -> Replacement:
     """A Scan over a fixed length is one copy of its body for each place."""
     if scan.version < 9:
         raise Decline("below opset 9 a Scan has a batch axis of its own (see --target-opset)")

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from regraft import Decline, Node, Value, rule, shapes
+from regraft import Decline, Expression, Node, Replacement, Value, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.control.unrolling import MAX_TRIPS, check_trips, stacked
 from regraft_passes.prelude.axes import fixed_length
 from regraft_passes.prelude.producers import operand
 
-_Activation: TypeAlias = Callable[[Any], Any]
+_Activation: TypeAlias = Callable[[Expression], Expression]
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _USUAL_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
@@ -48,7 +48,7 @@ def _example(name: str) -> str:
     lowers=True,
     examples=[_example(name) for name in _GATES],
 )
-def unrolled_recurrence(layer: Node, *, max_trips: int = MAX_TRIPS) -> Any:
+def unrolled_recurrence(layer: Node, *, max_trips: int = MAX_TRIPS) -> Replacement:
     """An LSTM, GRU or RNN over a fixed length is its formula, written out for each step and direction."""
     if layer.version < 7:
         raise Decline("below opset 7 its formula differs (see --target-opset)")
@@ -149,7 +149,7 @@ class _Direction:
     def _lstm(self, given: Any, hidden: Any, cell: Any) -> list[Any]:
         sums = given + op.MatMul(hidden, self._part(_RECURRENCE, 0, 4))
 
-        def gate(index: int, seen: Any) -> Any:
+        def gate(index: int, seen: Any) -> Expression:
             total = self._cut(sums, index, index + 1)
             if self._inputs[_PEEPHOLES] is not None:
                 total += seen * self._part(_PEEPHOLES, index, index + 1)
@@ -160,7 +160,7 @@ class _Direction:
         cell = keep * cell + admit * self._activated(1, self._cut(sums, 3, 4))
         return [gate(1, cell) * self._activations[2](cell), cell]  # runtimes do not clip the cell
 
-    def _projected(self) -> Any:
+    def _projected(self) -> Expression:
         """What the input and the biases add to the gates, for all steps at once."""
         gates = self._gates
         product = op.MatMul(self._inputs[_X], self._part(_WEIGHTS, 0, gates))
@@ -171,15 +171,15 @@ class _Direction:
             second = op.Concat(self._part(_BIAS, 3, 5), op.Reshape(self._zeros, [-1]), axis=0)
         return product + (self._part(_BIAS, 0, gates) + second)
 
-    def _activated(self, index: int, x: Any) -> Any:
+    def _activated(self, index: int, x: Any) -> Expression:
         limit = self._layer.attribute("clip")
         return self._activations[index](x if limit is None else op.Clip(x, -limit, limit))
 
-    def _cut(self, x: Any, first: int, end: int) -> Any:
+    def _cut(self, x: Any, first: int, end: int) -> Expression:
         """The columns of these gates."""
         return op.Slice(x, [first * self._size], [end * self._size], [1])
 
-    def _build_part(self, port: int, first: int, end: int) -> Any:
+    def _build_part(self, port: int, first: int, end: int) -> Expression:
         """This direction's weights for these gates. A matrix is transposed, ready to be a right-hand factor."""
         value, start, stop = self._inputs[port], first * self._size, end * self._size
         if value is not None and value.const is not None:
@@ -187,11 +187,11 @@ class _Direction:
         rows = op.Slice(op.Gather(value, self._index, axis=0), [start], [stop], [0])
         return op.Transpose(rows, perm=[1, 0]) if port in (_WEIGHTS, _RECURRENCE) else rows
 
-    def _first_state(self, port: int) -> Any:
+    def _first_state(self, port: int) -> Expression:
         given = self._inputs[port]
         return self._zeros if given is None else op.Gather(given, self._index, axis=int(self._is_batch_first))
 
-    def _lengths(self, length: int) -> Any:
+    def _lengths(self, length: int) -> Expression | None:
         """The length of each row's sequence as a column, unless all have the full length."""
         lengths = self._inputs[_LENGTHS]
         if lengths is None or set(shapes.numbers(lengths) or ()) == {length}:

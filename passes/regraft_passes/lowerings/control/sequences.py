@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 
-from regraft import Decline, Node, Value, Var, rule
+from regraft import Decline, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.control.unrolling import copy_of_body, joined, stacked
 from regraft_passes.prelude.containers import Item, changed, content_of, first_items, place_of, traced
@@ -37,7 +36,7 @@ g (float[n] x) => (float[n] y, bool has) { o = Optional(x)  has = OptionalHasEle
 
 
 @rule(op.SequenceAt(_SEQUENCE, Var("position")).named("reader"), numerics="exact", lowers=True, examples=[_SEQUENCES])
-def item_of_sequence(reader: Node, position: Value) -> Any:
+def item_of_sequence(reader: Node, position: Value) -> Replacement:
     """SequenceAt a known position is the tensor that was put there."""
     items = _items(operand(reader), reader)
     return items[place_of(position, len(items))]()
@@ -49,7 +48,7 @@ def item_of_sequence(reader: Node, position: Value) -> Any:
     lowers=True,
     examples=[_UNBOUND],
 )
-def item_as_gather(x: Value, split: Node, position: Value) -> Any:
+def item_as_gather(x: Value, split: Node, position: Value) -> Replacement:
     """SequenceAt any position of a tensor that was split into single places is a Gather."""
     check_gatherable(x)
     shape = (1,) if split.attribute("keepdims") else ()
@@ -58,20 +57,20 @@ def item_as_gather(x: Value, split: Node, position: Value) -> Any:
 
 
 @rule(op.SequenceLength(_SEQUENCE).named("reader"), numerics="exact", lowers=True, examples=[_SEQUENCES])
-def length_of_sequence(reader: Node) -> Any:
+def length_of_sequence(reader: Node) -> Replacement:
     """The length of a sequence whose tensors are known is a constant."""
     return np.array(len(_items(operand(reader), reader)), np.int64)
 
 
 @rule(op.ConcatFromSequence(_SEQUENCE).named("reader"), numerics="exact", lowers=True, examples=[_SEQUENCES])
-def concat_of_sequence(reader: Node) -> Any:
+def concat_of_sequence(reader: Node) -> Replacement:
     """ConcatFromSequence is a Concat of the sequence's tensors."""
     join = stacked if reader.attribute("new_axis") else joined
     return join([item() for item in _items(operand(reader), reader)], reader.attribute("axis"))
 
 
 @rule(_DERIVED(...).named("maker"), numerics="exact", lowers=True, examples=[_SEQUENCES])
-def constructed_sequence(maker: Node) -> Any:
+def constructed_sequence(maker: Node) -> Replacement:
     """A sequence that is split off, changed or mapped is a SequenceConstruct of its tensors."""
     contents = [[item() for item in _items(sequence, maker)] for sequence in maker.outputs]
     if not all(contents):
@@ -80,7 +79,7 @@ def constructed_sequence(maker: Node) -> Any:
 
 
 @rule(op.OptionalGetElement(_OPTIONAL).named("reader"), numerics="exact", lowers=True, examples=[_OPTIONALS])
-def content_of_optional(reader: Node) -> Any:
+def content_of_optional(reader: Node) -> Replacement:
     """OptionalGetElement gives what was put into the optional."""
     content = content_of(operand(reader))
     if content is None:
@@ -89,7 +88,7 @@ def content_of_optional(reader: Node) -> Any:
 
 
 @rule(op.OptionalHasElement(_OPTIONAL).named("reader"), numerics="exact", lowers=True, examples=[_OPTIONALS])
-def presence_of_optional(reader: Node) -> Any:
+def presence_of_optional(reader: Node) -> Replacement:
     """OptionalHasElement is a constant, where the model itself has made the optional."""
     return np.array(content_of(operand(reader)) is not None)
 

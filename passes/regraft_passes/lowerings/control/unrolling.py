@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from regraft import Decline, Graph, Node, Value, generic
+from regraft import Decline, Expression, Graph, Node, Value, generic
 
 MAX_TRIPS = 256
 
@@ -29,12 +29,12 @@ def copy_of_body(body: Graph, arguments: Sequence[Any], before: Node) -> list[Va
     return results
 
 
-def joined(parts: Sequence[Any], axis: int) -> Any:
+def joined(parts: Sequence[Any], axis: int) -> Expression:
     if not parts:
         raise Decline("there is nothing to join, so the shape of the result is not known")
     return generic.Concat(*parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
-def stacked(parts: Sequence[Any], axis: int) -> Any:
+def stacked(parts: Sequence[Any], axis: int) -> Expression:
     """The parts along a new axis."""
     return joined([generic.Unsqueeze(part, [axis]) for part in parts], axis)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Const, Decline, DType, Node, Value, Var, rule, shapes
+from regraft import Array, Const, Decline, DType, Expression, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.indexing.masks import mask_of
 from regraft_passes.prelude.axes import shape_of
@@ -19,7 +19,7 @@ x, indices = Var("x"), Var("indices")
 _FIRST_NEGATIVE_ONE_HOT = 11
 
 
-def _from_start(index: Any, size: Any) -> Any:
+def _from_start(index: Any, size: Any) -> Expression:
     """An index that may count from the end of its axis, counted from the start."""
     return op.Where(op.Greater(0, index), index + size, index)
 
@@ -31,7 +31,7 @@ _TUPLES = """g (float[2, 3, 4] x) => (float[2, 4] y, float[2, 4] w) <int64[2, 2]
 
 
 @rule(op.GatherND(x, indices, batch_dims=0).named("node"), numerics="exact", lowers=True, examples=[_TUPLES])
-def gather_nd_as_gather(x: Value, indices: Value, node: Node) -> Any:
+def gather_nd_as_gather(x: Value, indices: Value, node: Node) -> Replacement:
     """A GatherND is a Gather, once the axes that it indexes are merged."""
     check_gatherable(x)
     if mask_of(indices) and any(reader.op == "ScatterND" for reader in indices.consumers):
@@ -59,7 +59,7 @@ _ELEMENTS = """g (float[2, 3] x) => (float[2, 2] y, float[2, 2] z, float[2, 1] w
 
 
 @rule(op.GatherElements(x, indices).named("node"), numerics="exact", lowers=True, examples=[_ELEMENTS])
-def gather_elements_as_gather(x: Value, indices: Value, node: Node) -> Any:
+def gather_elements_as_gather(x: Value, indices: Value, node: Node) -> Replacement:
     """A GatherElements is a Gather along its axis if all rows take the same indices, and else one from a flat x."""
     check_gatherable(x)
     shape, taken = shape_of(x), shape_of(indices)
@@ -86,7 +86,7 @@ _ONE_HOT = """g (int64[n, 2] x) => (float[n, 3, 2] y) <int64 depth = {3}, float[
 @rule(
     op.OneHot(indices, Const("depth"), Var("values")).named("node"), numerics="exact", lowers=True, examples=[_ONE_HOT]
 )
-def one_hot_as_where(indices: Value, depth: Array, values: Value, node: Node) -> Any:
+def one_hot_as_where(indices: Value, depth: Array, values: Value, node: Node) -> Replacement:
     """A OneHot of a fixed depth compares its indices with each class, counted from the start and from the end."""
     if indices.dtype not in (DType.I32, DType.I64) or node.version < _FIRST_NEGATIVE_ONE_HOT:
         raise Decline("runtimes differ on indices that are fractions, and below opset 11 on negative ones")

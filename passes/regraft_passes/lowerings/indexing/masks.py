@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Crop, Decline, DType, Node, Regroup, Value, Var, convert, rule
+from regraft import Array, Crop, Decline, DType, Expression, Node, Regroup, Replacement, Value, Var, convert, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.grids import check_assigns
@@ -32,7 +32,7 @@ def mask_of(indices: Value | None) -> Value | None:
     return operand(found) if found else None
 
 
-def _checked_mask(x: Value, mask: Value, rows: Node, scatter: Node) -> Any:
+def _checked_mask(x: Value, mask: Value, rows: Node, scatter: Node) -> Expression:
     """The mask as booleans."""
     check_assigns(scatter)
     if mask_of(rows.output) is None or not shape_of(mask) or shape_of(mask) != shape_of(x)[: mask.rank]:
@@ -40,7 +40,7 @@ def _checked_mask(x: Value, mask: Value, rows: Node, scatter: Node) -> Any:
     return mask if mask.dtype is DType.BOOL else op.Cast(mask, to=DType.BOOL)
 
 
-def _where(flags: Any, rank: int, new: Any, x: Value) -> Any:
+def _where(flags: Any, rank: int, new: Any, x: Value) -> Expression:
     if added := list(range(rank, len(shape_of(x)))):
         flags = op.Unsqueeze(flags, added)
     if x.dtype is None or (wider := WIDER_TYPE_FOR_WHERE.get(x.dtype)) is None:
@@ -48,7 +48,7 @@ def _where(flags: Any, rank: int, new: Any, x: Value) -> Any:
     return op.Cast(op.Where(flags, op.Cast(new, to=wider), op.Cast(x, to=wider)), to=x.dtype)
 
 
-def _everywhere(value: Value, x: Value, mask: Value, steps: int = _MOST_STEPS) -> Any:
+def _everywhere(value: Value, x: Value, mask: Value, steps: int = _MOST_STEPS) -> Expression | Array:
     """For a value with a row for each set place of the mask: the same, computed for all places."""
     row_rank = len(shape_of(x)) - len(shape_of(mask))
     if len(shape_of(value)) <= row_rank:
@@ -71,13 +71,13 @@ def _everywhere(value: Value, x: Value, mask: Value, steps: int = _MOST_STEPS) -
 
 
 @rule(_MASKED, numerics="exact", lowers=True, examples=[_COPIED])
-def masked_scatter_as_where(x: Value, mask: Value, rows: Node, updates: Value, node: Node) -> Any:
+def masked_scatter_as_where(x: Value, mask: Value, rows: Node, updates: Value, node: Node) -> Replacement:
     """`x[mask] = f(y[mask])`, for an elementwise f, and `x[mask] = number` are a Where."""
     return _where(_checked_mask(x, mask, rows, node), len(shape_of(mask)), _everywhere(updates, x, mask), x)
 
 
 @rule(_MASKED, numerics="exact", lowers=True, examples=[_FILLED_IN_ORDER])
-def masked_scatter_by_counting(x: Value, mask: Value, rows: Node, updates: Value, node: Node) -> Any:
+def masked_scatter_by_counting(x: Value, mask: Value, rows: Node, updates: Value, node: Node) -> Replacement:
     """`x[mask] = values` gathers each value by the number of set places up to there."""
     flags, shape = _checked_mask(x, mask, rows, node), shape_of(mask)
     check_gatherable(x)
@@ -97,7 +97,7 @@ _COUNTED = """g (float[n] x) => (int64[1, n] y) {
 
 
 @rule(op.NonZero(Var("x")), numerics="exact", lowers=True, examples=[_COUNTED])
-def nonzero_as_range(x: Value) -> Any:
+def nonzero_as_range(x: Value) -> Replacement:
     """The NonZero of a vector that repeats a number other than zero is a Range."""
     if (fill := made_by(x, "ConstantOfShape")) is not None:
         is_set = bool(fill_number(fill))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Decline, Node, Value, Var, generic, rule, shapes
+from regraft import Array, Decline, Expression, Node, Replacement, Value, Var, generic, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import SLICE_END, shape_of
 from regraft_passes.prelude.grids import Places, Span, check_assigns, grid_of
@@ -26,7 +26,7 @@ _SCATTERED = """g (float[2, 3, n] x, float[2, n] u) => (float[2, 3, n] y) <int64
 
 
 @rule(_SCATTER, numerics="exact", lowers=True, examples=[_ASSIGNED])
-def scatter_as_concat(x: Value, indices: Value, updates: Value, node: Node) -> Any:
+def scatter_as_concat(x: Value, indices: Value, updates: Value, node: Node) -> Replacement:
     """A ScatterND into a slice is a Concat of the updates and the rest, and a Gather where they interleave."""
     check_assigns(node)
     grid, shape = grid_of(indices, x), shape_of(x)
@@ -41,7 +41,7 @@ def _count(places: Places, size: shapes.Dim) -> shapes.Dim:
     return size if places is None else places.length if isinstance(places, Span) else len(places)
 
 
-def _assigned(source: Any, grid: Sequence[tuple[int, Places]], block: Value, x: Value) -> Any:
+def _assigned(source: Expression, grid: Sequence[tuple[int, Places]], block: Value, x: Value) -> Expression:
     """The source with the block at these places. On the axes of the grid, it has the sizes of x."""
     if not grid:
         return block
@@ -61,14 +61,14 @@ def _assigned(source: Any, grid: Sequence[tuple[int, Places]], block: Value, x: 
     return joined([*before, _assigned(sliced(source, axis, run.start, run.stop), others, block, x), *after], axis)
 
 
-def _interleaved(source: Any, updates: Any, axis: int, size: int, places: Array) -> Any:
+def _interleaved(source: Expression, updates: Any, axis: int, size: int, places: Array) -> Expression:
     picks = np.arange(size, dtype=np.int64)
     picks[places] = size + np.arange(len(places))
     return op.Gather(op.Concat(source, updates, axis=axis), picks, axis=axis)
 
 
 @rule(_SCATTER, numerics="exact", lowers=True, examples=[_SCATTERED])
-def scatter_as_gather(x: Value, indices: Value, updates: Value, node: Node) -> Any:
+def scatter_as_gather(x: Value, indices: Value, updates: Value, node: Node) -> Replacement:
     """A ScatterND with distinct constant indices is a Gather from the rows of x followed by the updates."""
     check_assigns(node)
     check_gatherable(x)

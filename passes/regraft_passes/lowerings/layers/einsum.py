@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from regraft import Decline, DType, Node, Value, Var, rule, shapes
+from regraft import Decline, DType, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.onnxruntime import GEMM_TYPES
@@ -34,7 +34,7 @@ class _Term(NamedTuple):
     lowers=True,
     examples=[_ATTENTION],
 )
-def einsum_as_matmuls(node: Node) -> Any:
+def einsum_as_matmuls(node: Node) -> Replacement:
     """An Einsum joins its operands two at a time: by a MatMul where it sums over a shared axis, or else by a Mul."""
     terms, wanted = _parsed(node)
     terms = [_without_repeats(term, node) for term in terms]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft import Decline, DType, Node, Value, Var, rule
+from regraft import Decline, DType, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.onnxruntime import GEMM_TYPES
@@ -15,7 +15,7 @@ _CONV_TYPES = (DType.F32, DType.F16)  # those for which ONNX Runtime has a kerne
 
 
 @rule(op.Gemm(x, y, ...).named("node"), numerics="rounding", lowers=True)
-def gemm_as_matmul(x: Value, y: Value, node: Node) -> Any:
+def gemm_as_matmul(x: Value, y: Value, node: Node) -> Replacement:
     """Gemm is alpha * MatMul(x, y) + beta * bias, on operands that may be transposed."""
     left = op.Transpose(x, perm=[1, 0]) if node.attribute("transA") else x
     right = op.Transpose(y, perm=[1, 0]) if node.attribute("transB") else y
@@ -26,7 +26,7 @@ def gemm_as_matmul(x: Value, y: Value, node: Node) -> Any:
 
 
 @rule(op.MatMul(x, Var("y", rank=2)).named("node"), numerics="rounding", lowers=True)
-def matmul_as_gemm(x: Value, y: Value, node: Node) -> Any:
+def matmul_as_gemm(x: Value, y: Value, node: Node) -> Replacement:
     """A MatMul with a matrix is a Gemm on all the rows of its first operand."""
     if x.rank == 2:
         return op.Gemm(x, y)
@@ -34,7 +34,7 @@ def matmul_as_gemm(x: Value, y: Value, node: Node) -> Any:
 
 
 @rule(op.MatMul(Var("x", dtype=_CONV_TYPES), Var("y", rank=2)).named("node"), numerics="rounding", lowers=True)
-def matmul_as_conv(x: Value, y: Value, node: Node) -> Any:
+def matmul_as_conv(x: Value, y: Value, node: Node) -> Replacement:
     """A MatMul with a matrix is a 1x1 Conv, to which each row is an image of one pixel."""
     depth, width = _matrix_sizes(y)
     filters = op.Reshape(op.Transpose(y, perm=[1, 0]), [width, depth, 1, 1])

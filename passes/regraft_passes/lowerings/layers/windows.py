@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from regraft import Decline, Node, Value, Var, rule, shapes
+from regraft import Decline, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.onnxruntime import GEMM_TYPES
@@ -14,14 +14,14 @@ _global_pool = (op.GlobalAveragePool | op.GlobalMaxPool)(x).named("node")
 
 
 @rule(_global_pool, numerics="rounding", lowers=True)
-def global_pool_as_reduction(x: Value, node: Node) -> Any:
+def global_pool_as_reduction(x: Value, node: Node) -> Replacement:
     """A global pool is a ReduceMean or ReduceMax over the axes after the channels."""
     axes = list(range(2, 2 + len(_image_sizes(x))))
     return (op.ReduceMax if node.op == "GlobalMaxPool" else op.ReduceMean)(x, axes=axes)
 
 
 @rule(_global_pool, numerics="rounding", lowers=True)
-def global_pool_as_window(x: Value, node: Node) -> Any:
+def global_pool_as_window(x: Value, node: Node) -> Replacement:
     """A global pool over fixed sizes is a pool whose window is the whole image."""
     window = _image_sizes(x)
     if not all(isinstance(size, int) and size for size in window):
@@ -41,7 +41,7 @@ def _image_sizes(x: Value) -> tuple[shapes.Dim, ...]:
     numerics="rounding",
     lowers=True,
 )
-def window_in_two_dimensions(x: Value, node: Node) -> Any:
+def window_in_two_dimensions(x: Value, node: Node) -> Replacement:
     """A 1-D convolution or pool is a 2-D one on an image of one row."""
     if any(value.uses for value in node.outputs[1:]):
         raise Decline("the positions of the maxima are read")

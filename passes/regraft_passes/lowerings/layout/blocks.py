@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import numpy as np
 
-from regraft import Crop, Decline, DType, Node, Permute, Value, Var, rule, shapes
+from regraft import Crop, Decline, DType, Node, Permute, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.permuting import merged_transpose
@@ -79,7 +78,7 @@ _FOCUS = """g (float[n, 2, 4, 6] x) => (float[n, 8, 2, 3] y) <int64[2] s00 = {0,
 
 
 @rule(op.Concat(op.Slice(...), ...).named("concat"), numerics="exact", lowers=True, examples=[_FOCUS])
-def slices_as_space_to_depth(concat: Node) -> Any:
+def slices_as_space_to_depth(concat: Node) -> Replacement:
     """Strided Slices of an image, joined as channels, are a SpaceToDepth, and a Gather if their order differs."""
     image, block, places = _joined_phases(concat)
     stacked = op.SpaceToDepth(image, blocksize=block)
@@ -112,7 +111,7 @@ _SHUFFLES = """g (float[n, 8, 2, 3] x) => (float[n, 2, 4, 6] y, float[n, 8, 2, 3
     lowers=True,
     examples=[_SHUFFLES],
 )
-def shuffle_as_block_op(x: Value, move: Node, node: Node) -> Any:
+def shuffle_as_block_op(x: Value, move: Node, node: Node) -> Replacement:
     """A pixel shuffle is a DepthToSpace, and its reverse a SpaceToDepth, if need be with the channels as a batch."""
     old, new, view = shape_of(x), shape_of(node.output), move.view
     if len(old) != 4 or len(new) != 4 or not isinstance(view, Permute):
@@ -141,7 +140,7 @@ _BLOCK_OPS = """g (float[n, 8, 2, 4] x) => (float[n, 2, 4, 8] y, float[n, 2, 4, 
 
 
 @rule((op.SpaceToDepth | op.DepthToSpace)(x).named("node"), numerics="exact", lowers=True, examples=[_BLOCK_OPS])
-def block_op_as_transpose(x: Value, node: Node) -> Any:
+def block_op_as_transpose(x: Value, node: Node) -> Replacement:
     """A SpaceToDepth or DepthToSpace is a Reshape, a Transpose and a Reshape."""
     old, new = shape_of(x), shape_of(node.output)
     if len(old) != 4 or len(new) != 4:

@@ -8,21 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Const, Crop, Decline, DType, Node, Value, Var, convert, generic, rule, shapes
+from regraft import (
+    Array,
+    Const,
+    Crop,
+    Decline,
+    DType,
+    Expression,
+    Node,
+    Replacement,
+    Value,
+    Var,
+    convert,
+    generic,
+    rule,
+    shapes,
+)
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.layout.blocks import is_part_of_blocks
 from regraft_passes.prelude.axes import SLICE_END, shape_of
 from regraft_passes.prelude.indices import stretches
 from regraft_passes.prelude.onnxruntime import check_gatherable
-from regraft_passes.prelude.reshaping import (
-    all_fixed,
-    built,
-    fixed_size,
-    joined,
-    reshaped,
-    restated,
-    sliced,
-)
+from regraft_passes.prelude.reshaping import all_fixed, built, fixed_size, joined, reshaped, restated, sliced
 
 x = Var("x")
 _MOST_SLICES = 256
@@ -32,7 +39,7 @@ _SPLIT = """g (float[n, 7] x) => (float[n, 3] a, float[n, 3] b, float[n, 1] c, f
 
 
 @rule(op.Split(x, ...).named("node"), numerics="exact", lowers=True, examples=[_SPLIT])
-def split_as_slices(x: Value, node: Node) -> Any:
+def split_as_slices(x: Value, node: Node) -> Replacement:
     """A Split is a Slice for each part."""
     if x.rank == 0:
         raise Decline("a scalar has no axis")
@@ -66,7 +73,7 @@ _PICKED = """g (float[n, 6] x) => (float[n, 2, 2] y, float[6] z, float[n, 2] w)
 
 
 @rule(op.Gather(x, Const("indices")).named("node"), numerics="exact", lowers=True, examples=[_PICKED])
-def gather_as_slices(x: Value, indices: Array, node: Node) -> Any:
+def gather_as_slices(x: Value, indices: Array, node: Node) -> Replacement:
     """A Gather with constant indices is a Concat of Slices, or one Slice if they are evenly spaced."""
     if x.rank == 0 or not indices.size:
         raise Decline("it picks nothing")
@@ -90,14 +97,14 @@ _STRIDED = """g (float[n, 6, 4] x) => (float[n, 3, 2] y)
 
 
 @rule(generic.Slice(x, ...).named("node"), numerics="exact", lowers=True, examples=[_STRIDED])
-def slice_as_gather(x: Value, node: Node) -> Any:
+def slice_as_gather(x: Value, node: Node) -> Replacement:
     """A Slice with constant limits, along axes of fixed sizes, is a Gather for each axis."""
     check_gatherable(x)
     if not isinstance(view := node.view, Crop):
         raise Decline("its axes are not known")
     if is_part_of_blocks(node):
         raise Decline("it belongs to a SpaceToDepth that is written out")
-    result: Any = x
+    result: Expression = x
     for axis, (start, end, step) in view.cuts.items():
         span = (
             None
@@ -131,7 +138,7 @@ def _amounts(pad: Node, x: Value) -> Iterator[tuple[int, int, int]]:
             yield axis % rank, before, after
 
 
-def _cropped(source: Any, axis: int, before: int, after: int) -> Any:
+def _cropped(source: Expression, axis: int, before: int, after: int) -> Expression:
     """A Pad cuts first, and takes what it adds from the rest."""
     return (
         source if min(before, after) >= 0 else sliced(source, axis, max(-before, 0), after if after < 0 else SLICE_END)
@@ -139,7 +146,7 @@ def _cropped(source: Any, axis: int, before: int, after: int) -> Any:
 
 
 @rule(op.Pad(x, ..., mode="constant").named("node"), numerics="exact", lowers=True, examples=_PADDED[:1])
-def pad_as_concat(x: Value, node: Node) -> Any:
+def pad_as_concat(x: Value, node: Node) -> Replacement:
     """A Pad with one number is a Concat with blocks of that number."""
     if x.dtype is None or not (x.dtype.is_float or x.dtype.is_integer or x.dtype is DType.BOOL):
         raise Decline(f"{x} is not known to hold numbers")
@@ -148,7 +155,8 @@ def pad_as_concat(x: Value, node: Node) -> Any:
         number: Any = given.const.array.reshape(())
     else:
         number = convert(0, x.dtype) if given is None else given
-    shape, result = list(shape_of(x)), x
+    shape = list(shape_of(x))
+    result: Expression = x
 
     def blocks(axis: int, amount: int) -> list[Any]:
         sizes = [*shape[:axis], amount, *shape[axis + 1 :]]
@@ -179,10 +187,10 @@ def _border_indices(mode: str, length: shapes.Dim, before: int, after: int) -> t
     lowers=True,
     examples=_PADDED[1:],
 )
-def pad_from_borders(x: Value, node: Node) -> Any:
+def pad_from_borders(x: Value, node: Node) -> Replacement:
     """A Pad that repeats the edge or reflects is a Concat with what it gathers from the borders."""
     check_gatherable(x)
-    result: Any = x
+    result: Expression = x
     for axis, before, after in _amounts(node, x):
         length = shape_of(x)[axis] + min(before, 0) + min(after, 0)
         if length == 0:

@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft import Array, Const, Decline, DType, Node, Value, Var, convert, generic, rule, shapes
+from regraft import (
+    Array,
+    Const,
+    Decline,
+    DType,
+    Expression,
+    Node,
+    Replacement,
+    Value,
+    Var,
+    convert,
+    generic,
+    rule,
+    shapes,
+)
 from regraft.dialects.onnx import op
 from regraft.dialects.openvino import op as ov_op
 from regraft_passes.prelude.axes import shape_of
@@ -33,7 +45,7 @@ def _repeats(x: Value, expand: Node) -> tuple[int, ...] | None:
 
 
 @rule(generic.Expand(x, Var("shape"), ...).named("node"), numerics="exact", lowers=True, examples=[_EXPANDED])
-def expand_as_product(x: Value, shape: Value, node: Node) -> Any:
+def expand_as_product(x: Value, shape: Value, node: Node) -> Replacement:
     """An Expand is a product with ones. Booleans are multiplied as floats."""
     if x.dtype is DType.BOOL:
         return generic.Cast(_times_ones(generic.Cast(x, to=DType.F32), DType.F32, x, shape, node), to=DType.BOOL)
@@ -42,7 +54,7 @@ def expand_as_product(x: Value, shape: Value, node: Node) -> Any:
     return _times_ones(x, x.dtype, x, shape, node)
 
 
-def _times_ones(source: Any, dtype: DType, x: Value, shape: Value, expand: Node) -> Any:
+def _times_ones(source: Expression, dtype: DType, x: Value, shape: Value, expand: Node) -> Expression:
     repeats = None if x.shape is None or expand.output.shape is None else _repeats(x, expand)
     if repeats is None:
         return source * op.ConstantOfShape(shape, value=convert([1], dtype))
@@ -55,14 +67,14 @@ def _times_ones(source: Any, dtype: DType, x: Value, shape: Value, expand: Node)
 
 
 @rule(op.Expand(x, ...).named("node"), numerics="exact", lowers=True, examples=[_EXPANDED])
-def expand_as_tile(x: Value, node: Node) -> Any:
+def expand_as_tile(x: Value, node: Node) -> Replacement:
     """An Expand by fixed numbers is a Tile."""
     if not (repeats := _repeats(x, node)):
         raise Decline("it does not repeat its operand a fixed number of times")
     return op.Tile(reshaped(x, _padded_shape(x, node), node), list(repeats))
 
 
-def _repeated(source: Any, axis: int, times: int) -> Any:
+def _repeated(source: Expression, axis: int, times: int) -> Expression:
     if times <= _MOST_PARTS:
         return joined([source] * times, axis)
     blocks, rest = divmod(times, _MOST_PARTS)
@@ -71,19 +83,19 @@ def _repeated(source: Any, axis: int, times: int) -> Any:
 
 
 @rule(op.Tile(x, Const("repeats", rank=1)), numerics="exact", lowers=True, examples=[_TILED])
-def tile_as_concat(x: Value, repeats: Array) -> Any:
+def tile_as_concat(x: Value, repeats: Array) -> Replacement:
     """A Tile is a Concat of copies for each axis."""
-    result: Any = x
+    result: Expression = x
     for axis, times in reversed(list(enumerate(repeats.tolist()))):
         result = _repeated(result, axis, times) if times > 0 else op.Slice(result, [0], [0], [axis])
     return result
 
 
 @rule(op.Tile(x, Const("repeats", rank=1)), numerics="exact", lowers=True, examples=[_TILED])
-def tile_as_gather(x: Value, repeats: Array) -> Any:
+def tile_as_gather(x: Value, repeats: Array) -> Replacement:
     """A Tile along axes of fixed sizes is a Gather for each."""
     check_gatherable(x)
-    result: Any = x
+    result: Expression = x
     for axis, times in reversed(list(enumerate(repeats.tolist()))):
         if times != 1:
             result = op.Gather(result, np.tile(np.arange(fixed_size(x, axis), dtype=np.int64), times), axis=axis)
@@ -91,12 +103,12 @@ def tile_as_gather(x: Value, repeats: Array) -> Any:
 
 
 @rule(ov_op.Tile(x, Const("repeats", rank=1)), numerics="exact", lowers=True)
-def ir_tile_as_concat(x: Value, repeats: Array) -> Any:
+def ir_tile_as_concat(x: Value, repeats: Array) -> Replacement:
     """OpenVINO's Tile is a Concat of copies for each axis."""
     rank = len(shape_of(x))
     if len(repeats) > rank or (repeats < 1).any():
         raise Decline("it adds an axis, or empties one")
-    result: Any = x
+    result: Expression = x
     for axis, times in reversed(list(enumerate(repeats.tolist(), rank - len(repeats)))):
         result = _repeated(result, axis, times)
     return result
@@ -106,6 +118,6 @@ _FILLED = """g (float[n, m] x) => (int32[n, m] y) { s = Shape(x)  y = ConstantOf
 
 
 @rule(op.ConstantOfShape(Var("shape")).named("node"), numerics="exact", lowers=True, examples=[_FILLED])
-def fill_as_expand(shape: Value, node: Node) -> Any:
+def fill_as_expand(shape: Value, node: Node) -> Replacement:
     """A ConstantOfShape is an Expand of its number."""
     return op.Expand(fill_number(node), shape)

@@ -6,9 +6,7 @@ each rule starts at a node that leaves the region, and rebuilds all that this no
 
 from __future__ import annotations
 
-from typing import Any
-
-from regraft import Decline, Node, Pass, Value, rule
+from regraft import Decline, Node, Pass, Replacement, Rule, Value, rule
 from regraft_passes.lowerings.ranks import examples
 from regraft_passes.lowerings.ranks.ops import adds_up, rebuilder_of
 from regraft_passes.lowerings.ranks.region import Region
@@ -41,7 +39,7 @@ def _has_sums(last: Node, limit: int) -> bool:
         return False
 
 
-def _rebuilt(last: Node, limit: int) -> Any:
+def _rebuilt(last: Node, limit: int) -> Replacement:
     nodes = _upstream(last, limit)
     rebuilders = [rebuilder_of(node) for node in nodes]
     region = Region(last, limit, nodes)
@@ -50,11 +48,11 @@ def _rebuilt(last: Node, limit: int) -> Any:
     return [region.get(value, shape_of(value)) if value.name else None for value in last.outputs]
 
 
-def _rule(name: str, limit: int, with_sums: bool) -> Any:
+def _rule(name: str, limit: int, with_sums: bool) -> Rule:
     def leaves_region(node: Node) -> bool:
         return _most_axes(node.inputs) > limit >= _most_axes(node.outputs) and _has_sums(node, limit) == with_sums
 
-    def lower(node: Node) -> Any:
+    def lower(node: Node) -> Replacement:
         return _rebuilt(node, limit)
 
     if with_sums:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from regraft import Crop, Decline, Node, Permute, Regroup, Value, generic, shapes
+from regraft import Array, Crop, Decline, Expression, Node, Permute, Regroup, Value, generic, shapes
 from regraft_passes.lowerings.ranks.region import Region, broadcast_runs, merged, padded, runs
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.indices import flat_indices, known_indices
@@ -109,7 +109,9 @@ def _gather(region: Region, node: Node) -> Sequence[Value]:
     return [region.add(generic.Gather(source, indices, axis=place))]
 
 
-def _all_outputs(region: Region, node: Node, *inputs: object, **changed: int) -> Sequence[Value]:
+def _all_outputs(
+    region: Region, node: Node, *inputs: Expression | Array | np.int64 | list[int] | None, **changed: int
+) -> Sequence[Value]:
     made = region.add(node.with_inputs(*inputs, **changed).outputs(len(node.outputs))[0]).producer
     assert made is not None
     return made.outputs

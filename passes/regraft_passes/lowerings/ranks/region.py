@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
-from regraft import Node, Value, generic, shapes
+from regraft import Array, Expression, Node, Value, generic, shapes
 from regraft_passes.prelude.permuting import merged_transpose
 from regraft_passes.prelude.regrouping import Shape
 from regraft_passes.prelude.reshaping import built, reshaped, transposed
@@ -21,10 +20,10 @@ class Region:
         operands = dict.fromkeys(value for node in nodes for value in node.inputs if value is not None)
         self._holders = [value for value in operands if value.rank is not None and value.rank <= limit]
 
-    def add(self, expr: Any) -> Value:
+    def add(self, expr: Expression) -> Value:
         return built(expr, self.last)
 
-    def sizes(self, sizes: Shape) -> Any:
+    def sizes(self, sizes: Shape) -> Expression | Array:
         return shapes.vector(sizes, self._holders)
 
     def stand_in(self, value: Value) -> Value:

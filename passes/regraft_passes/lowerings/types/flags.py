@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import FLOATS, INTEGERS, Array, Decline, DType, Node, Value, Var, rule
+from regraft import FLOATS, INTEGERS, Array, Decline, DType, Expression, Node, Replacement, Value, Var, rule
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.types.integers import COMPARISONS, as_float, compared_as_floats
 from regraft_passes.lowerings.types.regions import Region, is_computed, is_model_output, is_standard
@@ -20,7 +20,7 @@ class _Flags(Region):
     def __init__(self) -> None:
         super().__init__(DType.F32)
 
-    def computed(self, node: Node) -> Any:
+    def computed(self, node: Node) -> Expression:
         if node.op in ("Not", "And", "Or", "Xor", "Where", "Equal") and operand(node).dtype is DType.BOOL:
             return _logic(node.op, *(self(value) for value in node.inputs if value))
         if node.op != "Cast" and node.op not in COMPARISONS:
@@ -40,21 +40,22 @@ class _Flags(Region):
         return 1.0 - strictly if node.op.endswith("OrEqual") else strictly
 
 
-def _logic(name: str, first: Any, second: Any = None, third: Any = None) -> Any:
+def _logic(name: str, first: Expression, *others: Expression) -> Expression:
+    if name == "Not":
+        return 1.0 - first
+    second = others[0]
     match name:
-        case "Not":
-            return 1.0 - first
         case "And":
             return first * second
         case "Or":
             return first + second - first * second
         case "Where":
-            return first * second + (1.0 - first) * third
+            return first * second + (1.0 - first) * others[1]
     difference = first - second
     return difference * difference if name == "Xor" else 1.0 - difference * difference
 
 
-def _is_nonzero(whole_number: Any) -> Any:
+def _is_nonzero(whole_number: Any) -> Expression:
     return op.Clip(whole_number * whole_number, 0.0, 1.0)
 
 
@@ -76,7 +77,7 @@ _CHOICE = "g (bool[2, 1] c, float[2, 3] a, float[3] b) => (float[2, 3] y) { y = 
     lowers=True,
     examples=[_LOGIC],
 )
-def numeric_mask(node: Node) -> Any:
+def numeric_mask(node: Node) -> Replacement:
     """A mask that is cast to numbers is computed with numbers: its logic, and its comparisons of integers."""
     if node.output.dtype not in FLOATS | INTEGERS:
         raise Decline(f"it gives {node.output.dtype}, and no plain number")
@@ -92,7 +93,7 @@ def numeric_mask(node: Node) -> Any:
     lowers=True,
     examples=[_CHOICE],
 )
-def where_as_gather(condition: Value, chosen: Value, other: Value) -> Any:
+def where_as_gather(condition: Value, chosen: Value, other: Value) -> Replacement:
     """A Where is a Gather from both its operands, at places that its mask gives as a number.
 
     A product with the mask would turn an infinity that is not chosen into NaN.
@@ -121,7 +122,7 @@ def _places(value: Value) -> Array:
 
 
 @rule(_returns_bool, numerics="exact", lowers=True, formats=["onnx"], examples=[_LOGIC])
-def numeric_output(node: Node) -> Any:
+def numeric_output(node: Node) -> Replacement:
     """A bool output of the model is computed with numbers, and cast at the end."""
     flags = _Flags()(node.output)
     # Other readers of the output are lowered later, and can follow a Cast from an integer only.

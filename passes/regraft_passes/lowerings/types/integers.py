@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Decline, DType, Node, Tensor, Value, Var, rule, shapes
+from regraft import Array, Decline, DType, Expression, Node, Replacement, Tensor, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.types.bounds import LONGEST_AXIS, Bounds, is_never_empty
 from regraft_passes.lowerings.types.regions import Region, is_computed, is_model_output, is_standard
@@ -26,15 +26,15 @@ class _Narrowed(Region):
     def __init__(self) -> None:
         super().__init__(DType.I32)
 
-    def whole(self, value: Value) -> Any:
+    def whole(self, value: Value) -> Expression:
         """The value itself as int32, which it must provably fit."""
         self._check_fit(value)
         return self(value)
 
-    def same_op(self, node: Node, is_data: Callable[[int], bool]) -> Any:
+    def same_op(self, node: Node, is_data: Callable[[int], bool]) -> Expression:
         return node.with_inputs(*(self._operand(node, port, is_data(port)) for port in range(len(node.inputs))))
 
-    def _operand(self, node: Node, port: int, is_data: bool) -> Any:
+    def _operand(self, node: Node, port: int, is_data: bool) -> Expression | Array | None:
         value = node.inputs[port]
         if value is None or value.dtype is not DType.I64:
             return value
@@ -48,7 +48,7 @@ class _Narrowed(Region):
             return op.Cast(operand(cast), to=DType.I32)  # it fits, or the node fails
         return self(value)
 
-    def computed(self, node: Node) -> Any:
+    def computed(self, node: Node) -> Expression:
         match node.op:
             case "Cast" if (source := operand(node)).dtype and (source.dtype.is_integer or source.dtype is DType.BOOL):
                 if source.dtype is DType.I64:
@@ -85,7 +85,7 @@ def _clamped(node: Node, bounds: Array) -> Array:
     return narrow
 
 
-def as_float(value: Value) -> Any:
+def as_float(value: Value) -> Expression:
     """An integer tensor as float32, rounded. An int64 is converted where it enters, or from its int32 form."""
     return _Converted(DType.F32)(value) if value.dtype is DType.I64 else op.Cast(value, to=DType.F32)
 
@@ -104,7 +104,7 @@ def compared_as_floats(comparison: Node) -> list[Any]:
 class _Converted(Region):
     """A Cast of an int64, carried out ahead of the nodes that only move its elements."""
 
-    def computed(self, node: Node) -> Any:
+    def computed(self, node: Node) -> Expression:
         return op.Cast(_Narrowed().whole(node.output), to=self.dtype)
 
 
@@ -141,7 +141,7 @@ _COMPARISON = (op.Equal | op.Less | op.LessOrEqual | op.Greater | op.GreaterOrEq
 
 
 @rule(_has_int64_indices, numerics="exact", lowers=True, formats=_ONNX, examples=[_INDICES])
-def int32_indices(node: Node) -> Any:
+def int32_indices(node: Node) -> Replacement:
     """Indices and axes become int32: one that does not fit would make the node fail. So do a Slice's bounds."""
     return _Narrowed().same_op(node, lambda port: False)
 
@@ -149,7 +149,7 @@ def int32_indices(node: Node) -> Any:
 @rule(
     op.Cast(Var("x", dtype=DType.I64, where=is_computed)).named("node"), numerics="exact", lowers=True, examples=[_MASK]
 )
-def early_cast(node: Node) -> Any:
+def early_cast(node: Node) -> Replacement:
     """A Cast of an int64 moves ahead of the nodes that only move elements, and reads int32 where that provably fits."""
     dtype = node.output.dtype
     if dtype is DType.I32:
@@ -160,20 +160,20 @@ def early_cast(node: Node) -> Any:
 
 
 @rule(_COMPARISON, numerics="exact", lowers=True, examples=[_COUNTED])
-def int32_comparison(node: Node) -> Any:
+def int32_comparison(node: Node) -> Replacement:
     """A comparison of int64 values that provably fit int32 is made in that type."""
     narrowed = _Narrowed()
     return node.with_inputs(*(narrowed.whole(operand(node, port)) for port in (0, 1)))
 
 
 @rule(_COMPARISON, numerics="exact", lowers=True, examples=[_PADDING])
-def float_comparison(node: Node) -> Any:
+def float_comparison(node: Node) -> Replacement:
     """A comparison of any int64 with one that is provably below 2**24 in size is made in float32."""
     return node.with_inputs(*compared_as_floats(node))
 
 
 @rule(_returns_int64, numerics="exact", lowers=True, formats=_ONNX, examples=[_COUNTED])
-def int32_output(node: Node) -> Any:
+def int32_output(node: Node) -> Replacement:
     """An int64 output of the model that provably fits int32 is computed in that type, and widened at the end."""
     return op.Cast(_Narrowed().whole(node.output), to=DType.I64)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Decline, DType, Node, Value
+from regraft import Decline, DType, Expression, Node, Value
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.types.bounds import MAX_DEPTH, Bounds
 from regraft_passes.prelude.producers import made_by
@@ -36,10 +36,10 @@ class Region:
 
     def __init__(self, dtype: DType) -> None:
         self.dtype, self.bounds = dtype, Bounds()
-        self._built: dict[Value, Any] = {}
+        self._built: dict[Value, Expression] = {}
         self._depth = 0
 
-    def __call__(self, value: Value) -> Any:
+    def __call__(self, value: Value) -> Expression:
         if value not in self._built:
             if self._depth >= MAX_DEPTH:
                 raise Decline(f"more than {MAX_DEPTH} nodes in a row lead to it")
@@ -48,7 +48,7 @@ class Region:
             self._depth -= 1
         return self._built[value]
 
-    def _build(self, value: Value) -> Any:
+    def _build(self, value: Value) -> Expression:
         node = value.producer
         if value.const is not None:
             return value.graph.add_constant(np.asarray(value.const.array.astype(self.dtype.numpy)))
@@ -58,14 +58,14 @@ class Region:
             raise Decline(f"{value} comes from {node}, which cannot give {self.dtype}")
         if node.op not in MOVING:
             return self.computed(node)
-        moved = self.same_op(node, lambda port: port in node.facts.moves)
+        moved: Any = self.same_op(node, lambda port: port in node.facts.moves)
         self._built.update(zip(node.outputs, moved.outputs(len(node.outputs)), strict=True))
         return self._built[value]
 
-    def computed(self, node: Node) -> Any:
+    def computed(self, node: Node) -> Expression:
         """The expression for the result of a node that does more than move elements."""
         raise Decline(f"{node.output} comes from {node}, which cannot give {self.dtype}")
 
-    def same_op(self, node: Node, is_data: Callable[[int], bool]) -> Any:
+    def same_op(self, node: Node, is_data: Callable[[int], bool]) -> Expression:
         """The node's op, on the new form of its inputs at these ports."""
         return node.with_inputs(*(self(x) if x and is_data(port) else x for port, x in enumerate(node.inputs)))

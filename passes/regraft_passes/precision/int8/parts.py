@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from regraft import Context, DType, Model, Value
+from regraft import Context, DType, Expression, Model, Value
 from regraft.dialects.onnx import op
 from regraft_passes.precision.int8.codes import kernel_of
 from regraft_passes.precision.int8.plan import Plan
@@ -61,7 +61,7 @@ def parts_of(model: Model, context: Context, plan: Plan) -> list[Part]:
     return [part for part in parts if len(part.choices) > 1]
 
 
-def target_takes(model: Model, context: Context, function: Callable[[Value], object]) -> bool:
+def target_takes(model: Model, context: Context, function: Callable[[Value], Expression]) -> bool:
     """Whether the target takes the nodes of this function of a float32 tensor."""
     graph = model.graph
     return _is_legal(model, context, lambda: graph.add(function(graph.add_constant(np.ones(2, np.float32)))))

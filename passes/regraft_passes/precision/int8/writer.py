@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft import Array, Context, DType, Graph, Node, Value
+from regraft import Array, Context, DType, Expression, Graph, Node, Value
 from regraft.dialects.onnx import op
 from regraft_passes.precision.int8.codes import Codes, kernel_of
 from regraft_passes.precision.int8.ranges import Site
@@ -63,7 +63,7 @@ class Writer:
         scale, zero = graph.add_constant(np.float32(site.coding.scale)), graph.add_constant(np.uint8(site.coding.zero))
         return graph.add(op.DequantizeLinear(op.QuantizeLinear(real, scale, zero), scale, zero), before=before)
 
-    def _restored(self, value: Value) -> Any:
+    def _restored(self, value: Value) -> Expression:
         site, coded = self._sites[value], self._coded[value.graph, value]
         return coded if site.factors is None else coded * _along_channels(site.factors, site)
 
@@ -83,7 +83,7 @@ class Writer:
         parts = [weight] if node.op == "MatMul" else [weight, self._bias(step, rank=1)]
         return [node.graph.add(part, before=node) for part in parts]
 
-    def _bias(self, step: Step, rank: int) -> Any:
+    def _bias(self, step: Step, rank: int) -> Expression:
         """In int32, with the scale of the products that it is added to."""
         codes = self._codes[step.node]
         scales = codes.scales * np.float32(self._sites[step.operands[0]].coding.scale)
