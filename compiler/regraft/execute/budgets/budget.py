@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 _FEWEST_GLANCES, _MOST_GLANCES = 2, 8
+_FINEST_SHARE = 32  # of the versions; two that lie closer are not worth running all samples again
 _GLANCE_BYTES = 1 << 30  # `noise` runs about as many samples as take this many bytes of weights through the processor
 
 
@@ -139,15 +140,22 @@ class Budget:
             if not fitted.holds:
                 return fitted
             held = self._confirm(model)
-            has_room = held.holds and self._verdict(model, [*samples.judge, *samples.held_back]).has_room
+            unfitted = [*samples.judge, *samples.held_back]
+            has_room = held.holds and fitted.has_room and self._verdict(model, unfitted).has_room
             return attrs.evolve(held, has_room=has_room)
 
         low, high, stride = 0, count - 1, 1
         while low < high:
             middle = (low + high) // 2 if self._tried else 0
             low, high = (low, middle) if judged(middle, glance).has_room else (middle + 1, high)
+        failed = low
         while not (verdict := judged(low, confirm)).has_room and low < count - 1:
-            low, stride = min(low + stride, count - 1), 2 * stride
+            failed, low, stride = low, min(low + stride, count - 1), 2 * stride
+        while verdict.has_room and low - failed > max(1, count // _FINEST_SHARE):  # the last stride may have been long
+            if (between := judged(middle := (failed + low) // 2, confirm)).has_room:
+                low, verdict = middle, between
+            else:
+                failed = middle
         if not verdict.holds:
             raise BudgetError(f"the budget cannot be met: at best, {self._shortfall(verdict)}")
         build(low)

@@ -27,8 +27,9 @@ class _Sums:
             return 0.0
         if not self.signal or not math.isfinite(self.error):
             return math.inf
-        spread = math.sqrt(max(self.squared_errors - self.error * self.error / self.samples, 0))
-        return (self.error + caution * spread) / self.signal
+        doubt = caution * math.sqrt(max(self.squared_errors - self.error * self.error / self.samples, 0))
+        # The last term counts where a few samples have most of the error, as a classifier's doubtful ones do.
+        return (self.error + doubt + doubt * doubt / self.error) / self.signal
 
 
 class Errors:

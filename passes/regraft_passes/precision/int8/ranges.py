@@ -16,7 +16,6 @@ _BINS = 2048
 _MOST_COUNTED = 1 << 18  # elements of one tensor that go into its histogram
 _SHRINKS = np.linspace(1, 0.3, 15)
 _CLIPPING_WEIGHT = 4.0  # the rare large values often matter more than their share of the squared error
-_FEW_NUMBERS = 256  # in a channel, whose extremes then say little
 _SMALLEST_SCALE = 1e-15  # a bias has its product with a weight's scale, which must not underflow
 
 
@@ -119,9 +118,8 @@ class Site:
         factors = 1 if self.factors is None else self.factors
         widest, next_widest = ((reach / factors).max(axis=1) for reach in (self._reach, self._next_reach))
         room = np.minimum(widest - next_widest, widest / 4)
-        if self.factors is not None:  # every channel now comes near the ends, though each has shown only few numbers
-            doubt = min(math.sqrt(_FEW_NUMBERS / self.count), 1)
-            room = np.maximum(room, doubt * ((self.expected_reach() / factors).max(axis=1) - widest))
+        if self.factors is not None:  # every channel now comes near the ends, and any of them may grow on other data
+            room = np.maximum(room, (self.expected_reach() / factors).max(axis=1) - widest)
         most = (np.array([[-self.limits[0]], [self.limits[1]]]) / factors).max(axis=1)
         below_zero, above_zero = np.minimum(widest * shrinks + room, most)
         self.coding = _coding(-below_zero, above_zero)
