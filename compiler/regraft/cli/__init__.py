@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import io
 import signal
 import sys
 from typing import Any
@@ -50,6 +51,8 @@ class _Commands(click.Group):
         with contextlib.suppress(ValueError):  # off the main thread
             previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a model's names
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import attrs
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import PATH, inputs_option, parse_pairs, plugin_option, state_option
 from regraft.cli.output import warn
-from regraft.dialects import load
 from regraft.errors import RegraftError, UsageError, describe_error, suggestion
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.inspection.analyses import analyses_in, analyze, has_hooks
@@ -68,7 +68,7 @@ class Job:
     ) -> Job:
         fed_back = parse_pairs("--state", states, "IN=OUT")
         analyses = load_analyses(plugins)
-        model = load(source)
+        model = load_input(source)
         job = Job(model, samples_for(model, inputs, fed_back), fed_back, analyses, argument, inner)
         for hook in (name for analysis in analyses for name in dir(analysis) if name.startswith(("before_", "after_"))):
             job.warn_of_misspelling(hook.partition("_")[2], f"the hook {hook} is never called")

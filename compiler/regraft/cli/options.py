@@ -11,6 +11,7 @@ import click
 
 from regraft.cli.output import warn
 from regraft.errors import UsageError
+from regraft.files.sparing import sparing
 
 if TYPE_CHECKING:
     from regraft.ir.model import Model
@@ -21,8 +22,16 @@ PATH = click.Path(path_type=Path, readable=False)
 plugin_option = click.option(
     "--plugin", "plugins", multiple=True, type=PATH, metavar="FILE.py", help="Load a plugin file. May be repeated."
 )
+
+
+def _spare(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None:
+        context.with_resource(sparing(path))
+    return path
+
+
 inputs_option = click.option(
-    "--inputs", type=PATH, metavar="FEEDS", help="An .npz or .npy file, or a folder of samples."
+    "--inputs", type=PATH, callback=_spare, metavar="FEEDS", help="An .npz or .npy file, or a folder of samples."
 )
 state_option = click.option(
     "--state", "states", multiple=True, metavar="IN=OUT", help="An ONNX output that is fed back to an input."

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regraft.errors import FileError, InvariantError, RegraftError, UsageError, suggestion
-from regraft.files.weights import FileTensor
+from regraft.files.sparing import replacing_whole, sparing
+from regraft.files.spilling import Spiller
 from regraft.files.writing import check_writable
-from regraft.ir.census import stored_tensors
 from regraft.ir.dialect import Dialect, WeightsPlace, Written
 from regraft.ir.inference import infer_model
 from regraft.ir.model import Model
@@ -52,21 +52,27 @@ def dialect_for(path: Path) -> Dialect:
     return dialect_named("openvino" if path.suffix.lower() == ".xml" else "onnx")
 
 
-def load(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
-    """Read a model from an `.onnx`, `.onnxtxt` or `.xml` file, or from a ModelProto, which is left as it is."""
-    model = _read(source)
+def load(source: str | os.PathLike[str] | onnx.ModelProto, *, lazy: bool = False) -> Model:
+    """Read a model from an `.onnx`, `.onnxtxt` or `.xml` file, or from a ModelProto, which is left as it is.
+
+    If `lazy`, large weights stay in the file until they are needed, and those that passes compute wait in temporary
+    files. Only `save` may then replace the file while the model is in use.
+    """
+    model = _read(source, lazy)
+    if lazy:
+        model._store = Spiller()
     bind_definitions(model)
     return model
 
 
-def _read(source: str | os.PathLike[str] | onnx.ModelProto) -> Model:
+def _read(source: str | os.PathLike[str] | onnx.ModelProto, lazy: bool) -> Model:
     if not isinstance(source, str | os.PathLike):
         from regraft.dialects.onnx.io.reader import from_proto
 
         return from_proto(dialect_named("onnx"), source)
     path = Path(source)
     try:
-        return dialect_for(path).read(path)
+        return dialect_for(path).read(path, lazy)
     except InvariantError as error:
         raise RegraftError(f"{path} is not a valid model: {error}") from error
     except OSError as error:
@@ -117,15 +123,15 @@ def save(model: Model, path: str | os.PathLike[str], *, weights: str | os.PathLi
 def write_model(model: Model, path: Path, weights: str | os.PathLike[str] | None = None) -> Written:
     check_destination(model, path, weights)
     try:
-        return model.dialect.write(model, path, _weights_place(path, weights))
+        with replacing_whole(path):
+            return model.dialect.write(model, path, _weights_place(path, weights))
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def stored_bytes(path: Path, model: Model) -> int:
     """The size of the file that a model was read from, with its side files."""
-    files = {tensor.file for tensor in stored_tensors(model) if isinstance(tensor, FileTensor)}
-    return path.stat().st_size + sum(file.size for file in files)
+    return sum(file.stat().st_size for file in {path.resolve(), *(side.resolve() for side in model._side_files)})
 
 
 def check_destination(model: Model, path: Path, weights: str | os.PathLike[str] | None = None) -> None:
@@ -133,8 +139,9 @@ def check_destination(model: Model, path: Path, weights: str | os.PathLike[str] 
     if dialect_for(path) is not model.dialect:
         suffixes = " or ".join(model.dialect.suffixes)
         raise UsageError(f"cannot write {path}: regraft does not convert between formats; use a name with {suffixes}")
-    check_writable(path)
-    model.dialect.check_weights(model, path, _weights_place(path, weights))
+    with sparing(model.path or path, filter(Path.exists, model._side_files)), replacing_whole(path):
+        check_writable(path)
+        model.dialect.check_weights(model, path, _weights_place(path, weights))
 
 
 def _weights_place(path: Path, weights: str | os.PathLike[str] | None) -> WeightsPlace:

@@ -11,6 +11,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from regraft.errors import FileError
+from regraft.files.scratch import remove_with
+from regraft.files.writing import hidden_name, remove, second_name
+from regraft.ir.census import stored_tensors
+from regraft.ir.model import Model
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 
@@ -20,16 +24,34 @@ CHUNK_BYTES = 1 << 22
 class WeightFile:
     """A file that tensors are read from on demand."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, is_side_file: bool = True) -> None:
+        self.path, self.is_side_file = path, is_side_file  # else it is the model's own file, or a temporary one
         status = path.stat()
         self.size = status.st_size
-        self._identity = (status.st_ino, status.st_size, status.st_mtime_ns)
+        self._identity = _identity_of(status)
         self._held: BinaryIO | None = None
+        self._stand_in: Path | None = None
 
-    def hold(self) -> None:
-        """Keep the file open, so that its tensors stay readable after it is replaced."""
-        self._held = self._held or self._open()
+    def hold(self, output: Path) -> None:
+        """Keep its tensors readable, though writing that output is about to replace or remove the file."""
+        if self._held is not None or self._stand_in is not None:
+            return
+        name = hidden_name(output, "held")
+        if _can_remove_open_file(name):
+            self._held = self._open()
+            return
+        self._open().close()  # it must still be the file that was read
+        remove_with(self, name)
+        second_name(self.path, name)
+        self.path, self._stand_in, self._identity = name, name, _identity_of(name.stat())
+
+    def let_go(self) -> None:
+        """End what `hold` began."""
+        if self._held is not None:
+            self._held.close()
+        if self._stand_in is not None:
+            remove(self._stand_in)
+        self._held = self._stand_in = None
 
     def read(self, offset: int, length: int) -> Array:
         buffer = np.empty(length, np.uint8)
@@ -61,8 +83,7 @@ class WeightFile:
             file = self.path.open("rb")
         except OSError as error:
             raise FileError(f"cannot read {self.path}: {error.strerror}") from error
-        status = os.fstat(file.fileno())
-        if (status.st_ino, status.st_size, status.st_mtime_ns) != self._identity:
+        if _identity_of(os.fstat(file.fileno())) != self._identity:
             file.close()
             raise FileError(f"{self.path} has changed since the model was loaded; load the model again")
         return file
@@ -70,6 +91,21 @@ class WeightFile:
     def __del__(self) -> None:
         if getattr(self, "_held", None):
             self._held.close()  # type: ignore[union-attr]
+
+
+def _identity_of(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _can_remove_open_file(free_name: Path) -> bool:
+    """Windows cannot."""
+    try:
+        with free_name.open("xb"), contextlib.suppress(PermissionError):
+            free_name.unlink()
+            return True
+        return False
+    finally:
+        remove(free_name)
 
 
 class FileTensor(Tensor):
@@ -108,6 +144,16 @@ class FileTensor(Tensor):
         return (
             self.file.read(self.offset, min(256, self.length)).tobytes() if self.dtype.bits >= 8 else super().sample()
         )
+
+
+def weight_files(model: Model) -> set[WeightFile]:
+    """The files that the model still reads weights from."""
+    tensors: list[object] = list(stored_tensors(model))
+    for graph in model.graphs():
+        for node in graph._nodes:
+            for item in node.attributes.values():
+                tensors += item if type(item) is tuple and item and isinstance(item[0], Tensor) else [item]
+    return {tensor.file for tensor in tensors if isinstance(tensor, FileTensor)}
 
 
 def unpack_bits(data: Array, bits: int, count: int) -> Array:

@@ -43,7 +43,7 @@ def empty_like(model: Model) -> Model:
     """A model of the same format, versions and metadata, without nodes or functions."""
     twin = Model(model.dialect, model.opsets)
     twin.metadata, twin.path, twin.source = model.metadata, model.path, model.source
-    twin.graph.name = model.graph.name
+    twin.graph.name, twin._store, twin._side_files = model.graph.name, model._store, model._side_files
     return twin
 
 

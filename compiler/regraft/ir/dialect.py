@@ -90,7 +90,8 @@ class Dialect(Protocol):
 
     # Files.
 
-    def read(self, path: Path) -> Model: ...
+    def read(self, path: Path, lazy: bool = False) -> Model:
+        """If `lazy`, the weights inside the model's own file stay there too, as those in other files always do."""
 
     def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
         """Write whole or not at all. `check_weights` has let `weights` pass."""

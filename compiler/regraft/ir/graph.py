@@ -154,7 +154,7 @@ class Graph:
 
     def add_constant(self, data: Data, name: str | None = None) -> Value:
         """A constant from a Tensor, an array or Python numbers."""
-        value = Value(self, name or self.model.fresh_name("const"), const=as_tensor(data, None))
+        value = Value(self, name or self.model.fresh_name("const"), const=self.model._store(as_tensor(data, None)))
         self.model.log.add_value(value, constant=True)
         return value
 

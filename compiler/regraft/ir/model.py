@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -14,6 +14,7 @@ from regraft.ir.edits import Changes, Log
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import Atom, Size
+from regraft.ir.tensors import Tensor
 
 
 class Model:
@@ -27,8 +28,10 @@ class Model:
         self.kept: frozenset[Node | Value] = frozenset()  # what passes must leave alone
         self.open_sizes = False  # whether symbols hide the sizes of its inputs, as they may while passes run
         self.path: Path | None = None
+        self._side_files: tuple[Path, ...] = ()  # the further files that the one at `path` needs
         self.source: Any = None
         self.log = Log()
+        self._store: Callable[[Tensor], Tensor] = _as_it_is  # may move a new constant out of memory
         self._names: set[str] = set()  # every name that a node or value has had
         self._name_counter = 0
         self._stems: dict[str, str] = {}  # for each name that was derived from another, the first of that line
@@ -164,6 +167,10 @@ class _TrialNames(set[str]):
 
     def __contains__(self, name: object) -> bool:
         return super().__contains__(name) or name in self._taken
+
+
+def _as_it_is(tensor: Tensor) -> Tensor:
+    return tensor
 
 
 def _is_vague(value: Value) -> bool:

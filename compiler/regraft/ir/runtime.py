@@ -62,6 +62,9 @@ class Runtime(Protocol):
     def start(self) -> None:
         """Start the process ahead of need. It also starts by itself."""
 
+    def stop(self) -> None:
+        """End the process, which may have a model's files open. Its sessions lose their state."""
+
     def load(self, model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
         """Begin to load the model as it is now. Loading it, and each run, may take that many seconds.
 

@@ -34,6 +34,11 @@ class Host:
         with contextlib.suppress(RuntimeRefusal), self.line() as line:
             line.running()
 
+    def stop(self) -> None:
+        """End the child, and with it its hold on any file."""
+        with self.line() as line:
+            line.end()
+
     def call(self, function: str, *arguments: Any, seconds: float | None = None) -> Any:
         """Call a function of the module."""
         with self.line() as line:
@@ -128,6 +133,10 @@ class _Line:
         """A child that was killed between two requests is not to count as a crash of the second."""
         if self._is_started and self._pending is None:
             self.process.notice_end()
+
+    def end(self) -> None:
+        if self._is_started:
+            self.process.end()
 
     def running(self) -> Process:
         if not self._is_started or self.process.has_ended:

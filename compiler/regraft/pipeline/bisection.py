@@ -17,6 +17,7 @@ from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.subgraph import read_outside
 from regraft.execute.verification.examiner import Difference
 from regraft.execute.verification.verifier import Verification, Verifier
+from regraft.files.writing import check_writable
 from regraft.ir.census import estimated_bytes
 from regraft.ir.copying import extract
 from regraft.ir.edits import Changes
@@ -43,6 +44,8 @@ class WrongRewrite(VerificationError):
         """Write the model and its feeds, under `stem` with their suffixes added."""
         stem = Path(stem)
         paths = [stem.with_name(stem.name + suffix) for suffix in (self.reproducer.dialect.suffixes[0], ".npz")]
+        for path in paths:
+            check_writable(path)
         try:
             save_feeds(self.feeds, paths[1])
         except (OSError, ValueError) as error:

@@ -8,6 +8,7 @@ import attrs
 
 from regraft.dialects import save
 from regraft.errors import FileError
+from regraft.files.writing import check_writable
 from regraft.ir.edits import Changes
 from regraft.ir.model import Model
 from regraft.rewrite.journal import Rewrite
@@ -48,4 +49,5 @@ class DumpAfter(Observer):
 
     def after_pass(self, run: PassRun, model: Model) -> None:
         self._count += 1
-        save(model, self._folder / f"{self._count:03}-{run.name}{model.dialect.suffixes[0]}")
+        check_writable(path := self._folder / f"{self._count:03}-{run.name}{model.dialect.suffixes[0]}")
+        save(model, path)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regraft.errors import FileError
+from regraft.files.sparing import check_spared
+from regraft.files.writing import hidden_name, leftovers, remove
 
 if TYPE_CHECKING:
     from regraft.targets.scheduling import Step
@@ -27,7 +28,10 @@ def write_plan(steps: Sequence[Step], folder: Path, source: Path | None) -> list
     """Returns the file of each step. `source` is the file of the model that was cut, which is never removed."""
     earlier = check_folder(folder, source)
     exists = folder.is_dir()
-    staging = (folder if exists else folder.parent) / f".regraft-{secrets.token_hex(6)}.partial"
+    for name in earlier:
+        check_spared(folder / name)
+    remove(*leftovers(folder / PLAN_FILE if exists else folder))
+    staging = hidden_name(folder / PLAN_FILE if exists else folder)
     try:
         (staging / "new").mkdir(parents=True)
         files = _write_files(steps, staging / "new")

@@ -143,7 +143,7 @@ def test_a_named_side_file_overwrites_nothing_that_is_needed(path):
     for output, weights, message in [
         ("out.onnx", "a.bin", "it holds the weights of"),
         ("a.onnx", "a.bin", "b.onnx; choose another name"),
-        ("out.onnx", "a.onnx", "is not the side file of"),
+        ("out.onnx", "a.onnx", "this command reads it"),
         ("out.onnx", "notes", "is not the side file of"),
         ("out.onnx", "out.onnx", "cannot be its own side file"),
         ("out.onnx", "../w.bin", "lies beside its model"),

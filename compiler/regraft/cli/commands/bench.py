@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import (
     PATH,
     input_shape_option,
@@ -19,7 +20,7 @@ from regraft.cli.options import (
     state_option,
 )
 from regraft.cli.output import print_table, warn
-from regraft.dialects import dialect_for, load
+from regraft.dialects import dialect_for
 from regraft.errors import UsageError, counted
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.sessions.state import checked_states, is_stateful, shapes_of
@@ -65,7 +66,7 @@ def command(
     shapes, pairs = parse_shapes(input_shapes), parse_pairs("--state", states, "IN=OUT")
     for path in paths:
         dialect_for(path).runtime.start()
-    models = [load(path) for path in paths]
+    models = [load_input(path) for path in paths]
     devices = [device_named(model.dialect.runtime, device) for model in models]
     with blaming(paths[0]):
         declared = models[0].copy() if shapes else models[0]

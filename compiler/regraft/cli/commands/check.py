@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import PATH, define_ops_of, plugin_option, split_names, target_option, without_option
-from regraft.dialects import load
 from regraft.errors import InvariantError, RegraftError, counted
 from regraft.ir.expr import op_key
 from regraft.ir.invariants import check_model
@@ -27,7 +27,7 @@ from regraft.pipeline.goals import describe_target, target_for, wrong_opset
 def command(path: Path, target: str | None, without: tuple[str, ...], plugins: tuple[Path, ...]) -> None:
     """Check that a model is valid: regraft's invariants, then the format's own checker. Then that a target takes it."""
     define_ops_of(plugins)
-    model = load(path)
+    model = load_input(path)
     chosen = target_for(model, target, split_names(without), None, plugins)
     try:
         check_model(model)

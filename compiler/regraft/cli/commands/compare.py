@@ -11,9 +11,9 @@ import attrs
 import click
 
 from regraft.cli.jobs import format_option, load_analyses, samples_for
+from regraft.cli.loading import load_input
 from regraft.cli.options import PATH, inputs_option, parse_pairs, plugin_option, state_option
 from regraft.cli.output import METRIC_TITLES, figure_text, print_table, to_csv, to_json, warn
-from regraft.dialects import load
 from regraft.errors import FileError, UsageError, VerificationError, counted
 from regraft.execute.inspection.cache import ActivationCache
 from regraft.execute.inspection.comparison import DEFAULT_THRESHOLD, Comparison, LayerError, compare
@@ -69,7 +69,7 @@ def command(
     fed_back, renamed = parse_pairs("--state", states, "IN=OUT"), _renames(renames) if renames else {}
     if load_analyses(plugins):
         warn("compare takes only ops from plugins; `regraft run` runs their analyses")
-    sides = [path if path.is_dir() else load(path) for path in (reference, test)]
+    sides = [path if path.is_dir() else load_input(path) for path in (reference, test)]
     models = [side for side in sides if isinstance(side, Model)]
     if len(models) == 1 and inputs is None:
         raise UsageError("to compare a model with a dump, give the --inputs that the dump was made with")

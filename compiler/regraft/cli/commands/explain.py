@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import PATH, plugin_option, registry_for
-from regraft.dialects import load
 from regraft.ir.printer import printable
 from regraft.pipeline.explaining import attempts_by_step, find_node
 from regraft.rewrite.explain import Attempt
@@ -30,7 +30,7 @@ def command(
     """Say how far each near match of a rule gets, and why it stops. RULE is a rule, PASS/RULE, or a whole pass."""
     registry = registry_for(plugins)
     registry.find_step(name)  # a wrong name is refused before a large model is read
-    model = load(path)
+    model = load_input(path)
     node = find_node(model, node_name) if node_name else None
     for item, step, attempts in attempts_by_step(model, name, node, numerics, registry):
         lost = LostTypes(model)

@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import (
     PATH,
     input_shape_option,
@@ -30,9 +31,10 @@ from regraft.cli.options import (
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.optimization import optimization_page
 from regraft.cli.summary import print_summary, print_timing
-from regraft.dialects import check_destination, dialect_for, load, stored_bytes, write_model
+from regraft.dialects import check_destination, dialect_for, stored_bytes, write_model
 from regraft.errors import BudgetError, FileError, UsageError, VerificationError
-from regraft.files.writing import check_output, write_text
+from regraft.files.sparing import takes_away
+from regraft.files.writing import check_output, check_writable, write_text
 from regraft.ir.model import Model
 from regraft.pipeline.observers import DumpAfter, Observer
 from regraft.pipeline.optimize import optimize
@@ -109,8 +111,10 @@ def command(
     examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
     if given["verify"] is not False:
         dialect_for(source).runtime.start()
-    model = load(source)
+    model = load_input(source)
     check_destination(model, output, weights)
+    for path in reports:
+        check_writable(path)
     bytes_before = stored_bytes(source, model)
     observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
     observers += [examples] if examples else []
@@ -121,6 +125,8 @@ def command(
         raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
     except BudgetError as error:
         raise type(error)(f"{error}\n{output} was not written.") from error
+    if given["verify"] is not False and takes_away(output, source):
+        model.dialect.runtime.stop()  # on Windows, a file that it has open could not be replaced
     written = write_model(model, output, weights)
     sizes = (bytes_before, sum(path.stat().st_size for path in written.files))
     for path in reports:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import (
     PATH,
     inputs_option,
@@ -19,7 +20,7 @@ from regraft.cli.options import (
     state_option,
 )
 from regraft.cli.output import print_table, warn
-from regraft.dialects import check_destination, load, save
+from regraft.dialects import check_destination, save
 from regraft.errors import FileError, UsageError, VerificationError, counted, suggestion
 from regraft.files.writing import check_writable, write_text
 from regraft.ir.expr import op_key
@@ -85,7 +86,7 @@ def command(
         raise UsageError(f"--dot and --functions both name {dot}")
     registry_for(plugins)  # before loading, as a plugin may define ops
     targets = [named_target(name, plugins) for name in split_names(names)]
-    model = load(source)
+    model = load_input(source)
     if functions:
         check_has_functions(model)
         check_destination(model, Path(functions.name) if functions.parent == output else functions)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import PATH, define_ops_of, plugin_option
 from regraft.cli.output import print_table
-from regraft.dialects import load, stored_bytes
+from regraft.dialects import stored_bytes
 from regraft.errors import byte_size
 from regraft.ir.census import op_counts, stored_tensors
 from regraft.ir.model import Model
@@ -23,7 +24,7 @@ from regraft.ir.printer import printable, to_dot
 def command(path: Path, form: str | None, plugins: tuple[Path, ...]) -> None:
     """Print a model's interface, ops and sizes, or its graph."""
     define_ops_of(plugins)
-    model = load(path)
+    model = load_input(path)
     if form:
         click.echo(to_dot(model.graph).rstrip() if form == "dot" else str(model))
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from regraft.cli.loading import load_input
 from regraft.cli.options import (
     PATH,
     define_ops_of,
@@ -20,7 +21,7 @@ from regraft.cli.options import (
     state_option,
     time_limit_option,
 )
-from regraft.dialects import dialect_for, load
+from regraft.dialects import dialect_for
 from regraft.errors import VerificationError
 from regraft.execute.verification.limits import Limits
 from regraft.execute.verification.verifier import verify_named
@@ -64,7 +65,7 @@ def command(
     shapes, pairs = parse_shapes(input_shapes), parse_pairs("--state", states, "IN=OUT")
     dialect_for(first).runtime.start()
     define_ops_of(plugins)
-    a, b = load(first), load(second)
+    a, b = load_input(first), load_input(second)
     if problems := list(_interface_problems(a, b, first, second)):
         more = [f"and {len(problems) - _LISTED_PROBLEMS} more"] if len(problems) > _LISTED_PROBLEMS else []
         raise VerificationError("\n  ".join(["the interfaces differ:", *problems[:_LISTED_PROBLEMS], *more]))

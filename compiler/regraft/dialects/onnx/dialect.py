@@ -67,8 +67,8 @@ class Onnx(Dialect):
 
         return INSPECTION
 
-    def read(self, path: Path) -> Model:
-        return reader.read(self, path)
+    def read(self, path: Path, lazy: bool = False) -> Model:
+        return reader.read(self, path, lazy)
 
     def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
         return writer.write(model, path, weights)

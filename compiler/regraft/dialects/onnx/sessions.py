@@ -43,6 +43,9 @@ class OnnxRuntime(Runtime):
     def start(self) -> None:
         _HOST.start()
 
+    def stop(self) -> None:
+        _HOST.stop()
+
     def load(self, model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
         with _refusals("cannot load it"):
             weights, content = for_runtime(model)

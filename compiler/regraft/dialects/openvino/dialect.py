@@ -77,7 +77,7 @@ class OpenVino(Dialect):
 
         return INSPECTION
 
-    def read(self, path: Path) -> Model:
+    def read(self, path: Path, lazy: bool = False) -> Model:
         return reader.read(self, path)
 
     def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:

@@ -41,6 +41,9 @@ class OpenVinoRuntime(Runtime):
     def start(self) -> None:
         _HOST.start()
 
+    def stop(self) -> None:
+        _HOST.stop()
+
     def load(self, model: Model, seconds: float | None = None, optimizing: bool = False) -> Loading:
         threads = min(os.cpu_count() or 1, 1 + weight_bytes(model) // _BYTES_PER_THREAD)
         return _begin_loading(model, threads, seconds, optimizing)

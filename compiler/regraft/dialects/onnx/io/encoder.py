@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 from google.protobuf.message import Message
 
@@ -13,15 +13,23 @@ from regraft.dialects.onnx.io.declarations import has_retyped_inputs, restate
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.reader import domain_name, read_opsets
 from regraft.dialects.onnx.io.scopes import must_be_renamed
-from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, write_tensor
+from regraft.dialects.onnx.io.tensors import (
+    EmbeddedTensor,
+    ProtoTensor,
+    SparseTensor,
+    write_header,
+    write_raw,
+    write_tensor,
+)
 from regraft.dialects.onnx.io.types import read_type, write_type
+from regraft.dialects.onnx.io.wire import RAW_DATA, SMALLEST_LEFT_OUT, Token, with_data
 from regraft.dialects.onnx.ops.schemas import signature
 from regraft.files.weights import FileTensor
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.ir.tensors import Tensor
-from regraft.ir.types import UNKNOWN, TensorType, Type
+from regraft.ir.types import UNKNOWN, DType, TensorType, Type
 
 TensorWriter = Callable[[Tensor, pb.TensorProto], None]
 # The first opset that needs each IR version.
@@ -32,6 +40,26 @@ _ML_IR_VERSIONS = {1: 3, 2: 6, 3: 8, 4: 9, 5: 10}  # by the opset of ai.onnx.ml
 def to_proto(model: Model) -> pb.ModelProto:
     """The model as a ModelProto, with all weights inside it."""
     return encode_model(model, write_tensor)
+
+
+def write_whole(model: Model, file: BinaryIO) -> None:
+    """Write the model with all weights inside it. Large ones pass through memory one at a time, or not at all."""
+    streamed: list[Tensor] = []
+
+    def write(tensor: Tensor, proto: pb.TensorProto) -> None:
+        if isinstance(tensor, ProtoTensor) or tensor.dtype is DType.STRING or tensor.nbytes < SMALLEST_LEFT_OUT:
+            write_tensor(tensor, proto)
+            return
+        write_header(tensor, proto)
+        field = tensor.field if isinstance(tensor, EmbeddedTensor) else RAW_DATA
+        proto.raw_data = Token(field, len(streamed), tensor.nbytes).encoded()
+        streamed.append(tensor)
+
+    for piece in with_data(encode_model(model, write).SerializeToString()):
+        if isinstance(piece, Token):
+            write_raw(streamed[piece.place], file)
+        else:
+            file.write(piece)
 
 
 def encode_model(model: Model, write: TensorWriter) -> pb.ModelProto:
@@ -242,6 +270,8 @@ class _Encoder:
         if (holder := _holder(value)) and (not self._model.edited or _fits_opset(holder[0], value.graph)):
             proto.CopyFrom(holder[0])
             proto.output[0] = self._name(value)
+            if isinstance(value.const, EmbeddedTensor):
+                self._write(value.const, proto.attribute[0].t)
             if self._model.edited and holder[0].output[0] != value.name:
                 proto.ClearField("name")  # it may be a copy, and node names must not repeat
         elif value.const is not None:
@@ -297,7 +327,7 @@ def _states_all_types(source: pb.GraphProto | pb.FunctionProto) -> tuple[bool, b
 
 
 def _holder(value: Value) -> tuple[pb.NodeProto, int] | None:
-    return value.const.holder if isinstance(value.const, ProtoTensor) else None
+    return value.const.holder if isinstance(value.const, ProtoTensor | EmbeddedTensor) else None
 
 
 def _fits_opset(constant: pb.NodeProto, graph: Graph) -> bool:

@@ -12,9 +12,10 @@ from typing import Any
 
 from regraft.dialects.onnx.io.encoder import encode_model
 from regraft.dialects.onnx.io.protos import pb
-from regraft.dialects.onnx.io.tensors import decode, encode, write_header, write_tensor
+from regraft.dialects.onnx.io.tensors import encode, lies_raw, write_header, write_tensor
 from regraft.errors import RuntimeRefusal
 from regraft.files.scratch import Scratch
+from regraft.files.spilling import SpilledTensor
 from regraft.files.weights import FileTensor
 from regraft.ir.census import stored_tensors, weight_bytes
 from regraft.ir.model import Model
@@ -51,7 +52,7 @@ class _Room:
     def keeps(self, tensor: Tensor) -> bool:
         if tensor.dtype is DType.STRING or tensor.nbytes < _SMALLEST_EXTERNAL:
             return True
-        if isinstance(tensor, FileTensor) or tensor.nbytes > self._left:
+        if (isinstance(tensor, FileTensor) and tensor.file.is_side_file) or tensor.nbytes > self._left:
             return False
         self._left -= tensor.nbytes
         return True
@@ -98,7 +99,7 @@ class Weights:
             write_tensor(tensor, proto)
             return
         write_header(tensor, proto)
-        if isinstance(tensor, FileTensor) and tensor.decode is decode and _is_in_place(tensor):
+        if lies_raw(tensor) and _is_in_place(tensor):
             self._references.append((proto, tensor.file.path, tensor.offset, tensor.length))
             return
         self._file = self._file or _shared_file.get() or _WeightFile()
@@ -144,7 +145,11 @@ def _all_tensors(model: Model) -> list[Any]:
 
 
 def _is_in_place(tensor: FileTensor) -> bool:
-    """Whether the side file is still the one that was read. Saving over the model replaces it."""
+    """Whether the runtime can read it where it lies. Saving over the model replaces its files."""
+    if isinstance(tensor, SpilledTensor):
+        return False  # its file may go before the session does
+    if not tensor.file.is_side_file and tensor.offset % tensor.dtype.numpy.itemsize:
+        return False  # the runtime would compute on misaligned numbers
     try:
         status = tensor.file.path.stat()
     except OSError:

@@ -16,9 +16,11 @@ from regraft.dialects.onnx.io.scopes import override_initializers
 from regraft.dialects.onnx.io.tensors import ProtoTensor, SparseTensor, TensorReader
 from regraft.dialects.onnx.io.text import from_text
 from regraft.dialects.onnx.io.types import read_type
+from regraft.dialects.onnx.io.wire import without_data
 from regraft.dialects.onnx.ops.schemas import OLDEST_OPSET, facts_for
 from regraft.errors import FileError, InvariantError, UsageError
 from regraft.files.sniffing import what_it_is
+from regraft.files.weights import WeightFile
 from regraft.ir.dialect import Dialect
 from regraft.ir.filler import GraphFiller
 from regraft.ir.graph import Declaration, Graph
@@ -31,6 +33,7 @@ from regraft.ir.types import UNKNOWN, DType, TensorType, Type, without_shape
 
 # Protobuf itself cannot read bodies that nest much deeper.
 MAX_NESTING = 30
+_SMALLEST_LAZY = 1 << 22  # bytes
 _TOO_DEEP = f"its bodies or function calls nest more than {MAX_NESTING} deep"
 
 _PLAIN_CONSTANTS = {
@@ -43,9 +46,9 @@ _PLAIN_CONSTANTS = {
 }
 
 
-def read(dialect: Dialect, path: Path) -> Model:
+def read(dialect: Dialect, path: Path, lazy: bool) -> Model:
     try:
-        return _Reader(dialect, _parse(path), path).model
+        return (lazy and _read_lazily(dialect, path)) or _Reader(dialect, _parse(path), TensorReader(path)).model
     except FileError as error:
         raise FileError(f"cannot read {path}: {error}") from error
 
@@ -55,7 +58,22 @@ def from_proto(dialect: Dialect, proto: pb.ModelProto) -> Model:
         raise UsageError(f"a model is loaded from a path or a ModelProto, not from {type(proto).__name__}")
     own = pb.ModelProto()
     own.CopyFrom(proto)
-    return _Reader(dialect, own, None).model
+    return _Reader(dialect, own, TensorReader(None)).model
+
+
+def _read_lazily(dialect: Dialect, path: Path) -> Model | None:
+    """None if it is not worth it, or if the file is unusual. Reading it whole then also says what is wrong with it."""
+    if path.suffix.lower() == ".onnxtxt" or not path.is_file() or not _SMALLEST_LAZY <= path.stat().st_size < 2**31:
+        return None
+    tensors = TensorReader(path, WeightFile(path.resolve(), is_side_file=False))
+    try:
+        with path.open("rb") as file:
+            encoded, count = without_data(file)
+        proto = pb.ModelProto.FromString(encoded)
+    except (ValueError, DecodeError, RecursionError):
+        return None
+    model = _Reader(dialect, proto, tensors).model if proto.HasField("graph") else None
+    return model if tensors.tokens_read == count else None
 
 
 def _parse(path: Path) -> pb.ModelProto:
@@ -93,14 +111,14 @@ def call_name(op_type: str, overload: str) -> str:
 
 
 class _Reader:
-    def __init__(self, dialect: Dialect, proto: pb.ModelProto, path: Path | None) -> None:
+    def __init__(self, dialect: Dialect, proto: pb.ModelProto, tensors: TensorReader) -> None:
         opsets = read_opsets(proto.opset_import)
         _check_versions(proto, opsets)
         self.model = model = Model(dialect, opsets)
-        model.source, model.path = proto, path
+        model.source, model.path = proto, tensors.path
         model.metadata = MappingProxyType({item.key: item.value for item in proto.metadata_props})
         self._ir_version = proto.ir_version
-        self._tensors = TensorReader(path)
+        self._tensors = tensors
         self._named_sizes: dict[str, Size] = {}
         self._function_protos = {(domain_name(f.domain), call_name(f.name, f.overload)): f for f in proto.functions}
         self._functions: dict[tuple[str, str], Graph] = {}
@@ -114,6 +132,7 @@ class _Reader:
         if not all(type(name) is str for name in (*model._names, *self._attribute_names, *opsets, *model.metadata)):
             raise FileError("it is damaged: a name in it is not UTF-8 text")
         model.kept = _referenced_elsewhere(proto, model.graph)
+        model._side_files = tensors.side_files
         finish_reading(model)
 
     def _function(self, key: tuple[str, str]) -> Graph:

@@ -1,60 +1,90 @@
-"""Which models need a side file, so that writing never takes one from them."""
+"""Which models need a side file, so that writing never takes one from them, and leaves none that nothing needs."""
 
 from __future__ import annotations
 
-import mmap
+import functools
+import itertools
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from regraft.dialects.onnx.io.wire import without_data
 from regraft.errors import FileError
+from regraft.files.sparing import takes_away
+from regraft.files.weights import WeightFile
+from regraft.files.writing import leftovers, mark_of
 from regraft.ir.model import Model
 
-# How protobuf spells an entry with the key "location", up to the length of its value.
-_LOCATION = b"\x0a\x08location\x12"
+# How protobuf spells an entry with the key "location", and the length of its value.
+_LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
-def models_in_sight(path: Path, model: Model) -> list[Path]:
-    """The models that are still there after `path` is replaced: those beside it, and the one that was read."""
-    others = [p for p in path.parent.iterdir() if p != path and ".onnx" in p.name.lower() and p.suffix != ".data"]
-    if model.path is not None and _entry(model.path) != _entry(path):
-        others.append(model.path)
-    return others
+class SideFiles:
+    """The side files around the path that a model is about to be written to."""
 
+    def __init__(self, path: Path, model: Model, files: Iterable[WeightFile]) -> None:
+        self._path, self._model = path, model
+        self._named_by = functools.cache(_side_files_of)
+        read = {file.path.resolve() for file in files}
+        self.leftovers = [file for file in leftovers(path) if file.resolve() not in read]
 
-def check_replaceable(side: Path, path: Path, model: Model) -> None:
-    """A file that exists may become the side file of `path` only if it is that already, and no other model's."""
-    if not os.path.lexists(side):
-        return
-    for other in models_in_sight(path, model):
-        if _needs(other, side):
+    def is_in_use(self, side: Path) -> bool:
+        """Whether the model that is at the path now needs the file."""
+        return self._needs(self._path, side)
+
+    def stale(self) -> list[Path]:
+        """The files under regraft's own names that nothing needs once the path is replaced."""
+        own_name = re.compile(rf"{re.escape(self._path.name)}(\.\d+)?\.data")
+        sides = [side for side in self._path.parent.iterdir() if own_name.fullmatch(side.name)]
+        return sorted(filter(self._is_ours, [*sides, *leftovers(self._path)]))
+
+    def usual(self) -> Path:
+        """The first of OUT.data, OUT.1.data and so on that no other model has."""
+        numbers = itertools.chain([""], (f".{number}" for number in itertools.count(1)))
+        names = (self._path.with_name(f"{self._path.name}{number}.data") for number in numbers)
+        return next(side for side in names if not os.path.lexists(side) or self._is_ours(side))
+
+    def check_replaceable(self, side: Path) -> None:
+        if not os.path.lexists(side) or self._is_ours(side):
+            return
+        if other := self._other_reader(side):
             raise FileError(f"cannot write {side}: it holds the weights of {other}; choose another name")
-    if not _needs(path, side):
-        raise FileError(
-            f"cannot write {side}: it exists, and is not the side file of {path}; remove it or choose another name"
-        )
+        advice = "remove it or choose another name"
+        raise FileError(f"cannot write {side}: it exists, and is not the side file of {self._path}; {advice}")
+
+    def _is_ours(self, side: Path) -> bool:
+        """Whether only the model at the path names it, or what a killed run was about to put there."""
+        is_named = any(self._needs(model, side) for model in (self._path, *self.leftovers))
+        is_named |= any(file.suffix == f".{mark_of(side)}" for file in self.leftovers)
+        return is_named and side.is_file() and self._other_reader(side) is None
+
+    def _other_reader(self, side: Path) -> Path | None:
+        """Of the models that stay: those beside the path, and the one that was read."""
+        path, source = self._path, self._model.path
+        others = [p for p in path.parent.iterdir() if p != path and ".onnx" in p.name.lower() and p.suffix != ".data"]
+        if source is not None and not takes_away(path, source):
+            others.append(source)
+        return next((other for other in others if self._needs(other, side)), None)
+
+    def _needs(self, model: Path, side: Path) -> bool:
+        return any(takes_away(side, named) for named in self._named_by(model))
 
 
-def _needs(path: Path, side: Path) -> bool:
-    named = (folder / location for location in set(_locations(path)) for folder in (path.parent, path.resolve().parent))
-    return any(_entry(side) in (_entry(file), file.resolve()) for file in named)
-
-
-def _entry(path: Path) -> Path:
-    """The place of a name in its folder, which for a link is not where it leads."""
-    return path.parent.resolve() / path.name
+def _side_files_of(path: Path) -> list[Path]:
+    return [folder / name for name in set(_locations(path)) for folder in (path.parent, path.resolve().parent)]
 
 
 def _locations(path: Path) -> Iterator[str]:
-    """The side files that a model names. Searching its bytes takes no memory, where parsing them would."""
-    if not path.is_file() or not path.stat().st_size:
+    """Nothing if the file is no model."""
+    if not path.is_file() or path.stat().st_size >= 2**31:
         return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        start = 0
-        while 0 <= (found := content.find(_LOCATION, start)) < len(content) - len(_LOCATION) - 1:
-            start = found + len(_LOCATION) + 1
-            length = content[start - 1]
-            if length >= 128:  # it goes on in a second byte
-                length, start = length - 128 + 128 * content[start], start + 1
-            if b"\0" not in (name := content[start : start + length]):
-                yield os.fsdecode(name)
+    try:
+        with path.open("rb") as file:
+            content, _ = without_data(file)
+    except (ValueError, RecursionError):
+        return
+    for found in _LOCATION.finditer(content):
+        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(found[1]))
+        if b"\0" not in (name := content[found.end() : found.end() + length]):
+            yield os.fsdecode(name)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import BinaryIO, TypeGuard
 
 import numpy as np
 from google.protobuf.message import Message
 
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import DTYPES, code_of
+from regraft.dialects.onnx.io.wire import RAW_DATA, Token
 from regraft.errors import FileError
+from regraft.files.spilling import SpilledTensor
 from regraft.files.weights import FileTensor, WeightFile, pack_bits, unpack_bits
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
@@ -45,6 +49,23 @@ class ProtoTensor(Tensor):
         return twin
 
 
+class EmbeddedTensor(FileTensor):
+    """A tensor that was left inside the model file. `source` has all but its data, which lay in that `field`."""
+
+    __slots__ = ("field", "holder")
+
+    def __init__(self, header: ProtoTensor, file: WeightFile, token: Token) -> None:
+        super().__init__(header.dtype, header.shape, file, token.place, token.length, decode, header.source)
+        self.field, self.holder = token.field, header.holder
+
+    def plain(self) -> Tensor:
+        if self.holder is None:
+            return self
+        twin = copy.copy(self)
+        twin.holder = None
+        return twin
+
+
 class SparseTensor(Tensor):
     """Carried along as it is; its elements are not looked at."""
 
@@ -76,9 +97,21 @@ def decode(data: Array, dtype: DType, shape: tuple[int, ...]) -> Array:
     return data.view(dtype.numpy).reshape(shape)
 
 
+def lies_raw(tensor: Tensor) -> TypeGuard[FileTensor]:
+    """Whether some file holds the tensor just as `raw_data` would."""
+    return isinstance(tensor, SpilledTensor) or (isinstance(tensor, FileTensor) and tensor.decode is decode)
+
+
+def write_raw(tensor: Tensor, file: BinaryIO) -> None:
+    if lies_raw(tensor):
+        tensor.copy_to(file)
+    else:
+        file.write(encode(tensor))
+
+
 def encode(tensor: Tensor) -> bytes:
     """The tensor as `raw_data`."""
-    if isinstance(tensor, FileTensor) and tensor.decode is decode:
+    if lies_raw(tensor):
         return b"".join(tensor.stored_chunks())
     if isinstance(tensor, ProtoTensor) and tensor.source.HasField("raw_data"):
         return tensor.source.raw_data
@@ -97,10 +130,10 @@ def _from_fields(proto: pb.TensorProto, dtype: DType) -> Array:
     return decode(codes, dtype, tuple(proto.dims)) if dtype.bits in (2, 4) else codes.view(dtype.numpy)
 
 
-def _check_length(tensor: ProtoTensor) -> None:
+def _check_length(tensor: ProtoTensor, raw_bytes: int) -> None:
     proto, dtype = tensor.source, tensor.dtype
     if proto.HasField("raw_data") and dtype is not DType.STRING:
-        held, needed, unit = len(proto.raw_data), tensor.nbytes, "bytes"
+        held, needed, unit = raw_bytes, tensor.nbytes, "bytes"
     else:
         held, unit = len(getattr(proto, _FIELDS.get(dtype, "int32_data"))), "numbers"
         needed = tensor.nbytes if dtype.bits in (2, 4) else tensor.size * (2 if dtype.kind == "complex" else 1)
@@ -108,6 +141,11 @@ def _check_length(tensor: ProtoTensor) -> None:
         raise FileError(
             f"tensor '{proto.name}' is {dtype}{list(tensor.shape)}, so it needs {needed} {unit}, not {held}"
         )
+
+
+def _stands_for_data(token: Token, tensor: Tensor) -> bool:
+    is_data = tensor.dtype is not DType.STRING if token.field == RAW_DATA else tensor.dtype in (DType.F32, DType.C64)
+    return is_data and token.length == tensor.nbytes
 
 
 def write_tensor(tensor: Tensor, proto: pb.TensorProto) -> None:
@@ -125,6 +163,9 @@ def write_tensor(tensor: Tensor, proto: pb.TensorProto) -> None:
 
 def write_header(tensor: Tensor, proto: pb.TensorProto) -> None:
     """Fill `proto` with all but the data."""
+    if isinstance(tensor, EmbeddedTensor):
+        proto.CopyFrom(tensor.source)
+        return
     proto.data_type = code_of(tensor.dtype)
     proto.dims.extend(tensor.shape)
     source = getattr(tensor, "source", None)
@@ -136,10 +177,11 @@ def write_header(tensor: Tensor, proto: pb.TensorProto) -> None:
 
 
 class TensorReader:
-    """Reads the tensors of one model, whose side files lie beside `path`."""
+    """Reads the tensors of one model, whose side files lie beside `path`. Tokens stand for spans of its `own` file."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, own: WeightFile | None = None) -> None:
+        self.path, self._own = path, own
+        self.tokens_read = 0
         self._files: dict[str, WeightFile] = {}
 
     def read(self, proto: pb.TensorProto, holder: tuple[pb.NodeProto, int] | None = None) -> Tensor:
@@ -153,8 +195,20 @@ class TensorReader:
             raise FileError(f"tensor '{proto.name}' has an impossible shape: {list(tensor.shape)[:8]}")
         if proto.data_location == pb.TensorProto.EXTERNAL:
             return self._external(tensor)
-        _check_length(tensor)
+        raw = proto.raw_data
+        if self._own is not None and (token := Token.of(raw)):
+            if _stands_for_data(token, tensor):
+                self.tokens_read += 1
+                proto.ClearField("raw_data")
+                return EmbeddedTensor(tensor, self._own, token)
+        else:
+            _check_length(tensor, len(raw))
         return tensor
+
+    @property
+    def side_files(self) -> tuple[Path, ...]:
+        """Those that have been named so far."""
+        return tuple(self.path.parent / location for location in self._files) if self.path else ()
 
     def embed(self, message: Message) -> None:
         """Move side-file data into a message that is carried along as it is, such as a sparse tensor."""
@@ -189,17 +243,17 @@ class TensorReader:
     def _file(self, location: str, tensor: str) -> WeightFile:
         if location in self._files:
             return self._files[location]
-        if self._path is None:
+        if self.path is None:
             raise FileError(f"tensor '{tensor}' is in the side file '{location}'; load the model by its path")
         if not isinstance(location, str) or "\0" in location:
             raise FileError(f"the name of the side file of tensor '{tensor}' is damaged")
         as_windows = PureWindowsPath(location)
         if not location or PurePosixPath(location).is_absolute() or as_windows.anchor or ".." in as_windows.parts:
             raise FileError(f"the side file '{location}' of tensor '{tensor}' must lie under the model's folder")
-        path = self._path.parent / location
+        path = self.path.parent / location
         if not path.is_file():
             raise FileError(f"the side file {path}, which holds tensor '{tensor}', is missing")
-        folders = (self._path.parent.resolve(), self._path.resolve().parent)
+        folders = (self.path.parent.resolve(), self.path.resolve().parent)
         if not any(path.resolve().is_relative_to(folder) for folder in folders):
             raise FileError(f"the side file {path} is a link to a place outside the model's folder")
         if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):

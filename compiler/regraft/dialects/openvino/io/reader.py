@@ -56,6 +56,7 @@ def _read_model(dialect: Dialect, root: Element, path: Path) -> Model:
     model.path, model.graph.name = path, root.get("name", "")
     model.opsets = MappingProxyType(file.opsets)
     model.metadata = MappingProxyType(read_metadata(model.source.extras))
+    model._side_files = tuple(filter(Path.is_file, (path.with_suffix(".bin"), path.resolve().with_suffix(".bin"))))
     model.finish_reading()
     return model
 

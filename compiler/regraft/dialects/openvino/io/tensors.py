@@ -12,6 +12,7 @@ from typing import BinaryIO
 import numpy as np
 
 from regraft.errors import FileError
+from regraft.files.spilling import SpilledTensor
 from regraft.files.weights import FileTensor, WeightFile, pack_bits, unpack_bits
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
@@ -211,5 +212,6 @@ def _blocks(tensors: Iterable[Tensor]) -> Iterator[_Block]:
             length = max(tensor.offset + tensor.length for tensor in run) - start
             span = FileTensor(DType.U8, (length,), file, start, length, decode)
             yield _Block(span, [(tensor, tensor.offset - start) for tensor in run])
-    yield from (_Block(encode(tensor), [(tensor, 0)]) for tensor in others if not _is_short(tensor))
+    for tensor in (tensor for tensor in others if not _is_short(tensor)):
+        yield _Block(tensor if isinstance(tensor, SpilledTensor) else encode(tensor), [(tensor, 0)])
     yield _packed([tensor for tensor in others if _is_short(tensor)])

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
-import shutil
 from pathlib import Path
 
 from regraft.dialects.openvino.io.encoder import encode_model
 from regraft.dialects.openvino.io.tensors import write_weights
 from regraft.errors import FileError, UsageError
-from regraft.files.weights import FileTensor
+from regraft.files.sparing import check_spared, takes_away
+from regraft.files.weights import weight_files
+from regraft.files.writing import hidden_name, leftovers, remove, second_name
 from regraft.ir.census import stored_tensors
 from regraft.ir.dialect import WeightsPlace, Written
 from regraft.ir.model import Model
@@ -32,27 +34,35 @@ def check_weights(path: Path, weights: WeightsPlace) -> None:
     usual = path.with_suffix(".bin")
     if weights not in (None, usual):
         raise UsageError(f"the weights of {path} can only be in {usual}, where OpenVINO looks for them")
+    check_spared(path.with_suffix(".bin"))
 
 
 def write(model: Model, path: Path) -> Written:
     weights = path.with_suffix(".bin")
     if weights.is_dir():
         raise FileError(f"cannot write {weights}: it is a folder")
-    token = secrets.token_hex(4)
-    new_xml, new_bin = (path.with_name(f".regraft-{token}.{kind}.partial") for kind in ("xml", "bin"))
-    sources = {tensor.file for tensor in stored_tensors(model) if isinstance(tensor, FileTensor)}
-    replaced = [file for file in sources if file.path == weights.parent.resolve() / weights.name]
+    new_xml, new_bin, sources = hidden_name(path), hidden_name(path), weight_files(model)
+    replaced = [file for file in sources if takes_away(weights, file.path)]
     if replaced and model.path and model.path.exists() and not (path.exists() and path.samefile(model.path)):
         raise FileError(f"cannot write {path}: {weights} holds the weights of {model.path}; choose another name")
+    remove(*(file for file in leftovers(path) if file.resolve() not in {source.path.resolve() for source in sources}))
     try:
         write_pair(model, new_xml, new_bin, durable=bool(replaced))
         for file in replaced:
-            file.hold()
-        _swap(new_xml, new_bin, path, path.with_name(f"{path.stem[:48]}.old-{token}.xml"))
+            file.hold(path)
+        _swap(new_xml, new_bin, path, path.with_name(f"{path.stem[:48]}.old-{secrets.token_hex(4)}.xml"))
     finally:
         new_xml.unlink(missing_ok=True)
         new_bin.unlink(missing_ok=True)
+    remove(*_set_aside(path, model))
     return Written([path, weights])
+
+
+def _set_aside(path: Path, model: Model) -> list[Path]:
+    """The old models that killed runs have left beside the path, unless this one was read from there."""
+    name = re.compile(rf"{re.escape(path.stem[:48])}\.old-[0-9a-f]{{8}}\.(xml|bin)")
+    source = model.path.stem if model.path else None
+    return [file for file in path.parent.glob("*.old-*") if name.fullmatch(file.name) and file.stem != source]
 
 
 def _swap(new_xml: Path, new_bin: Path, xml: Path, old_xml: Path) -> None:
@@ -60,7 +70,7 @@ def _swap(new_xml: Path, new_bin: Path, xml: Path, old_xml: Path) -> None:
     bin, old_bin = xml.with_suffix(".bin"), old_xml.with_suffix(".bin")
     try:
         if os.path.lexists(bin):
-            _second_name(bin, old_bin)
+            second_name(bin, old_bin)
         if os.path.lexists(xml):
             xml.replace(old_xml)
         new_bin.replace(bin)
@@ -75,10 +85,3 @@ def _swap(new_xml: Path, new_bin: Path, xml: Path, old_xml: Path) -> None:
                 old_xml.replace(xml)
         old_xml.unlink(missing_ok=True)
         old_bin.unlink(missing_ok=True)
-
-
-def _second_name(path: Path, name: Path) -> None:
-    try:
-        os.link(path, name, follow_symlinks=False)
-    except (OSError, NotImplementedError):  # a file system without hard links
-        shutil.copy2(path, name, follow_symlinks=False)
