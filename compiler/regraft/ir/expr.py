@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import attrs
 
@@ -13,6 +13,7 @@ from regraft.errors import PatternError, suggestion
 if TYPE_CHECKING:
     from regraft.ir.aliases import Operand
     from regraft.ir.building import Builder
+    from regraft.ir.generic_stubs import Ops
     from regraft.ir.nodes import Node
 
 
@@ -219,6 +220,20 @@ ROLES = (
 )
 # Roles that give the same result with their operands exchanged.
 MIRRORED = {"Less": "Greater", "Greater": "Less", "LessOrEqual": "GreaterOrEqual", "GreaterOrEqual": "LessOrEqual"}
+_KEYWORD_OPERANDS = {"Squeeze": ("axes",), "Unsqueeze": ("axes",), "Slice": ("starts", "ends", "axes")}
+
+
+def keywords_to_operands(keywords: Sequence[str], inputs: list[Any], attributes: dict[str, Any]) -> None:
+    """Move those of these keywords that are given to their places, which follow the first operand."""
+    for index, key in enumerate(keywords, 1):
+        if key in attributes:
+            rest = [inputs.pop()] if inputs and inputs[-1] is ... else []
+            inputs += [None] * (index + 1 - len(inputs)) + rest
+            inputs[index] = attributes.pop(key)
+
+
+def _prepare_role(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
+    keywords_to_operands(_KEYWORD_OPERANDS[op.name], inputs, attributes)
 
 
 class _Roles:
@@ -229,11 +244,11 @@ class _Roles:
             raise AttributeError(name)
         if name not in ROLES:
             raise PatternError(f"there is no generic op '{name}'.{suggestion(name, ROLES)}")
-        op = self.__dict__[name] = Op(name)
+        op = self.__dict__[name] = Op(name, prepare=_prepare_role if name in _KEYWORD_OPERANDS else None)
         return op
 
     def __iter__(self) -> Iterator[Op]:
         return (getattr(self, name) for name in ROLES)
 
 
-generic = _Roles()
+generic = cast("Ops", _Roles())

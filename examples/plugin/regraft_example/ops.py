@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from regraft import define_op
+from regraft import Array, TensorType, define_op
 
 
-def _type(x, alpha):
+def _type(x: TensorType, alpha: float) -> TensorType:
     return x
 
 
-def _kernel(x, alpha):
-    return x.dtype.type(alpha) * np.tanh(x)
+def _kernel(x: Array, alpha: float) -> Array:
+    return np.asarray(x.dtype.type(alpha) * np.tanh(x))
 
 
 ScaledTanh = define_op("ScaledTanh", domain="com.example", type_rule=_type, kernel=_kernel)

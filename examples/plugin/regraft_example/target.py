@@ -1,23 +1,28 @@
 """An imagined chip that convolves channels-last images. The entry point `regraft.targets` names this module."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from regraft import Const, Decline, DType, TensorType, Var, define_op, rule
+from regraft import Array, Const, Decline, DType, Node, Replacement, TensorType, Value, Var, define_op, rule
 from regraft.dialects.onnx import op
 from regraft.targets import Target
 
 
-def _type(x, w, b, strides, pads):
-    if x.shape is None or w.shape is None:
-        return TensorType(x.dtype, (None,) * 4)
-    sizes = [(x.shape[1 + i] + pads[i] + pads[2 + i] - w.shape[i]) // strides[i] + 1 for i in range(2)]
-    return TensorType(x.dtype, (x.shape[0], *sizes, w.shape[3]))
+def _type(x: TensorType, w: TensorType, b: TensorType, strides: Sequence[int], pads: Sequence[int]) -> TensorType:
+    batch, *image, _ = x.shape or (None,) * 4
+    *window, _, channels = w.shape or (None,) * 4
+    sizes = [
+        None if size is None or width is None else (size + pads[i] + pads[2 + i] - width) // strides[i] + 1
+        for i, (size, width) in enumerate(zip(image, window, strict=True))
+    ]
+    return TensorType(x.dtype, (batch, *sizes, channels))
 
 
-def _kernel(x, w, b, strides, pads):
+def _kernel(x: Array, w: Array, b: Array, strides: Sequence[int], pads: Sequence[int]) -> Array:
     padded = np.pad(x, [(0, 0), pads[0::2], pads[1::2], (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, w.shape[:2], axis=(1, 2))
-    return np.einsum("nyxchw,hwco->nyxo", windows[:, :: strides[0], :: strides[1]], w) + b
+    return np.asarray(np.einsum("nyxchw,hwco->nyxo", windows[:, :: strides[0], :: strides[1]], w) + b)
 
 
 # x is [batch, height, width, channels], and w is [height, width, channels in, channels out].
@@ -36,7 +41,7 @@ CONV = op.Conv(
 
 
 @rule(CONV, numerics="rounding")
-def conv_to_nhwc(x, w, b, conv):
+def conv_to_nhwc(x: Value, w: Array, b: Array | None, conv: Node) -> Replacement:
     """A Conv is a ConvNHWC between two Transposes."""
     y = ConvNHWC(
         op.Transpose(x, perm=[0, 2, 3, 1]),
@@ -48,7 +53,7 @@ def conv_to_nhwc(x, w, b, conv):
     return op.Transpose(y, perm=[0, 3, 1, 2])
 
 
-def adds_floats(node):
+def adds_floats(node: Node) -> bool:
     if node.output.dtype is not DType.F32:
         raise Decline("the chip adds only float32")  # `regraft partition` prints this
     return True

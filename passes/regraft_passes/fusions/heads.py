@@ -11,7 +11,7 @@ from regraft_passes.prelude.axes import is_along, shape_of
 from regraft_passes.prelude.producers import made_by, operand
 
 _HEADS_FIRST = (0, 2, 1, 3)
-_operands = [Var(name, rank=4) for name in "qkv"]
+_operands = Var("q", rank=4), Var("k", rank=4), Var("v", rank=4)
 _mask = Var("mask", optional=True)
 _attention = op.Attention(*_operands, _mask).named("attention")
 _pasts = [Var(name, optional=True) for name in ("past_k", "past_v")]

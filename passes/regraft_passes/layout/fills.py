@@ -6,7 +6,7 @@ import numpy as np
 
 from regraft import Decline, Node, Replacement, Spec, Value, generic, rule
 from regraft.dialects.onnx import op
-from regraft_passes.prelude.producers import fill_number
+from regraft_passes.prelude.producers import fill_number, operand
 
 _EXACT_OPS = {generic.Add, generic.Sub, generic.Mul, generic.Neg, generic.Not, generic.Equal, generic.Cast}
 _INITIAL_STATES = slice(5, 7)  # the inputs initial_h and initial_c
@@ -45,7 +45,7 @@ def computed_fill(fill: Node, node: Node) -> Replacement:
     results = node.graph.model.dialect.evaluate(node, operands)
     if results is None or results[0].dtype.kind not in "fiub":
         raise Decline("the number cannot be computed ahead of time")
-    return op.ConstantOfShape(fill.inputs[0], value=results[0].reshape(1))
+    return op.ConstantOfShape(operand(fill), value=results[0].reshape(1))
 
 
 _STARTED = """g (float[2, n, 1] x) => (float[2, 1, n, 1] y)

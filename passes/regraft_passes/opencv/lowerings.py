@@ -25,7 +25,7 @@ def _is_misread(node: Node) -> bool:
 def keep_apart(node: Node) -> Replacement:
     """An Identity between two nodes keeps OpenCV from fusing them."""
     misread = misread_operand(node)
-    return node.with_inputs(*(op.Identity(value) if value is misread else value for value in node.inputs))
+    return node.with_inputs(*(op.Identity(value) if value and value is misread else value for value in node.inputs))
 
 
 def _shares_constant(node: Node) -> bool:
@@ -151,7 +151,7 @@ def truncate_before_cast(x: Value, node: Node) -> Replacement:
 
 
 _IMAGE = Var("x", dtype=DType.F32, rank=4)
-_PADDED = {"auto_pad": "NOTSET", "pads": lambda pads: pads is not None and any(pads)}
+_PADDED: dict[str, Any] = {"auto_pad": "NOTSET", "pads": lambda pads: pads is not None and any(pads)}
 
 
 def _padded(x: Value, node: Node) -> Expression:

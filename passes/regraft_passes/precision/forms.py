@@ -11,6 +11,7 @@ from regraft import Array, DType, Expression, Node, Tensor, Value, generic
 from regraft.dialects.onnx import op
 from regraft_passes.precision.layers import Layer
 from regraft_passes.precision.rounding import Grid, Rounded
+from regraft_passes.prelude.producers import operand
 
 _BLOCKS = (32, 64, 128, 16)  # ONNX Runtime's kernel takes these
 _OTHER_BLOCKS = range(20, 64)
@@ -106,8 +107,8 @@ class SmallForm(Form):
         if packed.settings == {"axis": 0} and codes.shape == weight.shape:
             for node in [node for node in weight.consumers if _gathers_rows(node) and node.inputs[0] is weight]:
                 # Only the rows that are looked up are expanded.
-                factors = op.Unsqueeze(op.Gather(scales, node.inputs[1]), list(range(1 - (weight.rank or 0), 0)))
-                rows = op.Cast(op.Gather(codes, node.inputs[1]), to=DType.F32) * factors
+                factors = op.Unsqueeze(op.Gather(scales, operand(node, 1)), list(range(1 - (weight.rank or 0), 0)))
+                rows = op.Cast(op.Gather(codes, operand(node, 1)), to=DType.F32) * factors
                 node.graph.replace(node, rows if weight.dtype is DType.F32 else op.Cast(rows, to=weight.dtype))
         return _as_weight(real, DType.F32, packed, weight)
 

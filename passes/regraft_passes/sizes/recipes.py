@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Recipes:
         except Decline:
             return None
 
-    def _is_usable(self, value: Value | None) -> bool:
+    def _is_usable(self, value: Value | None) -> TypeGuard[Value]:
         """Whether the value is computed early enough for the new nodes to read it."""
         if value is None or not self._graph.sees(value):
             return False

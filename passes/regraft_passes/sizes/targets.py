@@ -55,7 +55,7 @@ def constant_slice_limits(x: Value, node: Node) -> Replacement:
         raise Decline("the axes are not known, or it may run backwards")
     starts = [_fixed(start, x.shape[axis]) for axis, (start, _, _) in view.cuts.items()]
     ends = [_fixed(end, x.shape[axis]) for axis, (_, end, _) in view.cuts.items()]
-    return generic.Slice(x, starts, ends, list(view.cuts), [step for _, _, step in view.cuts.values()])
+    return generic.Slice(x, starts, ends, list(view.cuts), [step or 1 for _, _, step in view.cuts.values()])
 
 
 def _fixed(limit: shapes.Dim | None, length: shapes.Dim) -> int:

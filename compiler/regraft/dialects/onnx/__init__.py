@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from regraft.dialects.onnx.io.encoder import to_proto
 from regraft.dialects.onnx.ops import schemas, spelling
@@ -13,6 +13,9 @@ from regraft.dialects.onnx.opsets.raising import raise_opset
 from regraft.errors import PatternError, UsageError, suggestion
 from regraft.ir.expr import Op
 from regraft.ir.model import Model
+
+if TYPE_CHECKING:
+    from regraft.dialects.onnx.op_stubs import Ops
 
 __all__ = ["expand_call", "lower_opset", "new_model", "op", "outline", "raise_opset", "to_proto"]
 
@@ -49,7 +52,7 @@ class _Ops:
         return Op(name, domain, "onnx")
 
 
-op = _Ops()
+op = cast("Ops", _Ops())
 
 
 def new_model(opset: int = 21) -> Model:

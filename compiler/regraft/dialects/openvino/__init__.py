@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from regraft.dialects.openvino.ops import opsets
 from regraft.errors import PatternError, suggestion
 from regraft.ir.expr import Op
 from regraft.ir.model import Model
 
+if TYPE_CHECKING:
+    from regraft.dialects.openvino.op_stubs import Ops
+
 __all__ = ["new_model", "op"]
 
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
     known = opsets.attribute_names(op.name) or ()
+    if "exclude_pad" in attributes:  # Python has no keyword with a hyphen
+        attributes["exclude-pad"] = attributes.pop("exclude_pad")
     for name in attributes:
         if name not in known:
             raise PatternError(f"{op.name} has no attribute '{name}'.{suggestion(name, known)}")
@@ -39,7 +44,7 @@ class _Ops:
         return Op(name, domain, "openvino")
 
 
-op = _Ops()
+op = cast("Ops", _Ops())
 
 
 def new_model() -> Model:

@@ -173,7 +173,7 @@ class Growth(Drawing):
         node = self.results(Call((op,), (...,), {}))[0].producer
         assert node is not None
         for source, result in zip(node.inputs[-len(node.outputs) :], node.outputs, strict=True):
-            if result.shape is None:  # nothing proves that a loop keeps the shape of what it carries
+            if source and result.shape is None:  # nothing proves that a loop keeps the shape of what it carries
                 self.graph.add(generic.Reshape(result, generic.Shape(source)))
 
 

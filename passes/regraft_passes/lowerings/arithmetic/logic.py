@@ -11,6 +11,7 @@ from regraft import Decline, DType, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.lowerings.arithmetic.operands import NUMBERS, REALS, dtype_of
 from regraft_passes.prelude.axes import shape_of
+from regraft_passes.prelude.producers import operand
 
 x, y = Var("x"), Var("y")
 
@@ -46,13 +47,13 @@ def float_test_as_equal(x: Value, node: Node) -> Replacement:
 @rule(op.Not(x).named("node") | op.Xor(x, y).named("node"), numerics="exact", lowers=True)
 def logic_as_equal(node: Node) -> Replacement:
     """Not(x) is x == false, and Xor(x, y) is (x == y) == false."""
-    return op.Equal(node.inputs[0] if node.op == "Not" else op.Equal(*node.inputs), np.array(False))
+    return op.Equal(operand(node) if node.op == "Not" else op.Equal(*node.dependencies()), np.array(False))
 
 
 @rule(op.Not(x).named("node") | (op.And | op.Or | op.Xor)(x, y).named("node"), numerics="exact", lowers=True)
 def logic_as_arithmetic(node: Node) -> Replacement:
     """On zeros and ones, And is a product, Or a sum, Xor a difference, and Not the difference from 1."""
-    numbers = [op.Cast(value, to=DType.F32) for value in node.inputs]
+    numbers = [op.Cast(value, to=DType.F32) for value in node.dependencies()]
     result = 1 - numbers[0] if node.op == "Not" else {"And": op.Mul, "Or": op.Add, "Xor": op.Sub}[node.op](*numbers)
     return op.Cast(result, to=DType.BOOL)
 
@@ -72,7 +73,7 @@ def trilu_as_where(x: Value, node: Node) -> Replacement:
         raise Decline("its operand is not a matrix")
     diagonal = node.inputs[1] if len(node.inputs) > 1 else None
     known = (0,) if diagonal is None else shapes.numbers(diagonal)
-    offset = known[0] if known else op.Reshape(diagonal, np.zeros(0, np.int64))
+    offset = known[0] if known else op.Reshape(operand(node, 1), np.zeros(0, np.int64))
     rows, columns = _positions(x, -2), _positions(x, -1)
     if isinstance(rows, np.ndarray) and isinstance(columns, np.ndarray) and known:
         distance: Any = columns - rows[:, None]

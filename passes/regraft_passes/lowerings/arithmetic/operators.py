@@ -121,7 +121,7 @@ def _multiplied(base: Expression, count: int) -> Expression:
 def sum_as_adds(node: Node) -> Replacement:
     """A Sum adds its operands from left to right."""
     if node.output.dtype is DType.F16 and len(node.inputs) > 2:
-        terms = [op.Cast(term, to=DType.F32) for term in node.inputs]  # a partial sum may overflow float16
+        terms = [op.Cast(term, to=DType.F32) for term in node.dependencies()]  # a partial sum may overflow float16
         return op.Cast(functools.reduce(operator.add, terms), to=DType.F16)
     return functools.reduce(operator.add, node.dependencies())
 

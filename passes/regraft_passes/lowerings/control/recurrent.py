@@ -163,7 +163,7 @@ class _Direction:
     def _projected(self) -> Expression:
         """What the input and the biases add to the gates, for all steps at once."""
         gates = self._gates
-        product = op.MatMul(self._inputs[_X], self._part(_WEIGHTS, 0, gates))
+        product = op.MatMul(operand(self._layer, _X), self._part(_WEIGHTS, 0, gates))
         if self._inputs[_BIAS] is None:
             return product
         second = self._part(_BIAS, gates, 2 * gates)
@@ -181,8 +181,8 @@ class _Direction:
 
     def _build_part(self, port: int, first: int, end: int) -> Expression:
         """This direction's weights for these gates. A matrix is transposed, ready to be a right-hand factor."""
-        value, start, stop = self._inputs[port], first * self._size, end * self._size
-        if value is not None and value.const is not None:
+        value, start, stop = operand(self._layer, port), first * self._size, end * self._size
+        if value.const is not None:
             return self._constant(np.ascontiguousarray(value.const.array[self._index, start:stop].T))
         rows = op.Slice(op.Gather(value, self._index, axis=0), [start], [stop], [0])
         return op.Transpose(rows, perm=[1, 0]) if port in (_WEIGHTS, _RECURRENCE) else rows

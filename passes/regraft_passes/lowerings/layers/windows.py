@@ -8,6 +8,7 @@ from regraft import Decline, Node, Replacement, Value, Var, rule, shapes
 from regraft.dialects.onnx import op
 from regraft_passes.prelude.axes import shape_of
 from regraft_passes.prelude.onnxruntime import GEMM_TYPES
+from regraft_passes.prelude.reshaping import all_fixed
 
 x, y = Var("x", dtype=GEMM_TYPES), Var("y")
 _global_pool = (op.GlobalAveragePool | op.GlobalMaxPool)(x).named("node")
@@ -23,8 +24,8 @@ def global_pool_as_reduction(x: Value, node: Node) -> Replacement:
 @rule(_global_pool, numerics="rounding", lowers=True)
 def global_pool_as_window(x: Value, node: Node) -> Replacement:
     """A global pool over fixed sizes is a pool whose window is the whole image."""
-    window = _image_sizes(x)
-    if not all(isinstance(size, int) and size for size in window):
+    window = all_fixed(_image_sizes(x))
+    if window is None or not all(window):
         raise Decline("the sizes of the image are not fixed numbers above 0")
     return (op.MaxPool if node.op == "GlobalMaxPool" else op.AveragePool)(x, kernel_shape=window)
 
@@ -57,7 +58,7 @@ def window_in_two_dimensions(x: Value, node: Node) -> Replacement:
             changed[name] = (first, given[-1])
     if pads := node.attributes.get("pads"):
         changed["pads"] = (0, pads[0], 0, pads[1])
-    images = [op.Unsqueeze(value, axes=[2]) for value in node.inputs[:2]]
+    images = [op.Unsqueeze(value, axes=[2]) for value in node.dependencies()[:2]]
     return op.Squeeze(node.with_inputs(*images, *node.inputs[2:], **changed), axes=[2])
 
 

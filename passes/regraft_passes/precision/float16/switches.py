@@ -9,6 +9,7 @@ import numpy as np
 
 from regraft import Context, Decline, DType, Node, Tensor, TensorType, Value, generic
 from regraft_passes.precision.float16.terms import Port, is_float32, is_weight, returning
+from regraft_passes.prelude.producers import operand
 
 # All the floats of these ops of ONNX Runtime have one type, which may be float16. onnx has no schemas to say so.
 _VENDOR_OPS = frozenset(
@@ -127,7 +128,9 @@ def _switch_of_if(node: Node, context: Context) -> Switch:
     graph = node.graph
     with graph.model.transaction() as edits:
         for results, port in reads:
-            results.graph.set_input(results, port, results.graph.add(generic.Cast(results.inputs[port], to=DType.F16)))
+            results.graph.set_input(
+                results, port, results.graph.add(generic.Cast(operand(results, port), to=DType.F16))
+            )
         graph.model.settle()
         is_legal = context.is_legal(node)
         edits.undo()

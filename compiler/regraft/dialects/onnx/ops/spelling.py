@@ -12,7 +12,7 @@ from regraft.dialects.onnx.ops.schemas import MOVED_TO_INPUTS, Signature, facts_
 from regraft.errors import Decline
 from regraft.ir.building import as_tensor
 from regraft.ir.dialect import Spelling
-from regraft.ir.expr import Op
+from regraft.ir.expr import Op, keywords_to_operands
 from regraft.ir.graph import Graph
 from regraft.ir.nodes import Node, Value
 from regraft.ir.tensors import Tensor
@@ -78,12 +78,9 @@ def spell(graph: Graph, op: Op, inputs: Sequence[Any], attributes: Mapping[str, 
 
 def move_to_operands(name: str, inputs: list[Any], attributes: dict[str, Any]) -> None:
     """Turn `axes=[0]` and the like into the operand that newer versions take."""
-    for index, key in enumerate(MOVED_TO_INPUTS.get(name, (0, ()))[1], 1):
-        if key in attributes:
-            rest = [inputs.pop()] if inputs and inputs[-1] is ... else []
-            inputs += [None] * (index + 1 - len(inputs)) + rest
-            given = attributes.pop(key)
-            inputs[index] = [given] if key == "k" and isinstance(given, int) else given
+    if name == "TopK" and isinstance(attributes.get("k"), int):
+        attributes["k"] = [attributes["k"]]
+    keywords_to_operands(MOVED_TO_INPUTS.get(name, (0, ()))[1], inputs, attributes)
 
 
 def as_operand(name: str, value: Any, data_type: DType | None) -> Tensor:

@@ -137,7 +137,7 @@ def _make_plain(definition: Model) -> None:
     """Earlier opsets have no CastLike, and fewer forms of Constant. The types are known for one call."""
     for node in definition.graph.walk():
         if node.op == "CastLike" and not node.domain and node.output.dtype is not None:
-            node.graph.replace(node, generic.Cast(node.inputs[0], to=node.output.dtype, **node.attributes))
+            node.graph.replace(node, generic.Cast(node.dependencies()[0], to=node.output.dtype, **node.attributes))
     for node in definition.graph.walk():
         # The lowering of a Pow, for one, needs to see that the exponent is a constant.
         if node.facts.converts and (results := definition.dialect.fold(node, {})):
