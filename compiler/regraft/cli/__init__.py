@@ -61,8 +61,7 @@ class _Commands(click.Group):
             click.echo("interrupted", err=True)
             sys.exit(130)
         except Exception as error:
-            _report(error, ctx.meta.get("debug", False))
-            sys.exit(_status_of(error))
+            sys.exit(report_error(error))
 
 
 def _status_of(error: Exception) -> int:
@@ -71,7 +70,9 @@ def _status_of(error: Exception) -> int:
     return 2 if isinstance(error, OSError) else 1
 
 
-def _report(error: Exception, debug: bool) -> None:
+def report_error(error: Exception, prefix: str = "") -> int:
+    """Print the error, and return the exit status that it calls for."""
+    debug = click.get_current_context().meta.get("debug", False)
     if debug:
         import traceback
 
@@ -86,8 +87,9 @@ def _report(error: Exception, debug: bool) -> None:
         text = f"an internal fault: {type(error).__name__}: {error}"
         if not debug:
             text += "\nRun again with --debug for details."
-    safe = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    safe = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in prefix + text)
     click.echo(f"error: {safe}", err=True)
+    return _status_of(error)
 
 
 def _remember_debug(ctx: click.Context, _: click.Parameter, debug: bool) -> None:

@@ -11,7 +11,7 @@ import attrs
 import click
 
 from regraft.cli.loading import load_input
-from regraft.cli.options import PATH, inputs_option, parse_pairs, plugin_option, state_option
+from regraft.cli.options import PATH, inputs_option, parse_states, plugin_option, state_option
 from regraft.cli.output import warn
 from regraft.errors import RegraftError, UsageError, describe_error, suggestion
 from regraft.execute.feeds.files import Feed, load_feeds
@@ -66,9 +66,9 @@ class Job:
     def of(
         source: Path, inputs: Path | None, states: Sequence[str], plugins: Sequence[Path], argument: str, inner: bool
     ) -> Job:
-        fed_back = parse_pairs("--state", states, "IN=OUT")
         analyses = load_analyses(plugins)
         model = load_input(source)
+        fed_back = parse_states(states, model)
         job = Job(model, samples_for(model, inputs, fed_back), fed_back, analyses, argument, inner)
         for hook in (name for analysis in analyses for name in dir(analysis) if name.startswith(("before_", "after_"))):
             job.warn_of_misspelling(hook.partition("_")[2], f"the hook {hook} is never called")

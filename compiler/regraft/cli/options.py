@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -81,15 +81,61 @@ def registry_for(plugins: Iterable[Path]) -> Registry:
     return registry
 
 
-def parse_pairs(flag: str, items: Iterable[str], form: str) -> dict[str, str]:
-    """The `KEY=VALUE` arguments of a repeated option."""
+def parse_pairs(
+    flag: str, items: Iterable[str], form: str, rank: Callable[[str, str], int] = lambda key, value: 0
+) -> dict[str, str]:
+    """The `KEY=VALUE` arguments of a repeated option. Of several `=`, it takes the first with the highest `rank`."""
+    from regraft.pipeline.names import splits
+
     result: dict[str, str] = {}
     for item in items:
-        key, equals, content = item.partition("=")
-        if not key or not equals:
+        if not splits(item):
             raise UsageError(f"{flag} takes {form}, not '{item}'")
+        key, content = max(splits(item), key=lambda pair: rank(*pair))
         result[key] = content
     return result
+
+
+def parse_states(items: Iterable[str], model: Model | None) -> dict[str, str]:
+    """The arguments of `--state`."""
+    sides = (model.graph.inputs, model.graph.outputs) if model else ((), ())
+    inputs, outputs = ({value.name for value in side} for side in sides)
+    return parse_pairs("--state", items, "IN=OUT", lambda read, written: (read in inputs) + (written in outputs))
+
+
+def parse_renames(items: Sequence[str], model: Model) -> dict[str, str]:
+    """OLD is the longest name of the model that the argument starts with."""
+    from regraft.pipeline.names import names_in
+
+    known = names_in(model) if items else set()
+    renames: dict[str, str] = {}
+    for item in items:
+        [(old, new)] = parse_pairs("--rename", [item], "OLD=NEW", lambda old, _: len(old) * (old in known)).items()
+        if renames.setdefault(old, new) != new:
+            raise UsageError(f"'{old}' cannot become both '{renames[old]}' and '{new}'")
+    return renames
+
+
+def parse_dims(items: Iterable[str]) -> dict[str, int]:
+    dims: dict[str, int] = {}
+    for item in items:
+        name, _, number = item.rpartition("=")
+        if not name or not number.strip().isdecimal():
+            raise UsageError(f"--dim takes a name and a number, such as batch_size=1, not '{item}'")
+        if dims.setdefault(name, int(number)) != int(number):
+            raise UsageError(f"the size '{name}' cannot be both {dims[name]} and {number}")
+    return dims
+
+
+def parse_budget(items: Iterable[str]) -> dict[str, float] | None:
+    budget = {}
+    for item in items:
+        name, _, number = item.rpartition("=")
+        try:
+            budget[name] = float(number)
+        except ValueError:
+            raise UsageError(f"--min-qsnr takes decibels, such as 30 or logits=30, not '{item}'") from None
+    return budget or None
 
 
 def parse_settings(items: Iterable[str], owner: str) -> dict[str, dict[str, str]]:
@@ -103,10 +149,12 @@ def parse_settings(items: Iterable[str], owner: str) -> dict[str, dict[str, str]
     return options
 
 
-def parse_shapes(items: Iterable[str]) -> dict[str, list[int | str]]:
+def parse_shapes(items: Iterable[str], model: Model) -> dict[str, list[int | str]]:
     """A size is a number, a name, or ? to leave it as it is."""
+    inputs = {value.name for value in model.graph.inputs}
+    pairs = parse_pairs("--input-shape", items, "NAME=1,3,224,224", lambda name, _: len(name) * (name in inputs))
     shapes = {}
-    for name, text in parse_pairs("--input-shape", items, "NAME=1,3,224,224").items():
+    for name, text in pairs.items():
         text = text.strip("[]() ")
         separator = "x" if re.fullmatch(r"\d+(x\d+)+", text) else ","
         sizes = text.split(separator) if text else []

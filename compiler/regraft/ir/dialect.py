@@ -111,7 +111,11 @@ class Dialect(Protocol):
         return []
 
     def retyped(self, source: Any, type: Type) -> Any:
-        """The `source` of an input or of a Declaration, changed to state `type`."""
+        """The `source` of a value or of a Declaration, changed to state `type`."""
+
+    def stated_type(self, source: Any) -> Type | None:
+        """The type in the `source` of a Declaration, if the format gives names to sizes there."""
+        return None
 
     def with_notes_of(self, node: Node, other: Node) -> Any:
         """A `source` for a new node that has the other's metadata; None if that has none."""

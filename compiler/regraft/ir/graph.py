@@ -173,6 +173,23 @@ class Graph:
         self.model.log.set(self, "declarations", tuple(declarations))
         self._edited(self._results, forget=True)
 
+    def declared_type(self, output: Value) -> Type:
+        """What the file says of an output. A size that it names is a new symbol of that name."""
+        declaration = self.declarations[self.outputs.index(output)]
+        return self.model.dialect.stated_type(declaration.source) or declaration.type
+
+    def declare_type(self, value: Value, type: Type) -> None:
+        """Have the file state this type for an output or an inner value. What is inferred stays as it is."""
+        retyped, log = self.model.dialect.retyped, self.model.log
+        if value.is_input:
+            raise UsageError(f"{value} is an input, whose type set_input_types changes")
+        if value.is_output:
+            pairs = zip(self.outputs, self.declarations, strict=True)
+            declarations = (Declaration(type, retyped(old.source, type)) if v is value else old for v, old in pairs)
+            log.set(self, "declarations", tuple(declarations))
+        elif (source := retyped(value.source, type)) != value.source:
+            log.set(value, "source", source)
+
     def add(self, expr: Replacement, before: Node | None = None, name: str | None = None) -> Value:
         """Build an expression such as `op.Relu(x + 1)`, before a node or at the end, and return its value."""
         with self.model.transaction():

@@ -111,6 +111,8 @@ class Manager:
                 observer.before_pass(name, model)
         departs = self._keep_departures and any(step.numerics == "changes" or step.check for step in steps)
         before = self._copy() if departs else None
+        if stage.ignores_kept:
+            model.kept = frozenset()
         if stage.open_sizes:
             self._sizes.open()
         else:

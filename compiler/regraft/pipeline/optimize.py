@@ -5,27 +5,28 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
 from regraft.dialects import onnx_runtime
-from regraft.errors import InvariantError, RegraftError, UsageError, suggestion
+from regraft.errors import InvariantError, RegraftError, UsageError
 from regraft.ir.census import estimated_bytes
 from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
-from regraft.ir.nodes import Node, Value
 from regraft.legality.onnxruntime_target import is_onnxruntime
 from regraft.legality.target import Target
 from regraft.pipeline import tuning
 from regraft.pipeline.goals import check_legal, target_for
 from regraft.pipeline.hints import hints, missed_fusions
 from regraft.pipeline.manager import Manager
+from regraft.pipeline.names import names_in, split_list
 from regraft.pipeline.observers import Observer
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.report import Census, Report
 from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_file, stages
+from regraft.pipeline.surgery import Surgery, built_in_stages, check_early_renames, keeping
 from regraft.plugins.definitions import bind_definitions
 from regraft.rewrite.journal import Journal
 from regraft.rewrite.sampling import Limit, Sampling
@@ -57,6 +58,11 @@ def optimize(
     partial: bool = False,
     precision: Literal["float16", "weights", "int8"] | None = None,
     budget: Limit | None = None,
+    dims: Mapping[str, int] | None = None,
+    rename: Mapping[str, str] | None = None,
+    add_outputs: Sequence[str] = (),
+    drop_outputs: Sequence[str] = (),
+    write_shapes: bool = False,
 ) -> Report:
     """Rewrite the model in place. The arguments are the options of `regraft optimize`.
 
@@ -69,6 +75,8 @@ def optimize(
 
     `budget` is `--min-qsnr`: decibels, decibels by output, or a function of both models' outputs. If it cannot be met,
     it raises RegraftError and the model is as it was.
+
+    Every argument goes by the names that the model has now, since `rename` is applied last.
     """
     if not isinstance(model, Model):
         raise UsageError(f"optimize takes what regraft.load returns, not a {type(model).__name__}")
@@ -101,12 +109,13 @@ def optimize(
     preparations = {
         "inline-functions": {} if precision and model.functions else None,
         "freeze-initializers": {} if freeze_initializers else None,
-        "fix-input-shapes": {"shapes": input_shapes} if input_shapes else None,
+        "fix-input-shapes": {"shapes": input_shapes or None, "dims": dims or None} if input_shapes or dims else None,
         "raise-opset": {"opset": target_opset} if target_opset is not None else None,
     }
-    first = [{"name": name, "options": own} for name, own in preparations.items() if own is not None]
+    surgery = Surgery(model, registry, _named(add_outputs, model), _named(drop_outputs, model), rename, write_shapes)
     schedule = (
-        *make_schedule(registry, first),
+        *surgery.first,
+        *built_in_stages(registry, preparations),
         *_chosen_schedule(
             registry,
             passes,
@@ -115,20 +124,25 @@ def optimize(
             _listed(skip),
             goal,
             [_PRECISION_PASSES[precision]] if precision else [],
+            names_in(model) if options or pipeline else (),
         ),
+        *surgery.last,
     )
+    if inputs is not None or states or budget is not None or precision:
+        check_early_renames(model, schedule)
     if states:
         from regraft.execute.sessions.state import checked_states
 
-        checked_states(model, states)
+        checked_states(surgery.outline, states)
     journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
     if any(stage.pass_.numerics == "changes" for stage in stages(schedule)):
         progress = functools.partial(_show_progress, observers)
-        journal.sampling = Sampling(model.copy(), inputs, budget, journal.states, time_limit, is_opset_free, progress)
+        reference = surgery.outline.copy()
+        journal.sampling = Sampling(reference, inputs, budget, journal.states, time_limit, is_opset_free, progress)
     if budget is not None:
         from regraft.execute.budgets.budget import check_limit
 
-        check_limit(budget, model)
+        check_limit(budget, surgery.outline)
         if journal.sampling is None:
             raise UsageError("--min-qsnr is the budget of --precision, or of a plugin's pass that changes results")
     manager = Manager(model, journal, numerics, observers, keep_departures=verify is not False, target=chosen)
@@ -140,7 +154,7 @@ def optimize(
             check_legal(model, manager.judge, journal, must_be_legal=not partial)
 
     assumptions = tuning.assuming_queries(model, journal.notes) if is_tuned else contextlib.nullcontext()
-    with _keeping(model, _listed(keep)), assumptions:
+    with keeping(model, [*_named(keep, model), *surgery.names_to_keep(schedule)]), assumptions:
         if verify is False:
             undoing = contextlib.nullcontext() if chosen is None and precision is None else model.transaction()
             with undoing, model.dialect.runtime.sharing_weights():
@@ -171,6 +185,15 @@ def _listed(names: Any) -> Sequence[Any]:
     return list(names) if isinstance(names, Iterable) else [names]
 
 
+def _named(names: Any, model: Model) -> Sequence[str]:
+    """Names of the model, as a list or as one text with commas."""
+    return (
+        [name.strip() for name in split_list(names, names_in(model)) if name.strip()]
+        if isinstance(names, str)
+        else _listed(names)
+    )
+
+
 def _chosen_schedule(
     registry: Registry,
     passes: Sequence[Any] | None,
@@ -179,34 +202,17 @@ def _chosen_schedule(
     skip: Sequence[str],
     goal: Goal | None,
     last: Sequence[str],
+    names: Collection[str],
 ) -> tuple[Item, ...]:
     if pipeline is None:
-        return make_schedule(registry, ["default"] if passes is None else _listed(passes), options, skip, goal, last)
+        return make_schedule(
+            registry, ["default"] if passes is None else _listed(passes), options, skip, goal, last, names
+        )
     if passes is not None:
         raise UsageError("give either passes or a pipeline file, not both")
     entries, stored = read_pipeline_file(pipeline)
     merged = {name: {**stored.get(name, {}), **options.get(name, {})} for name in {**stored, **options}}
     try:
-        return make_schedule(registry, entries, merged, skip, goal, last)
+        return make_schedule(registry, entries, merged, skip, goal, last, names)
     except UsageError as error:
         raise UsageError(f"{pipeline}: {error}") from None
-
-
-@contextlib.contextmanager
-def _keeping(model: Model, names: Sequence[str]) -> Iterator[None]:
-    """A kept node keeps its outputs, and a kept value its node."""
-    found: dict[str, list[Node | Value]] = {}
-    for graph in model.graphs() if names else ():
-        for value in (*graph.inputs, *graph.constants):
-            found.setdefault(value.name, []).append(value)
-        for node in graph.nodes:
-            for name in (node.name, *(value.name for value in node.outputs)):
-                found.setdefault(name, []).extend((node, *node.outputs))
-    for name in names:
-        if not name or name not in found:
-            raise UsageError(f"there is no node or value named '{name}' to keep.{suggestion(name, found)}")
-    earlier, model.kept = model.kept, model.kept | {item for name in names for item in found[name]}
-    try:
-        yield
-    finally:
-        model.kept = earlier

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 import attrs
@@ -13,6 +13,7 @@ import attrs
 from regraft.dialects import NAMES, dialect_named
 from regraft.errors import PatternError, UsageError, suggestion
 from regraft.match.specs import Spec
+from regraft.pipeline.names import split_list, split_mapping
 from regraft.rewrite.rules import GraphPass, Numerics, Rewriter, Rule, loosest
 
 _TIMES = ("in default", "after default", "when named")
@@ -40,9 +41,12 @@ class Option:
             else str(self.type).replace("typing.", "").replace("collections.abc.", "")
         )
 
-    def parse(self, given: Any) -> Any:
-        """`given` as the option's type. Text is read as on a command line: `a,b` is a list, `a=1,b=2` a mapping."""
-        return _converted(given, self.type)
+    def parse(self, given: Any, names: Collection[str] = ()) -> Any:
+        """`given` as the option's type. Text is read as on a command line: `a,b` is a list, `a=1,b=2` a mapping.
+
+        The model's `names` are not cut at a sign that they hold.
+        """
+        return _converted(given, self.type, names)
 
 
 @attrs.frozen(eq=False)
@@ -110,7 +114,7 @@ class Pass:
     def options(self) -> dict[str, Option]:
         return {name: _option(step, parameter) for step in self.steps for name, parameter in step.options.items()}
 
-    def parse_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def parse_options(self, given: Mapping[str, Any], names: Collection[str] = ()) -> dict[str, Any]:
         parsed, options = {}, self.options if given else {}
         for key, content in given.items():
             name = key.replace("-", "_")
@@ -118,7 +122,7 @@ class Pass:
                 known = suggestion(name, options) or f" It has {', '.join(options) or 'none'}."
                 raise UsageError(f"the pass '{self.name}' has no option '{key}'.{known}")
             try:
-                parsed[name] = options[name].parse(content)
+                parsed[name] = options[name].parse(content, names)
             except (ValueError, TypeError):
                 raise UsageError(f"{self.name}.{name} takes {options[name].type_name}, not {content!r}") from None
         return parsed
@@ -133,10 +137,10 @@ def _option(step: Rewriter, parameter: inspect.Parameter) -> Option:
     return Option(parameter.name, hint, parameter.default)
 
 
-def _converted(given: Any, hint: Any) -> Any:
+def _converted(given: Any, hint: Any, names: Collection[str] = ()) -> Any:
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
-        return None if given is None and type(None) in arguments else _converted(given, arguments[0])
+        return None if given is None and type(None) in arguments else _converted(given, arguments[0], names)
     if origin is typing.Literal:
         return arguments[[str(choice) for choice in arguments].index(str(given))]
     if origin is Any:
@@ -146,12 +150,10 @@ def _converted(given: Any, hint: Any) -> Any:
     if origin in (int, float) and (isinstance(given, str) or type(given) is int):
         return origin(given)
     if isinstance(origin, type) and issubclass(origin, Mapping):
-        pairs = (
-            dict(item.rsplit("=", 1) for item in given.split(",") if item) if isinstance(given, str) else dict(given)
-        )
+        pairs = split_mapping(given, names) if isinstance(given, str) else dict(given)
         return {key: _converted(item, arguments[1] if arguments else Any) for key, item in pairs.items()}
     if isinstance(origin, type) and issubclass(origin, Iterable) and origin is not str:
-        items = [item for item in given.split(",") if item] if isinstance(given, str) else given
+        items = split_list(given, names) if isinstance(given, str) else given
         return tuple(_converted(item, arguments[0] if arguments else Any) for item in items)
     if type(given) is not origin:
         raise TypeError(given)

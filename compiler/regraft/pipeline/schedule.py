@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import attrs
 
-from regraft.errors import UsageError
+from regraft.errors import UsageError, suggestion
 from regraft.files.tables import check_table, read_toml
 from regraft.pipeline.passes import Pass
 from regraft.pipeline.registry import Registry
@@ -30,6 +30,7 @@ class Stage:
     once: bool = False  # left out of later rounds of its group
     open_sizes: bool = False  # the sizes of a reshapeable model's inputs are hidden from it
     is_late: bool = False  # a plugin that asks to run after the default pipeline
+    ignores_kept: bool = False  # it ends the run, and may touch what was kept until then
     lowerings: tuple[Stage, ...] = ()  # with these, it stands for all of them, as one may need another's work
 
 
@@ -81,25 +82,30 @@ def make_schedule(
     skip: Sequence[str] = (),
     goal: Goal | None = None,
     last: Sequence[str] = (),
+    names: Collection[str] = (),
 ) -> tuple[Item, ...]:
     """`entries` are as in a pipeline file; from Python they may also be passes, rules, and lists to be repeated.
 
-    The built-in passes named in `last` run after all else, lowerings included.
+    The built-in passes named in `last` run after all else, lowerings included. `skip` has passes and rules.
+    `names` are the model's, for reading options that are text.
     """
     lowerings = _lowering_passes(registry, goal.lowerings) if goal else []
     given = {item.name: item for item in (*lowerings, *_own_passes(entries))}
     options = {
-        name: (given.get(name) or registry[name]).parse_options(values) for name, values in (options or {}).items()
+        name: (given.get(name) or registry[name]).parse_options(values, names)
+        for name, values in (options or {}).items()
     }
-    skipped = {(given.get(name) or registry[name]).name for name in skip}
+    remains = _without(skip, [*given.values(), *registry.passes.values(), *registry.built_in.values()], registry)
+    skipped = {rest.name for rest in remains.values() if not rest.steps}
 
     def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
         built_in = registry.is_built_in(found)
         wanted = goal.options.get(found.name, {}) if goal and built_in else {}
-        merged = {**wanted, **found.parse_options(own), **options.get(found.name, {})}
+        merged = {**wanted, **found.parse_options(own, names), **options.get(found.name, {})}
         hides = built_in and found.numerics != "changes" and not found.changes_interface
-        made = Stage(found, merged, by_default, trusted=built_in, frugal=built_in, open_sizes=hides)
-        return [] if found.name in skipped else [made]
+        rest = remains.get((found.name, found.steps), found)
+        made = Stage(rest, merged, by_default, trusted=built_in, frugal=built_in, open_sizes=hides)
+        return [] if found.steps and not rest.steps else [made]
 
     def expand(entry: Any, by_default: bool = False) -> list[Item]:
         if isinstance(entry, Pass | Rewriter):
@@ -132,6 +138,28 @@ def make_schedule(
     if idle := options.keys() - {stage.pass_.name for stage in stages(schedule)} - skipped:
         raise UsageError(f"an option is set for the pass '{min(idle)}', which does not run; add it with --passes")
     return schedule
+
+
+def _without(skip: Sequence[str], passes: Sequence[Pass], registry: Registry) -> dict[object, Pass]:
+    """What is left of each pass that `skip` touches, by its name and steps. It names passes, rules or PASS/RULE."""
+    gone: set[tuple[Pass, Rewriter]] = set()
+    for name in skip:
+        steps = [(item, step) for item in passes for step in item.steps]
+        found = [(item, step) for item, step in steps if item.name == name]
+        found = found or [(item, step) for item, step in steps if name.replace("-", "_") in _spellings(item, step)]
+        if not found and not any(item.name == name for item in passes):
+            known = (text for item, step in steps for text in (item.name, step.name, f"{item.name}/{step.name}"))
+            hint = suggestion(name, known) or " `regraft passes` lists them."
+            raise UsageError("\n".join([f"there is no pass or rule '{name}'.{hint}", *registry.problems]))
+        gone.update(found)
+    return {
+        (item.name, item.steps): attrs.evolve(item, steps=[s for s in item.steps if (item, s) not in gone])
+        for item, _ in gone
+    }
+
+
+def _spellings(item: Pass, step: Rewriter) -> tuple[str, ...]:
+    return tuple(text.replace("-", "_") for text in (step.name, f"{item.name}/{step.name}"))
 
 
 def _lowering_passes(registry: Registry, own: Sequence[Any]) -> list[Pass]:

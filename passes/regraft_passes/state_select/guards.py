@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 
 from regraft import Context, Decline, Expression, Model, UsageError, Value, generic
 from regraft_passes.prelude.onnxruntime import WIDER_TYPE_FOR_WHERE
+from regraft_passes.prelude.states import METADATA_KEY
 from regraft_passes.state_select.counters import counter_up_to, find_counter, free_name, guarded_states, has_reached
 from regraft_passes.state_select.delays import UNKNOWN, Delays
 from regraft_passes.state_select.states import (
-    METADATA_KEY,
     State,
     find_states,
     has_variables,

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from regraft import Decline, Model, Node, UsageError, Value, shapes
+from regraft_passes.prelude.states import METADATA_KEY
 
-METADATA_KEY = "regraft.states"
 _MARKS = re.compile(r"(?<![a-z])(new|next|in|out|input|output|past|present|prev)(?![a-z])")
 
 

@@ -15,8 +15,8 @@ from regraft.cli.options import (
     input_shape_option,
     inputs_option,
     narrow_inputs,
-    parse_pairs,
     parse_shapes,
+    parse_states,
     state_option,
 )
 from regraft.cli.output import print_table, warn
@@ -63,10 +63,10 @@ def command(
     """
     if not 0 <= seconds < math.inf:
         raise UsageError(f"--seconds takes a number that is 0 or more, not {seconds}")
-    shapes, pairs = parse_shapes(input_shapes), parse_pairs("--state", states, "IN=OUT")
     for path in paths:
         dialect_for(path).runtime.start()
     models = [load_input(path) for path in paths]
+    shapes, pairs = parse_shapes(input_shapes, models[0]), parse_states(states, models[0])
     devices = [device_named(model.dialect.runtime, device) for model in models]
     with blaming(paths[0]):
         declared = models[0].copy() if shapes else models[0]

@@ -12,7 +12,7 @@ import click
 
 from regraft.cli.jobs import format_option, load_analyses, samples_for
 from regraft.cli.loading import load_input
-from regraft.cli.options import PATH, inputs_option, parse_pairs, plugin_option, state_option
+from regraft.cli.options import PATH, inputs_option, parse_states, plugin_option, state_option
 from regraft.cli.output import METRIC_TITLES, figure_text, print_table, to_csv, to_json, warn
 from regraft.errors import FileError, UsageError, VerificationError, counted
 from regraft.execute.inspection.cache import ActivationCache
@@ -66,7 +66,7 @@ def command(
         check_output("--report", path, (".html", ".dot", ".json", ".csv"), renames, reference / INDEX, test / INDEX)
         if path.suffix.lower() == ".dot" and test.is_dir():
             raise UsageError(f"cannot draw {path}: {test} is a dump, which holds no graph")
-    fed_back, renamed = parse_pairs("--state", states, "IN=OUT"), _renames(renames) if renames else {}
+    renamed = _renames(renames) if renames else {}
     if load_analyses(plugins):
         warn("compare takes only ops from plugins; `regraft run` runs their analyses")
     sides = [path if path.is_dir() else load_input(path) for path in (reference, test)]
@@ -75,6 +75,7 @@ def command(
         raise UsageError("to compare a model with a dump, give the --inputs that the dump was made with")
     if not models and (inputs or states):
         raise UsageError("two dumps are compared as they are: leave out --inputs and --state")
+    fed_back = parse_states(states, models[0] if models else None)
     samples = samples_for(models[0], inputs, fed_back) if models else []
     cache = ActivationCache(cache_folder, memory_bytes=0, disk_bytes=cache_size << 20) if cache_folder else None
     result = compare(

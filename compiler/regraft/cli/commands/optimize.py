@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import sys
-import time
-from collections.abc import Iterator
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
+from regraft.cli.batch import for_each_model
+from regraft.cli.grouped_help import GroupedCommand
 from regraft.cli.loading import load_input
 from regraft.cli.options import (
     PATH,
     input_shape_option,
     inputs_option,
     memory_limit_option,
-    parse_pairs,
+    parse_budget,
+    parse_dims,
+    parse_renames,
     parse_settings,
     parse_shapes,
+    parse_states,
     plugin_option,
     split_names,
     state_option,
@@ -30,21 +32,35 @@ from regraft.cli.options import (
 )
 from regraft.cli.pages.examples import Examples
 from regraft.cli.pages.optimization import optimization_page
+from regraft.cli.progress import showing_progress
 from regraft.cli.summary import print_summary, print_timing
 from regraft.dialects import check_destination, dialect_for, stored_bytes, write_model
 from regraft.errors import BudgetError, FileError, UsageError, VerificationError
 from regraft.files.sparing import takes_away
 from regraft.files.writing import check_output, check_writable, write_text
-from regraft.ir.model import Model
 from regraft.pipeline.observers import DumpAfter, Observer
 from regraft.pipeline.optimize import optimize
 
-_LOG_SECONDS = 15
+_GROUPS = {
+    "Output": "--output --weights",
+    "Target and size": "--for --without --target-opset --precision --min-qsnr",
+    "Surgery": "--input-shape --dim --rename --add-output --drop-output --freeze-initializers --write-shapes",
+    "Passes": "--passes --skip --pipeline --set --plugin --numerics --keep",
+    "Verification": "--verify --verify-all --inputs --state --memory-limit --time-limit",
+    "Reports": "--report --timing --dump-after",
+}
 
 
-@click.command("optimize")
-@click.argument("source", metavar="IN", type=PATH)
-@click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help="The file to write, in IN's format.")
+@click.command("optimize", cls=GroupedCommand, groups=_GROUPS)
+@click.argument("sources", metavar="IN...", nargs=-1, required=True, type=PATH)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(readable=False),
+    metavar="OUT",
+    help="The file to write, in IN's format, or a folder/.",
+)
 @click.option("--weights", metavar="FILE|inline", help="Name the side file beside OUT, or do without one.")
 @target_option
 @without_option
@@ -55,7 +71,7 @@ _LOG_SECONDS = 15
 )
 @click.option("--min-qsnr", "budget", multiple=True, metavar="[OUTPUT=]DB", help="The error budget, in decibels.")
 @click.option("--passes", multiple=True, metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
-@click.option("--skip", multiple=True, metavar="A,B", help="Leave these passes out.")
+@click.option("--skip", multiple=True, metavar="A,B", help="Leave these out: PASS, RULE or PASS/RULE.")
 @click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
 @click.option("--set", "settings", multiple=True, metavar="PASS.OPTION=VALUE", help="Set an option of a pass.")
 @plugin_option
@@ -65,6 +81,11 @@ _LOG_SECONDS = 15
 @time_limit_option
 @inputs_option
 @input_shape_option
+@click.option("--dim", "dims", multiple=True, metavar="NAME=N", help="Fix a size by its name, wherever it occurs.")
+@click.option("--rename", multiple=True, metavar="OLD=NEW", help="Rename an input, output, inner value or node.")
+@click.option("--add-output", "add_outputs", multiple=True, metavar="NAME", help="Make an inner value an output.")
+@click.option("--drop-output", "drop_outputs", multiple=True, metavar="NAME", help="Drop it, and what only it needs.")
+@click.option("--write-shapes", is_flag=True, help="Store the inferred types of inner values.")
 @state_option
 @click.option("--target-opset", type=int, metavar="N", help="Raise or lower the ONNX opset.")
 @click.option(
@@ -77,18 +98,11 @@ _LOG_SECONDS = 15
 @click.option("--report", "reports", multiple=True, type=PATH, metavar="FILE", help="Write a .json or .html report.")
 @click.option("--timing", is_flag=True, help="Print the time of each pass.")
 @click.option("--dump-after", type=PATH, metavar="DIR", help="Write the model there after each pass.")
-def command(
-    source: Path,
-    output: Path,
-    weights: str | None,
-    settings: tuple[str, ...],
-    reports: tuple[Path, ...],
-    timing: bool,
-    verify_all: bool,
-    dump_after: Path | None,
-    **given: Any,
-) -> None:
-    """Rewrite a model, verify the result and write it."""
+def command(sources: tuple[Path, ...], output: str, settings: tuple[str, ...], verify_all: bool, **given: Any) -> None:
+    """Rewrite a model, verify the result and write it.
+
+    With several models, OUT is a folder. Every option goes by the names in IN, since --rename is applied last.
+    """
     if verify_all and given["verify"] is False:
         raise UsageError("give either --verify-all or --no-verify, not both")
     if verify_all:
@@ -96,22 +110,39 @@ def command(
     given["options"] = parse_settings(settings, "PASS")
     given["passes"] = split_names(given["passes"]) if given["passes"] else None
     given["skip"], given["without"] = split_names(given["skip"]), split_names(given["without"])
-    given["input_shapes"] = parse_shapes(given["input_shapes"])
-    given["states"] = parse_pairs("--state", given["states"], "IN=OUT")
-    given["budget"] = _parse_budget(given["budget"])
+    given["dims"], given["budget"] = parse_dims(given["dims"]), parse_budget(given["budget"])
+    if len(sources) == 1 and not output.endswith(("/", os.sep)):
+        _optimize_file(sources[0], Path(output), **given)
+        return
+    if len(sources) > 1 and (given["reports"] or given["weights"] not in (None, "inline")):
+        raise UsageError(f"{'--report' if given['reports'] else '--weights'} names one file, so it takes one model")
+    dumps = given.pop("dump_after")
+
+    def work(source: Path, result: Path) -> None:
+        _optimize_file(source, result, dump_after=dumps and dumps / source.name, **given)
+
+    for_each_model(sources, Path(output), work)
+
+
+def _optimize_file(
+    source: Path,
+    output: Path,
+    weights: str | None,
+    reports: tuple[Path, ...],
+    timing: bool,
+    dump_after: Path | None,
+    **given: Any,
+) -> None:
+    """`given` has the arguments of `optimize`. Those that hold names of the model are still text."""
+    side = output.parent / Path(weights).name if weights else None
     for path in reports:
-        check_output(
-            "--report",
-            path,
-            (".json", ".html"),
-            source,
-            output,
-            output.parent / Path(weights).name if weights else None,
-        )
+        check_output("--report", path, (".json", ".html"), source, output, side)
     examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
     if given["verify"] is not False:
         dialect_for(source).runtime.start()
     model = load_input(source)
+    given["input_shapes"] = parse_shapes(given["input_shapes"], model)
+    given["states"], given["rename"] = parse_states(given["states"], model), parse_renames(given["rename"], model)
     check_destination(model, output, weights)
     for path in reports:
         check_writable(path)
@@ -119,7 +150,7 @@ def command(
     observers: list[Observer] = [DumpAfter(dump_after)] if dump_after else []
     observers += [examples] if examples else []
     try:
-        with _progress() as shown:
+        with showing_progress() as shown:
             report = optimize(model, observers=[*observers, *shown], **given)
     except VerificationError as error:
         raise VerificationError(f"{error}{_reproducer(error, output)}\n{output} was not written.") from error
@@ -139,17 +170,6 @@ def command(
     print_summary(report, sizes, written.notes, output)
 
 
-def _parse_budget(items: tuple[str, ...]) -> dict[str, float] | None:
-    budget = {}
-    for item in items:
-        name, _, number = item.rpartition("=")
-        try:
-            budget[name] = float(number)
-        except ValueError:
-            raise UsageError(f"--min-qsnr takes decibels, such as 30 or logits=30, not '{item}'") from None
-    return budget or None
-
-
 def _reproducer(error: VerificationError, output: Path) -> str:
     from regraft.pipeline.bisection import WrongRewrite
 
@@ -160,37 +180,3 @@ def _reproducer(error: VerificationError, output: Path) -> str:
     except FileError as failure:
         return f"\nNo reproducer was saved: {failure}"
     return f"\nA reproducer is in {model}, with its feeds in {feeds}."
-
-
-class _Logged(Observer):
-    def __init__(self) -> None:
-        self._last = time.monotonic()
-
-    def progress(self, text: str) -> None:
-        if time.monotonic() > self._last + _LOG_SECONDS:
-            self._last = time.monotonic()
-            click.echo(text, err=True)
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[list[Observer]]:
-    """Shows the running pass on a terminal. A log gets a line now and then from a long one."""
-    if not sys.stderr.isatty():
-        yield [_Logged()]
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status("starting") as status:
-
-        class Progress(Observer):
-            def before_pass(self, name: str, model: Model) -> None:
-                status.update(Text(name))
-
-            def after_pass(self, *_: Any) -> None:
-                status.update("checking")
-
-            def progress(self, text: str) -> None:
-                status.update(Text(text))
-
-        yield [Progress()]

@@ -12,8 +12,8 @@ from regraft.cli.loading import load_input
 from regraft.cli.options import (
     PATH,
     inputs_option,
-    parse_pairs,
     parse_settings,
+    parse_states,
     plugin_option,
     registry_for,
     split_names,
@@ -78,7 +78,7 @@ def command(
     """Cut a model into pieces for an accelerator, verify them against the whole, and write them with their plan."""
     if bool(split_names(names)) == bool(split_names(ops)):
         raise UsageError("give either --target NAME or --ops A,B")
-    options, fed_back = parse_settings(settings, "TARGET"), parse_pairs("--state", states, "IN=OUT")
+    options = parse_settings(settings, "TARGET")
     check_folder(output, source)
     for extra in filter(None, (dot, functions)):
         _check_extra_file(extra, output, source)
@@ -87,6 +87,7 @@ def command(
     registry_for(plugins)  # before loading, as a plugin may define ops
     targets = [named_target(name, plugins) for name in split_names(names)]
     model = load_input(source)
+    fed_back = parse_states(states, model)
     if functions:
         check_has_functions(model)
         check_destination(model, Path(functions.name) if functions.parent == output else functions)

@@ -15,8 +15,8 @@ from regraft.cli.options import (
     inputs_option,
     memory_limit_option,
     narrow_inputs,
-    parse_pairs,
     parse_shapes,
+    parse_states,
     plugin_option,
     state_option,
     time_limit_option,
@@ -62,10 +62,10 @@ def command(
 
     Exit status: 0 they agree; 1 they differ or cannot be compared; 2 a bad call.
     """
-    shapes, pairs = parse_shapes(input_shapes), parse_pairs("--state", states, "IN=OUT")
     dialect_for(first).runtime.start()
     define_ops_of(plugins)
     a, b = load_input(first), load_input(second)
+    shapes, pairs = parse_shapes(input_shapes, a), parse_states(states, a)
     if problems := list(_interface_problems(a, b, first, second)):
         more = [f"and {len(problems) - _LISTED_PROBLEMS} more"] if len(problems) > _LISTED_PROBLEMS else []
         raise VerificationError("\n  ".join(["the interfaces differ:", *problems[:_LISTED_PROBLEMS], *more]))

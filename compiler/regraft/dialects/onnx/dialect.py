@@ -11,7 +11,7 @@ from regraft.dialects.onnx import installation
 from regraft.dialects.onnx.io import reader, writer
 from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
 from regraft.dialects.onnx.io.protos import pb
-from regraft.dialects.onnx.io.types import write_type
+from regraft.dialects.onnx.io.types import read_type, write_type
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
 from regraft.dialects.onnx.ops.implied import implied_attribute
 from regraft.dialects.onnx.ops.objections import objection
@@ -93,6 +93,9 @@ class Onnx(Dialect):
             info.CopyFrom(source)
         write_type(type, info.type)
         return info
+
+    def stated_type(self, source: Any) -> Type | None:
+        return None if source is None else read_type(source.type, {})
 
     def with_notes_of(self, node: Node, other: Node) -> Any:
         if other.source is None or node.bodies or not (other.source.doc_string or other.source.metadata_props):

@@ -51,7 +51,7 @@ def has_retyped_inputs(model: Model) -> bool:
 
 
 def restate(info: pb.ValueInfoProto, value: Value) -> None:
-    """Bring the declaration of an opaque op's result up to date with the changed inputs of the model."""
+    """Bring the declaration of an inner value up to date with the changed inputs of the model."""
     if _declared_shape(info):
         write_type(value.type, info.type)
         taken = {dim.name for port in value.graph.model.graph.inputs for dim in _dynamic_sizes(port)}
@@ -88,7 +88,8 @@ def _declared_type(value: Value, named: dict[str, Dim | None]) -> Type:
 
 def _inputs(model: Model) -> Iterator[tuple[pb.ValueInfoProto, Value]]:
     """The inputs that the model still has, each with what the file declared for it."""
-    values = {value.name: value for value in model.graph.inputs}
+    # A renamed input has its old name in its source.
+    values = {getattr(value.source, "name", "") or value.name: value for value in model.graph.inputs}
     infos = model.source.graph.input if model.source is not None else ()
     return ((info, values[info.name]) for info in infos if info.name in values)
 

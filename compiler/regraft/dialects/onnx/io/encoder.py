@@ -238,7 +238,7 @@ class _Encoder:
             is_wanted = (all_results or value.producer.facts.definition) if value.producer else all_constants
             if value.source is not None:
                 self._info(value, value.source, value.type, target.add())
-                if self._is_retyped and value.producer and value.producer.facts.is_opaque:
+                if self._is_retyped and value.producer and (value.producer.facts.is_opaque or value.shape):
                     restate(target[-1], value)
                 _repair(target[-1], value)
             elif is_wanted and value.name and value.dtype and not value.is_input:

@@ -73,11 +73,12 @@ class _GraphEncoder:
                 self._added_names.setdefault(value, []).append(value.name)
             elif result.legacy_name is not None and not value.is_input:
                 node = value.producer
+                name = value.name if result.legacy_name == _port(value).name else result.legacy_name
                 if node is None or len(node.outputs) == 1:
-                    self._wanted_names[value] = result.legacy_name
-                    self._node_names.add(result.legacy_name)
-                elif result.legacy_name != f"{node.name}.{value.index}":
-                    self._added_names.setdefault(value, []).append(result.legacy_name)
+                    self._wanted_names[value] = name
+                    self._node_names.add(name)
+                elif name != f"{node.name}.{value.index}":
+                    self._added_names.setdefault(value, []).append(name)
 
     def _parameter(self, value: Value) -> int:
         if value.default is not None:
@@ -224,7 +225,9 @@ def _port(value: Value) -> Port:
 
 def _renamed(names: tuple[str, ...], value: Value) -> tuple[str, ...]:
     """The names, with the value's present name in the place of the one that it was read with."""
-    old = _port(value).name
+    old, values = _port(value).name, value.graph._values
+    # A second name gives way to a value that was renamed to it.
+    names = tuple([n for n in names if (other := values.get(n, value)) is value or _port(other).name in ("", n)])
     if not old or old == value.name:
         return names
     return (value.name, *(name for name in names if name != old))

@@ -1,0 +1,56 @@
+"""Runs a command on several models, whose results go into one folder."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from regraft.cli import report_error
+from regraft.dialects import dialect_for
+from regraft.errors import FileError, UsageError
+from regraft.ir.printer import printable
+
+
+def for_each_model(sources: Sequence[Path], folder: Path, work: Callable[[Path, Path], None]) -> None:
+    """`work` gets a model's path and that of its result. After failures, the program ends with the worst status."""
+    _check_names(sources, folder)
+    _make_folder(folder)
+    failures: dict[Path, int] = {}
+    for source in sources:
+        click.secho(printable(f"{source}:"), bold=True)
+        try:
+            work(source, folder / source.name)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            failures[source] = report_error(error, f"{source}: ")
+        click.echo()
+        gc.collect()  # a graph is full of cycles, and the program pauses the collector
+    failed = f" These failed: {', '.join(map(str, failures))}" if failures else ""
+    click.echo(printable(f"Wrote {len(sources) - len(failures)} of {len(sources)} to {folder}.{failed}"))
+    if failures:
+        sys.exit(max(failures.values()))
+
+
+def _check_names(sources: Sequence[Path], folder: Path) -> None:
+    seen: dict[str, Path] = {}
+    for source in sources:
+        name = source.name.casefold()  # some file systems do not tell cases apart
+        if name in seen:
+            raise UsageError(f"{seen[name]} and {source} would both be written to {folder / source.name}")
+        seen[name] = source
+
+
+def _make_folder(folder: Path) -> None:
+    if folder.is_dir():
+        return
+    if folder.exists() or folder.suffix.lower() in dialect_for(folder).suffixes:
+        raise UsageError(f"with several models, -o takes a folder, not the file {folder}")
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise FileError(f"cannot make the folder {folder}: {error.strerror}") from error
