@@ -56,7 +56,10 @@ def sizes(*infos):
         (["--dim", "past + sequence=6"], 6, "2*past"),
     ],
 )
-def test_a_size_is_fixed_inside_names(optimize, options, total, twice):
+def test_a_size_is_fixed_inside_names(optimize, tmp_path, options, total, twice):
+    if total == 6:  # generated feeds do not find parts with that sum
+        np.savez(tmp_path / "feed.npz", old=normal(2, 4), new=normal(2, 2), mask=normal(2, 6))
+        options = [*options, "--inputs", tmp_path / "feed.npz"]
     graph = optimize(CACHE, "--dim", "batch=2", *options).graph
     found = sizes(*graph.input, *graph.output)
     assert (found["mask"], found["all"], found["twice"]) == ([2, total], [2, total], [2, twice])
@@ -132,10 +135,11 @@ def test_the_ends_of_a_piece_can_be_renamed(optimize):
     assert (names(graph.input), names(graph.output)) == (["in"], ["out"])
 
 
-def test_a_budget_is_for_the_outputs_of_the_result(optimize, tmp_path):
-    surgery = ["--add-output", "a", "--drop-output", "z", "--rename", "a=gap"]
-    optimize(HEADS, *surgery, "--precision", "float16", "--min-qsnr", "a=20", "--report", tmp_path / "r.json")
-    assert json.loads((tmp_path / "r.json").read_text())["precision"]["qsnr"].keys() == {"y", "a"}
+def test_a_budget_is_for_the_outputs_of_the_result():
+    text = "g (float[n, 64] x) => (float[n, 64] y, float[n, 64] z) { a = MatMul(x, w)  y = Relu(a)  z = Neg(a) }"
+    surgery = {"add_outputs": ["a"], "drop_outputs": ["z"], "rename": {"a": "product"}}
+    report = regraft.optimize(load(text, w=normal(64, 64)), precision="float16", budget={"a": 20}, **surgery)
+    assert report.precision.qsnr.keys() == {"y", "a"} and report.verification.status == "passed"
 
 
 def test_written_shapes_are_those_that_onnx_infers(optimize):
@@ -159,11 +163,9 @@ def test_signs_separate_where_they_can():
 
 def test_a_skipped_rule_leaves_the_rest_of_its_pass():
     text = "g (float[3] x) => (float[3] y) { a = Neg(x)  b = Neg(a)  c = Relu(b)  y = Relu(c) }"
-    fired = regraft.optimize(load(text), verify=False).rewrites
-    negation = next(rewrite for rewrite in fired if rewrite.removed[0][0] == "Neg")
-    for name in (negation.rule, f"{negation.pass_name}/{negation.rule}"):
-        regraft.optimize(model := load(text), skip=[name], verify=False)
-        assert ops(model) == ["Neg", "Neg", "Relu"]
+    for skip, left in [([], 1), (["clip_chain"], 2), (["simplify-algebra/clip-chain"], 2)]:
+        regraft.optimize(model := load(text), skip=skip, verify=False)
+        assert ops(model) == ["Relu"] * left
 
 
 def test_a_skipped_lowering_is_not_tried():
