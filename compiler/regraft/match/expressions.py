@@ -10,14 +10,14 @@ import attrs
 import numpy as np
 
 from regraft.errors import PatternError
-from regraft.ir.expr import MIRRORED, Call, Either, Op, OpChoice, Output
+from regraft.ir.expr import MIRRORED, Call, Either, Expr, Op, OpChoice, Output
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.tensors import Tensor
 from regraft.match.conditions import attribute_holds, attribute_of, describe
 from regraft.match.leaves import literal_mismatch, same_value, var_mismatch
 from regraft.match.machine import Instruction, Match, Program, State, hand_over
 from regraft.match.paths import Path
-from regraft.match.patterns import Approx, Group, Siblings, Through, Var, height, is_literal, labels, parts
+from regraft.match.patterns import Approx, Group, Siblings, Through, Var, children, height, is_literal, labels, parts
 
 _MISSING: Any = object()
 
@@ -34,6 +34,7 @@ def compile_expression(pattern: Any) -> Program:
     dialects = sorted({op.dialect for op in ops if op.dialect})
     if len(dialects) > 1:
         raise PatternError(f"the pattern mixes ops of {' and '.join(dialects)}")
+    _check_parts(everything, pattern)
     compiler = _Compiler()
     if isinstance(pattern, Siblings):
         first, start = pattern.pattern, _siblings(pattern)
@@ -47,6 +48,16 @@ def compile_expression(pattern: Any) -> Program:
     return Program(
         start, compiler.registers, labels(*roots), keys, _operand_keys(first), size, next(iter(dialects), None)
     )
+
+
+def _check_parts(everything: Sequence[Any], whole: Any) -> None:
+    for item in everything:
+        if isinstance(item, Siblings) and item is not whole:
+            raise PatternError("siblings() must be the whole pattern")
+        inner = children(item)
+        for part in inner[:-1] if isinstance(item, Call) and inner and inner[-1] is ... else inner:
+            if not (part is None or isinstance(part, Expr) or is_literal(part)):
+                raise PatternError(f"{part!r} cannot stand in a pattern here")
 
 
 def is_all_optional_outputs(roots: Sequence[Any]) -> bool:
@@ -102,12 +113,23 @@ def _output_indices(pattern: Any) -> list[int]:
 
 
 class _Compiler:
+    """A part is compiled once for each way that leads to it, so the operands of an op wait until a node has that op.
+
+    Each part is given the first of the registers that it may use. Alternatives share theirs.
+    """
+
     def __init__(self) -> None:
         self.registers = 0
+        self._needs: dict[Expr, int] = {}
 
-    def reserve(self, count: int) -> int:
-        self.registers += count
-        return self.registers - count
+    def _need(self, pattern: Any) -> int:
+        """How many registers the parts of a pattern take."""
+        if not isinstance(pattern, Expr):
+            return 0
+        if pattern not in self._needs:
+            inner = list(map(self._need, children(pattern)))
+            self._needs[pattern] = max(inner) if isinstance(pattern, Either | Output) else len(inner) + sum(inner)
+        return self._needs[pattern]
 
     def first_root(self, pattern: Any, rest: Instruction) -> Instruction:
         at_node = self._at_node(pattern, rest)
@@ -143,8 +165,9 @@ class _Compiler:
         return instruction
 
     def _at_node(self, pattern: Any, rest: Instruction) -> Any:
-        slot, indices = self.reserve(1), _output_indices(pattern)
-        inner = self.compile(pattern, slot, rest)
+        slot, indices = self.registers, _output_indices(pattern)
+        self.registers += 1 + self._need(pattern)
+        inner = self.compile(pattern, slot, slot + 1, rest)
 
         def at_node(state: State, node: Node) -> bool:
             for index in indices:
@@ -158,55 +181,54 @@ class _Compiler:
 
         return at_node
 
-    def compile(self, pattern: Any, slot: int, rest: Instruction) -> Instruction:
+    def compile(self, pattern: Any, slot: int, free: int, rest: Instruction) -> Instruction:
         """An instruction that matches the value in register `slot`, then goes on with `rest`."""
         match pattern:
             case Var():
                 return _var(pattern, slot, rest)
             case Call():
-                return self._call(pattern, 0, slot, rest)
+                return self._call(pattern, 0, slot, free, rest)
             case Output():
-                return self._call(pattern.call, pattern.index, slot, rest)
+                return self._call(pattern.call, pattern.index, slot, free, rest)
             case Either():
                 return _first_of(
-                    [(_producer_keys(item), self.compile(item, slot, rest)) for item in pattern.choices], slot
+                    [(_producer_keys(item), self.compile(item, slot, free, rest)) for item in pattern.choices], slot
                 )
             case Group():
-                return self._group(pattern, slot, rest)
+                return self._group(pattern, slot, free, rest)
             case Through():
-                return self._through(pattern, slot, rest)
+                return self._through(pattern, slot, free, rest)
             case None:
                 return _absent(slot, rest)
-            case Siblings():
-                raise PatternError("siblings() must be the whole pattern")
-        if not is_literal(pattern):
-            raise PatternError(f"{pattern!r} cannot stand in a pattern here")
         return _literal(pattern, slot, rest)
 
-    def _sequence(self, patterns: Sequence[Any], rest: Instruction) -> tuple[int, Instruction]:
-        base = self.reserve(len(patterns))
+    def _sequence(self, patterns: Sequence[Any], base: int, rest: Instruction) -> Instruction:
+        """For the values in the registers from `base` on."""
+        free = base + len(patterns)
         for offset in reversed(range(len(patterns))):
-            rest = self.compile(patterns[offset], base + offset, rest)
-        return base, rest
+            rest = self.compile(patterns[offset], base + offset, free, rest)
+            free += self._need(patterns[offset])
+        return rest
 
-    def _call(self, call: Call, index: int, slot: int, rest: Instruction) -> Instruction:
+    def _call(self, call: Call, index: int, slot: int, base: int, rest: Instruction) -> Instruction:
         is_open = bool(call.inputs) and call.inputs[-1] is ...
         patterns = call.inputs[:-1] if is_open else call.inputs
         alike, conditions = call.alike, tuple(call.attributes.items())
         if alike is not None:
             is_open, patterns, conditions = True, patterns[: alike.operands], ()
-        base, match_operands = self._sequence(patterns, rest)
+        match_operands: Instruction | None = None
         keys, count, label = _keys(call.ops), len(patterns), call.label
         mirrored = keys - {op.key for op in call.ops}
-        end, wanted = base + count, "|".join(map(repr, call.ops))
+        end = base + count
 
         def instruction(state: State) -> bool:
+            nonlocal match_operands
             value = state.registers[slot]
             node = value and value.producer
             trace = state.trace
             if node is None or keys.isdisjoint(node.facts.keys) or value.index != index or not node.facts.matchable:
                 if trace:
-                    trace.fail(state, _wrong_producer(value, wanted, index))
+                    trace.fail(state, _wrong_producer(value, "|".join(map(repr, call.ops)), index))
                 return False
             earlier = state.calls.get(call)
             if earlier is not None or (label and state.bound.get(label, node) is not node):
@@ -231,6 +253,7 @@ class _Compiler:
                 if trace:
                     trace.fail(state, _wrong_arity(node, call), 0.9)
                 return False
+            match_operands = match_operands or self._sequence(patterns, base, rest)
             is_first_label = label and label not in state.bound
             if label:
                 state.bound[label] = node
@@ -248,10 +271,10 @@ class _Compiler:
 
         return instruction
 
-    def _group(self, group: Group, slot: int, rest: Instruction) -> Instruction:
+    def _group(self, group: Group, slot: int, base: int, rest: Instruction) -> Instruction:
         # Ops come first: they reject soonest, and bind the labels that the plain operands repeat.
         patterns = sorted(group.parts, key=lambda item: isinstance(item, Var))
-        base, match_operands = self._sequence(patterns, rest)
+        match_operands = self._sequence(patterns, base, rest)
         role, count = group.op.name, len(patterns)
         takes_numbers = [isinstance(item, int | float | Approx) for item in patterns]
         keys = [_producer_keys(item) for item in patterns]
@@ -283,9 +306,9 @@ class _Compiler:
 
         return instruction
 
-    def _through(self, chain: Through, slot: int, rest: Instruction) -> Instruction:
-        source_slot, keys, name = self.reserve(1), _keys(chain.ops), chain.name
-        match_source = self.compile(chain.source, source_slot, rest)
+    def _through(self, chain: Through, slot: int, source_slot: int, rest: Instruction) -> Instruction:
+        keys, name = _keys(chain.ops), chain.name
+        match_source = self.compile(chain.source, source_slot, source_slot + 1, rest)
 
         def instruction(state: State) -> bool:
             value, depth = state.registers[slot], len(state.nodes)
