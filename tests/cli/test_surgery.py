@@ -91,6 +91,7 @@ def test_formulas(name, size):
         (HEADS, "--add-output first", "name its result: 'a'"),
         (HEADS, "--add-output x", "is an input"),
         (HEADS, "--drop-output y --drop-output z", "not all of them"),
+        (HEADS, "--drop-output z --rename d=e", "goes with a dropped output"),
         (HEADS, "--drop-output a", "is not an output"),
         (HEADS, "--drop-output z --state s=z", "is not an output"),
         (HEADS, "--skip simplify-layout/nothing", "no pass or rule"),

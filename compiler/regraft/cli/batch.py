@@ -19,11 +19,13 @@ def for_each_model(sources: Sequence[Path], folder: Path, work: Callable[[Path, 
     """`work` gets a model's path and that of its result. After failures, the program ends with the worst status."""
     _check_names(sources, folder)
     _make_folder(folder)
+    context = click.get_current_context()
     failures: dict[Path, int] = {}
     for source in sources:
         click.secho(printable(f"{source}:"), bold=True)
         try:
-            work(source, folder / source.name)
+            with click.Context(context.command, context):  # its end lets go of the model's files
+                work(source, folder / source.name)
         except BrokenPipeError:
             raise
         except Exception as error:

@@ -16,6 +16,7 @@ from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.pipeline.manager import Manager
+from regraft.pipeline.names import names_in
 from regraft.pipeline.registry import Registry
 from regraft.pipeline.schedule import Item, Stage, make_schedule, stages
 from regraft.rewrite.journal import Journal
@@ -56,8 +57,10 @@ class Surgery:
             *(attrs.evolve(stage, ignores_kept=True) for stage in renaming),
         )
         self.outline = _after(model, self.first)  # with the outputs of the result, under their old names
-        _after(self.outline, renaming)
         names: Mapping[str, str] = renaming[0].options["names"] if renaming else {}
+        if drop_outputs and (gone := (names_in(model) - names_in(self.outline)).intersection(names)):
+            raise UsageError(f"'{min(gone)}' cannot be renamed, since it goes with a dropped output")
+        _after(self.outline, renaming)
         ports = _port_names(self.outline)
         self._inner_names = [name for name in names if name not in ports]
         model._names.update(names.values())  # no new node or value may take one

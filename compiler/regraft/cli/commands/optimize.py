@@ -112,6 +112,8 @@ def command(sources: tuple[Path, ...], output: str, settings: tuple[str, ...], v
     given["skip"], given["without"] = split_names(given["skip"]), split_names(given["without"])
     given["dims"], given["budget"] = parse_dims(given["dims"]), parse_budget(given["budget"])
     if len(sources) == 1 and not output.endswith(("/", os.sep)):
+        if Path(output).is_dir():
+            raise FileError(f"cannot write {output}: it is a folder; to write into it, give -o {output}{os.sep}")
         _optimize_file(sources[0], Path(output), **given)
         return
     if len(sources) > 1 and (given["reports"] or given["weights"] not in (None, "inline")):
