@@ -9,7 +9,14 @@ from typing import Any
 from regraft import Context, Graph, Model, Node, Pass, Tensor, Value, graph_pass
 
 
-@graph_pass(numerics="exact")
+@graph_pass(
+    numerics="exact",
+    rewrites={
+        "unused_node": "A node that nothing reads goes, with all that only it needed.",
+        "unused_constants": "The constants of a graph that nothing reads go.",
+        "unused_functions": "The local functions that nothing calls go.",
+    },
+)
 def dead_code(model: Model, context: Context) -> None:
     """Drop nodes, constants and local functions that no output depends on. Ops with effects, and unknown ones, stay."""
     for graph in model.graphs():
@@ -25,7 +32,13 @@ def dead_code(model: Model, context: Context) -> None:
             model.update(functions=called)
 
 
-@graph_pass(numerics="exact")
+@graph_pass(
+    numerics="exact",
+    rewrites={
+        "plain_constants": "The Constant nodes of a graph become initializers.",
+        "duplicate_constant": "The readers of equal constants all read the first.",
+    },
+)
 def duplicate_constants(model: Model, context: Context) -> None:
     """Store constants with the same type, shape and bits only once, and turn Constant nodes into initializers."""
     for graph in model.graphs():
@@ -52,7 +65,7 @@ def _equal_constants(graph: Graph) -> list[list[Value]]:
     return groups
 
 
-@graph_pass(numerics="exact")
+@graph_pass(numerics="exact", rewrites={"common_node": "A node gives way to an equal, earlier one."})
 def common_nodes(model: Model, context: Context) -> None:
     """Merge nodes that have the same op, attributes and operands, unless they have effects or are random."""
     for graph in (model.graph, *model.functions.values()):

@@ -37,7 +37,15 @@ def _inline_in(graph: Graph, context: Context) -> None:
                 inline_branch(node, branch)
 
 
-@graph_pass(numerics="exact", formats=["onnx"], examples=[_CALLING])
+@graph_pass(
+    numerics="exact",
+    formats=["onnx"],
+    examples=[_CALLING],
+    rewrites={
+        "inline_call": "One call becomes the nodes of its function.",
+        "unused_functions": "The functions that are no longer called go.",
+    },
+)
 def inline_functions(model: Model, context: Context) -> None:
     """Replace each call of a local function by that function's nodes."""
     refused: set[Node] = set()

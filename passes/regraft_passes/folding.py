@@ -17,7 +17,13 @@ _BYTES_PER_NODE = 64 * 1024
 _ANY_GROWTH = "any_growth=true"
 
 
-@graph_pass(numerics="rounding")
+@graph_pass(
+    numerics="rounding",
+    rewrites={
+        "constant": "Values that depend on constants alone are stored.",
+        "known_sizes": "Sizes that are all known numbers become a constant.",
+    },
+)
 def fold_constants(model: Model, context: Context, *, max_bytes: int = 64 * 2**20, any_growth: bool = False) -> None:
     """Replace what can be computed ahead of time by its result.
 

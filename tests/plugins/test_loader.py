@@ -100,3 +100,22 @@ def test_a_broken_plugin_stops_only_the_command_that_is_about_it(fault, tmp_path
     assert cli(*run_command, "--plugin", a).exit_code == 2
     (a.parent / "helpers.py").write_text("def name():\n    return 'mended'")
     assert "chip-mended" in find_targets([a])
+
+
+def test_the_file_of_an_installed_module_takes_its_place_and_another_file_does_not(tmp_path, monkeypatch):
+    text = PLUGIN.format(imports="name = lambda: 'own'")
+    metadata = tmp_path / "site" / "own-1.dist-info"
+    metadata.mkdir(parents=True)
+    (metadata / "METADATA").write_text("Name: own\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[regraft.passes]\nown = own_kit\n[regraft.targets]\nown = own_kit\n")
+    (tmp_path / "site" / "own_kit.py").write_text(text)
+    (tmp_path / "own_kit.py").write_text(text.replace("pass of", "edited pass of").replace("Relu", "Tanh"))
+    (tmp_path / "other.py").write_text(text)
+    monkeypatch.syspath_prepend(metadata.parent)
+    monkeypatch.setitem(sys.modules, "own_kit", None)  # so that the module is forgotten after the test
+    del sys.modules["own_kit"]
+
+    assert "edited pass of own" in regraft.optimize(load(MODEL), plugins=[tmp_path / "own_kit.py"], verify=False).notes
+    assert "Tanh" in find_targets([tmp_path / "own_kit.py"])["chip-own"].ops
+    with pytest.raises(regraft.UsageError, match="two passes are named 'pass-own'"):
+        regraft.optimize(load(MODEL), plugins=[tmp_path / "other.py"], verify=False)

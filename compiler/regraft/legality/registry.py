@@ -11,7 +11,7 @@ from regraft.ir.model import Model
 from regraft.legality.onnxruntime_target import ONNXRUNTIME
 from regraft.legality.openvino_target import OPENVINO
 from regraft.legality.target import Target
-from regraft.plugins.loader import BUILT_IN, Plugin, given_plugins, installed_plugins
+from regraft.plugins.loader import BUILT_IN, Plugin, given_plugins, giving_way, installed_plugins
 
 
 class _Known(dict[str, Target]):
@@ -34,7 +34,8 @@ def find_targets(plugins: Iterable[Any] = (), *, skip_duplicates: bool = False) 
     known, origins = _Known(), dict[str, str]()
     installed = installed_plugins("regraft.targets", _targets_in)
     built_in = Plugin(BUILT_IN, items=[OPENVINO, ONNXRUNTIME])
-    every = (built_in, *installed, *given_plugins(plugins, _targets_in))
+    given = given_plugins(plugins, _targets_in)
+    every = (built_in, *giving_way(installed, given), *given)
     for plugin in sorted(every, key=lambda plugin: plugin.origin == BUILT_IN):
         if plugin.problem:
             known.problems.append(plugin.problem)

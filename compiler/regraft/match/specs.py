@@ -296,15 +296,12 @@ def _bind(
     failed = _failed_on_node(conditions, keys[label], item) if is_node else _failed_on_value(conditions, item)
     if failed:
         if state.trace:
-            if not is_node:
-                actual = item.type
-            elif failed in _NODE_KEYS:
-                actual = item.op
+            wanted = describe(conditions.get(failed, ""))
+            if is_node and failed not in _NODE_KEYS:
+                reason = f"{item} has {failed}={attribute_of(item, failed)!r}, not {wanted} as '{label}' needs"
             else:
-                actual = attribute_of(item, failed)
-            reason = (
-                f"{item} ({actual!r}) does not have {failed}={describe(conditions.get(failed, ''))}, as '{label}' needs"
-            )
+                actual = item.op if is_node else item.type
+                reason = f"{item} ({actual!r}) does not have {failed}={wanted}, as '{label}' needs"
             state.trace.fail(state, reason, 0.001 if failed == "op" else 0.9, None if is_node else item)
         return False
     state.bound[label] = item

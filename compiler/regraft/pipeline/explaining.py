@@ -54,9 +54,19 @@ def attempts_by_step(
                 sizes.open()
             else:
                 sizes.close()
-            yield item, step, _attempts(model, step, node, numerics or ("guarded" if item in default else "rounding"))
+            attempts = _attempts(model, step, node, numerics or ("guarded" if item in default else "rounding"))
+            part = named_rewrite(wanted, item, step)
+            yield item, step, [attempt for attempt in attempts if part in (None, attempt.rule)]
     finally:
         sizes.close()
+
+
+def named_rewrite(wanted: object, item: Pass, step: Rewriter) -> str | None:
+    """The one kind of the step's rewrites that is asked for, if not the whole step is."""
+    if not isinstance(wanted, str) or wanted.replace("_", "-") == item.name.replace("_", "-"):
+        return None
+    last = wanted.rpartition("/")[2].replace("-", "_")
+    return next((name for name in step.rewrites if name.replace("-", "_") == last), None)
 
 
 def _attempts(model: Model, step: Rewriter, node: Node | None, policy: str) -> list[Attempt]:

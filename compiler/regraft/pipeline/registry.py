@@ -8,7 +8,7 @@ from typing import Any
 
 from regraft.errors import RegraftError, UsageError, suggestion
 from regraft.pipeline.passes import Pass
-from regraft.plugins.loader import BUILT_IN, given_plugins, installed_plugins
+from regraft.plugins.loader import BUILT_IN, given_plugins, giving_way, installed_plugins
 from regraft.rewrite.rules import Rewriter
 
 
@@ -27,7 +27,7 @@ class Registry:
         given = given_plugins(plugins, passes_in)
         self.problems = [plugin.problem for plugin in (*installed, *given) if plugin.problem]
         self.built_in = {item.name: item for item in installed[0].items}
-        for plugin in installed:
+        for plugin in giving_way(installed, given):
             for item in plugin.items:
                 self._add(item, plugin.origin)
         for plugin in given:
@@ -43,16 +43,12 @@ class Registry:
         return self.built_in.get(item.name) is item
 
     def find_step(self, name: str) -> list[tuple[Pass, Rewriter]]:
-        """The steps that `name` means: a rule, PASS/RULE, or all of a pass."""
+        """The steps that `name` means: a rule, PASS/RULE, or all of a pass. A named rewrite counts as a rule."""
         steps = [(item, step) for item in self.passes.values() for step in item.steps]
         wanted = name.replace("-", "_")
-        found = [
-            (p, s)
-            for p, s in steps
-            if wanted in (text.replace("-", "_") for text in (p.name, s.name, f"{p.name}/{s.name}"))
-        ]
+        found = [(p, s) for p, s in steps if wanted in (text.replace("-", "_") for text in (p.name, *_names_of(p, s)))]
         if not found:
-            known = [*self.passes, *(step.name for _, step in steps)]
+            known = [*self.passes, *(own for _, step in steps for own in (step.name, *step.rewrites))]
             raise UsageError(
                 "\n".join([f"there is no rule or pass '{name}'.{suggestion(name, known)}", *self.problems])
             )
@@ -73,6 +69,10 @@ class Registry:
         if known is None:
             self.passes[item.name], self.origins[item.name] = item, origin
         return known is None or (self.origins[item.name] != BUILT_IN and known not in self.joining)
+
+
+def _names_of(item: Pass, step: Rewriter) -> list[str]:
+    return [prefix + name for name in (step.name, *step.rewrites) for prefix in ("", f"{item.name}/")]
 
 
 def passes_in(source: Any) -> list[Pass]:

@@ -7,7 +7,7 @@ import importlib.metadata
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 import attrs
 
@@ -20,6 +20,12 @@ GROUPS: tuple[Group, ...] = ("regraft.passes", "regraft.targets")
 BUILT_IN = "regraft"  # the origin of the built-in passes
 _BUILT_IN_MODULE = "regraft_passes"
 _Item = TypeVar("_Item")
+_Named = TypeVar("_Named", bound="_HasName")
+
+
+class _HasName(Protocol):
+    @property
+    def name(self) -> str: ...
 
 
 @attrs.frozen
@@ -79,6 +85,23 @@ def required_plugins(sources: Iterable[Any], pick: Callable[[Any], list[_Item]])
         if plugin.problem:
             raise UsageError(plugin.problem)
     return plugins
+
+
+def giving_way(installed: list[Plugin[_Named]], given: list[Plugin[_Named]]) -> list[Plugin[_Named]]:
+    """The installed plugins, without what a given file of the same module has as well: that is its author's copy."""
+    result = []
+    for plugin in installed:
+        names = {item.name for other in given if _is_file_of(other, plugin) for item in other.items}
+        result.append(attrs.evolve(plugin, items=[item for item in plugin.items if item.name not in names]))
+    return result
+
+
+def _is_file_of(given: Plugin[Any], installed: Plugin[Any]) -> bool:
+    file, name = getattr(given.source, "__file__", None), getattr(installed.source, "__name__", None)
+    if not file or not name or installed.origin == BUILT_IN or given.source is installed.source:
+        return False
+    path, parts = Path(file).resolve().with_suffix(""), tuple(name.split("."))
+    return (path.parent if path.name == "__init__" else path).parts[-len(parts) :] == parts
 
 
 def nothing(source: Any) -> list[Any]:

@@ -74,4 +74,4 @@ def explain_pass(model: Model, step: GraphPass, policy: str = "rounding") -> lis
         context.run(step, {})
         edits.undo()
     tried = [scope for scope in scopes if scope.done or scope.declined]
-    return [Attempt(step.name, scope.node, (), True, None if scope.done else scope.reason) for scope in tried]
+    return [Attempt(scope.rule, scope.node, (), True, None if scope.done else scope.reason) for scope in tried]

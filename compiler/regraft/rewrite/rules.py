@@ -37,6 +37,7 @@ class Rewriter:
     examples: Sequence[Any] = attrs.field(default=(), repr=False)
     strategy: Any = attrs.field(default=None, repr=False)
     check: Function | None = attrs.field(default=None, repr=False)
+    rewrites: Mapping[str, str] = attrs.field(factory=dict, repr=False)  # other names that it fires under, described
 
     @numerics.validator
     def _known_numerics(self, _: object, numerics: str) -> None:
@@ -126,10 +127,12 @@ def graph_pass(
     examples: Sequence[Any] = (),
     strategy: Any = None,
     check: Function | None = None,
+    rewrites: Mapping[str, str] | None = None,
 ) -> Callable[[Function], GraphPass]:
     """Make a pass of a function `(model)` or `(model, context)` that edits the model through its graphs' methods.
 
-    Keyword-only parameters are options. The other arguments are as for `rule`.
+    Keyword-only parameters are options. `rewrites` has a sentence for each name that it gives to `context.rewrite`,
+    for the catalogue and for `explain`. The other arguments are as for `rule`.
     """
 
     def decorate(function: Function) -> GraphPass:
@@ -146,6 +149,7 @@ def graph_pass(
             examples=examples,
             strategy=strategy,
             check=check,
+            rewrites=dict(rewrites or {}),
             changes_interface=changes_interface,
         )
 

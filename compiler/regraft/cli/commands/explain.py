@@ -9,7 +9,7 @@ import click
 from regraft.cli.loading import load_input
 from regraft.cli.options import PATH, plugin_option, registry_for
 from regraft.ir.printer import printable
-from regraft.pipeline.explaining import attempts_by_step, find_node
+from regraft.pipeline.explaining import attempts_by_step, find_node, named_rewrite
 from regraft.rewrite.explain import Attempt
 from regraft.rewrite.lost_types import LostTypes
 from regraft.rewrite.rules import GraphPass, Rule
@@ -35,7 +35,7 @@ def command(
     for item, step, attempts in attempts_by_step(model, name, node, numerics, registry):
         lost = LostTypes(model)
         idle = "no node is of the kind that it starts from" if isinstance(step, Rule) else "it finds nothing to rewrite"
-        _print(f"{item.name}/{step.name}", attempts, idle, everything, lost)
+        _print(f"{item.name}/{named_rewrite(name, item, step) or step.name}", attempts, idle, everything, lost)
         if not attempts and isinstance(step, GraphPass) and (note := lost.note(node.inputs if node else None)):
             click.echo(printable(f"  {note}"))
 

@@ -57,6 +57,8 @@ def _describe(item: Pass, registry: Registry) -> None:
     for step in item.steps:
         click.echo(f"\n  {step.name} ({step.numerics}; {_formats(step)})")
         click.echo(click.wrap_text(step.doc, 100, "    ", "    ", preserve_paragraphs=True))
+        for name, text in step.rewrites.items():
+            click.echo(click.wrap_text(f"{name}: {text}", 100, "    - ", "      "))
     click.echo()
 
 
@@ -77,5 +79,7 @@ def _catalogue(passes: list[Pass], default: set[Pass]) -> Iterator[str]:
             yield f"Options: {', '.join(f'`{_option(option)}`' for option in item.options.values())}."
         yield "\n| Rule | Numerics | Formats | What it does |\n|---|---|---|---|"
         for step in item.steps:
-            text = " ".join(step.doc.split()).replace("|", "\\|").replace("*", "\\*")
-            yield f"| `{step.name}` | {step.numerics} | {_formats(step)} | {text} |"
+            parts = [(name, f"Part of `{step.name}`. {text}") for name, text in step.rewrites.items()]
+            for name, doc in [(step.name, step.doc), *parts]:
+                text = " ".join(doc.split()).replace("|", "\\|").replace("*", "\\*")
+                yield f"| `{name}` | {step.numerics} | {_formats(step)} | {text} |"
