@@ -29,7 +29,8 @@ def test_every_rule_of_the_package_is_in_a_registered_pass_or_a_target():
     assert set(defined_rules()) == registered | own
 
 
-UNTIDY = """g (float[2] x) => (float[2] y) <float one = {1}, float spare = {3}, float[2] w = {1, 2}, float[2] v = {1, 2}> {
+UNTIDY = """g (float[2] x) => (float[2] y)
+<float one = {1}, float spare = {3}, float[2] w = {1, 2}, float[2] v = {1, 2}> {
     dead = Neg(x)  a = Relu(x)  b = Relu(x)  sum = Add(one, one)  size = Shape(x)  wide = Expand(sum, size)
     c = Mul(a, w)  d = Pow(b, v)  y = Sum(c, d, wide)
 }"""
