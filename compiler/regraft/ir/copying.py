@@ -10,6 +10,7 @@ from regraft.ir import inference
 from regraft.ir.filler import GraphFiller
 from regraft.ir.graph import Declaration, Graph
 from regraft.ir.inputs import with_own_symbols
+from regraft.ir.marks import hand_on_marks
 from regraft.ir.model import Model
 from regraft.ir.nodes import MAX_SIZES, Node, Value
 from regraft.ir.ops import OpFacts
@@ -44,6 +45,7 @@ def empty_like(model: Model) -> Model:
     twin = Model(model.dialect, model.opsets)
     twin.metadata, twin.path, twin.source = model.metadata, model.path, model.source
     twin.graph.name, twin._store, twin._side_files = model.graph.name, model._store, model._side_files
+    twin._is_marked, twin._has_chosen_opset = model._is_marked, model._has_chosen_opset
     return twin
 
 
@@ -117,6 +119,7 @@ def extract(
         else:
             twins[value] = filler.input(value.name, with_own_symbols(value.type, renewed), value.default)
             twins[value].source = value.source if value.is_input and value.graph is model.graph else None
+            twins[value].marks = value.marks
     _copy_nodes(filler, members, twins, _as_it_is)
     filler.finish([], [])
     called = called_functions(model, members)
@@ -142,6 +145,7 @@ def as_function(nodes: Sequence[Node], results: Sequence[Value]) -> tuple[Graph,
             twins[value] = filler.constant(value.name, value.const.plain())
         elif value.producer not in inside:
             twins[value] = filler.input(value.name, without_shape(value.type))
+            twins[value].marks = value.marks
             arguments.append(value)
     _copy_nodes(filler, nodes, twins, _as_it_is)
     for node in function.nodes:
@@ -190,9 +194,12 @@ def inline(
     def name_for(name: str, stem: str) -> str:
         return name if not name or (unique and name not in graph._values) else model.fresh_name(stem)
 
+    for value, argument in zip(body.inputs, arguments, strict=False):
+        if argument is not None:
+            hand_on_marks(value, argument)
     for value in body.constants:
         twin = twins[value] = Value(graph, name_for(value.name, "const"), value.type, value.const)
-        twin.default = value.default
+        twin.default, twin.marks = value.default, value.marks
         model.log.add_value(twin, constant=True)
     count = len(body.nodes)
     low = max(
@@ -216,9 +223,16 @@ def inline(
             inference.mark_stale(inner)
         twins.update(zip(node.outputs, twin_node.outputs, strict=True))
         for value, twin in zip(node.outputs, twin_node.outputs, strict=True):
+            twin.marks = value.marks
             if twin.dtype is None and value.dtype is not None and unique:
                 inference.inherit(twin, value)
+    if model._is_marked and (kept := {twins[item] for item in model.kept if item in twins and _is_marked(item)}):
+        model.log.note(model, "kept", model.kept | kept)
     return [twins.get(value, value) for value in body.outputs]
+
+
+def _is_marked(item: Node | Value) -> bool:
+    return isinstance(item, Value) and item.const is not None and bool(item.marks)
 
 
 def _copy_functions(
@@ -236,7 +250,7 @@ def _fill(twin: Graph, graph: Graph, twins: dict[Any, Any], respell: Respell) ->
     filler = GraphFiller(twin)
     for value in graph.inputs:
         twins[value] = filler.input(value.name, value.type, value.default)
-        twins[value].source = value.source
+        twins[value].source, twins[value].marks = value.source, value.marks
     for value in graph.constants:
         twins[value] = _copy_constant(filler, value)
     _copy_nodes(filler, graph.nodes, twins, respell)
@@ -245,7 +259,7 @@ def _fill(twin: Graph, graph: Graph, twins: dict[Any, Any], respell: Respell) ->
 
 def _copy_constant(filler: GraphFiller, value: Value) -> Value:
     twin = filler.constant(value.name, value.const, value.type)
-    twin.default, twin.source = value.default, value.source
+    twin.default, twin.source, twin.marks = value.default, value.source, value.marks
     return twin
 
 
@@ -263,7 +277,7 @@ def _copy_nodes(filler: GraphFiller, nodes: Iterable[Node], twins: dict[Any, Any
             _fill(new, old, twins, respell)
         for value, twin_value in zip(node.outputs, twin.outputs, strict=True):
             twin_value._set_type(value.type)
-            twin_value._sizes, twin_value.source = value._sizes, value.source
+            twin_value._sizes, twin_value.source, twin_value.marks = value._sizes, value.source, value.marks
             twins.setdefault(value, twin_value)
 
 

@@ -110,6 +110,14 @@ class Dialect(Protocol):
         """What the user should know about the installed packages, when working on this model."""
         return []
 
+    def reading_notes(self, model: Model) -> list[str]:
+        """What the user should know about parts of the file that were passed over."""
+        return []
+
+    def has_fixed_name(self, value: Value) -> bool:
+        """Whether the format would add a name of its own if the value became an output in the place of another."""
+        return False
+
     def retyped(self, source: Any, type: Type) -> Any:
         """The `source` of a value or of a Declaration, changed to state `type`."""
 

@@ -13,6 +13,7 @@ from regraft.ir import inference, order
 from regraft.ir.building import Builder, as_tensor
 from regraft.ir.expr import generic
 from regraft.ir.inputs import cut_values, freeze_inputs, input_type, retype_inputs
+from regraft.ir.marks import hand_on_marks
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.ops import OpFacts
 from regraft.ir.replacing import build_replacements, builder_for, substitute, take_name
@@ -262,6 +263,10 @@ class Graph:
                 result = old if old.is_input else old.graph.add(generic.Identity(new))
             if result is not old:
                 take_name(result, old)
+        if old.marks:
+            hand_on_marks(old, result)
+            if any(node is not old.graph._results for node, _ in old.uses):
+                hand_on_marks(old, new)
         forget = contradicts(old.type, new.type)
         informative = forget or new.const is not None or new.type != old.type or new._sizes != old._sizes
         for node, index in list(old.uses):
@@ -273,7 +278,9 @@ class Graph:
 
     def can_return(self, value: Value) -> bool:
         """Whether the value is free to become an output of this graph under another name."""
-        return value.graph is self and not (value.is_input or value.is_output or value in self.model.kept)
+        if value.graph is not self or value.is_input or value.is_output or value in self.model.kept:
+            return False
+        return not self.model.dialect.has_fixed_name(value)
 
     def replace(self, old: Value | Node | Sequence[Value], new: Replacement) -> None:
         """Put an equal value or expression in the place of `old`, and drop what that leaves unused.

@@ -30,6 +30,8 @@ class Model:
         self.path: Path | None = None
         self._side_files: tuple[Path, ...] = ()  # the further files that the one at `path` needs
         self.source: Any = None
+        self._is_marked = False  # whether any value may have marks
+        self._has_chosen_opset = False  # whether the user asked for its opset, be that the file's own
         self.log = Log()
         self._store: Callable[[Tensor], Tensor] = _as_it_is  # may move a new constant out of memory
         self._names: set[str] = set()  # every name that a node or value has had

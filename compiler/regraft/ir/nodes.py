@@ -20,6 +20,7 @@ from regraft.ir.types import UNKNOWN, DType, Shape, TensorType, Type
 if TYPE_CHECKING:
     from regraft.ir.aliases import Operand
     from regraft.ir.graph import Graph
+    from regraft.ir.marks import Mark
 
 # Integer and boolean tensors up to this length carry their elements as sizes.
 MAX_SIZES = 64
@@ -35,7 +36,7 @@ class Value(Expression):
     """A graph input, a constant, or an output of a node."""
 
     __slots__ = (
-        *("_sizes", "const", "default", "dtype", "graph", "index", "name"),
+        *("_sizes", "const", "default", "dtype", "graph", "index", "marks", "name"),
         *("producer", "serial", "shape", "source", "type", "uses"),
     )
 
@@ -48,6 +49,7 @@ class Value(Expression):
         self.index = 0
         self.uses: dict[tuple[Node, int], None] = {}  # an ordered set of (reader, input port)
         self.source: Any = None  # what the file said about this name; it moves with the name
+        self.marks: tuple[Mark, ...] = ()  # what it said about this value; they go to one that replaces it
         self.serial = next(_serials)
         self._sizes: Sizes | None = None
         self._set_type(type if const is None else TensorType(const.dtype, const.shape))

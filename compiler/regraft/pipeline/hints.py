@@ -43,6 +43,7 @@ def _places(matches: dict[Node, Sequence[Node]]) -> int:
 
 
 def hints(model: Model, schedule: Sequence[Item], journal: Journal) -> Iterator[str]:
+    yield from model.dialect.reading_notes(model)
     yield from model.dialect.installation_notes(model)
     fired = {rewrite.pass_name for rewrite in journal.rewrites}
     named = {stage.pass_.name for stage in stages(schedule) if not stage.by_default}

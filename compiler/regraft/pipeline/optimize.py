@@ -97,6 +97,7 @@ def optimize(
         raise RegraftError(f"{model.path or 'the input'} is not a valid model: {error}") from error
     chosen = target_for(model, target, _listed(without), target_opset, plugins)
     is_opset_free = target_opset is None and (chosen is None or chosen.opset is None)
+    model._has_chosen_opset |= target_opset is not None and target_opset == model.opsets.get("")
     goal, is_tuned = None, chosen is not None and is_onnxruntime(chosen)
     if chosen is not None:
         if is_tuned and chosen.opset is None and "" in model.opsets:

@@ -107,8 +107,9 @@ def keeping(model: Model, names: Sequence[str]) -> Iterator[None]:
     for name in names:
         if not name or name not in found:
             raise UsageError(f"there is no node or value named '{name}' to keep.{suggestion(name, found)}")
-    earlier, model.kept = model.kept, model.kept | {item for name in names for item in found[name]}
+    added = {item for name in names for item in found[name]} - model.kept
+    model.kept |= added
     try:
         yield
     finally:
-        model.kept = earlier
+        model.kept -= added

@@ -10,6 +10,7 @@ import attrs
 
 from regraft.errors import Decline, Misfit
 from regraft.ir.edits import Changes, ports_before
+from regraft.ir.marks import clash_of_marks
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 from regraft.rewrite.legality import Legality, new_illegal_node
@@ -278,7 +279,10 @@ def _old_label(node: Node, old_names: Mapping[Value, str]) -> str:
 
 
 def _disturbs_kept(model: Model, changes: Changes) -> str | None:
+    if model._is_marked and (clash := clash_of_marks(changes)):
+        return clash
     if not model.kept:
         return None
-    touched = (item for item in (*changes.removed, *changes.renamed) if item in model.kept)
+    renamed = (value for value in changes.renamed if value.producer or not value.marks)  # annotations follow a name
+    touched = (item for item in (*changes.removed, *renamed) if item in model.kept)
     return next((f"{item} is to be kept" for item in touched), None)

@@ -9,9 +9,10 @@ from typing import Any
 
 from regraft.dialects.onnx import installation
 from regraft.dialects.onnx.io import reader, writer
-from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
+from regraft.dialects.onnx.io.encoder import encode_node
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import read_type, write_type
+from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
 from regraft.dialects.onnx.ops.implied import implied_attribute
 from regraft.dialects.onnx.ops.objections import objection

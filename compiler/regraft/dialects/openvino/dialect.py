@@ -96,6 +96,15 @@ class OpenVino(Dialect):
 
         return reader_problems(model)
 
+    def reading_notes(self, model: Model) -> list[str]:
+        return list(model.source.notes)
+
+    def has_fixed_name(self, value: Value) -> bool:
+        """Version 10 names the outputs of a layer with several after it: `split.0`, `split.1` and so on."""
+        model, node = value.graph.model, value.producer
+        is_one_of_several = node is not None and len(node.outputs) > 1 and value.source is not None
+        return is_one_of_several and value.graph is model.graph and model.source.version == 10
+
     def retyped(self, source: Any, type: Type) -> Any:
         """The writer takes types from the values, and sees from the source that they have changed."""
         return source

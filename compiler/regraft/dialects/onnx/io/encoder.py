@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from google.protobuf.message import Message
 
+from regraft.dialects.onnx.io.annotations import AnnotationWriter
 from regraft.dialects.onnx.io.attributes import write_attribute
 from regraft.dialects.onnx.io.declarations import has_retyped_inputs, restate
 from regraft.dialects.onnx.io.protos import pb
@@ -22,6 +23,7 @@ from regraft.dialects.onnx.io.tensors import (
     write_tensor,
 )
 from regraft.dialects.onnx.io.types import read_type, write_type
+from regraft.dialects.onnx.io.versions import lowest_ir_version
 from regraft.dialects.onnx.io.wire import RAW_DATA, SMALLEST_LEFT_OUT, Token, with_data
 from regraft.dialects.onnx.ops.schemas import signature
 from regraft.files.weights import FileTensor
@@ -32,9 +34,6 @@ from regraft.ir.tensors import Tensor
 from regraft.ir.types import UNKNOWN, DType, TensorType, Type
 
 TensorWriter = Callable[[Tensor, pb.TensorProto], None]
-# The first opset that needs each IR version.
-_IR_VERSIONS = {9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13}
-_ML_IR_VERSIONS = {1: 3, 2: 6, 3: 8, 4: 9, 5: 10}  # by the opset of ai.onnx.ml
 
 
 def to_proto(model: Model) -> pb.ModelProto:
@@ -70,10 +69,8 @@ def encode_model(model: Model, write: TensorWriter) -> pb.ModelProto:
     _copy_except(source, proto, "graph", "functions", "opset_import", "metadata_props")
     _write_opsets(model.opsets, source.opset_import, proto.opset_import)
     opset, stored_opset = model.opsets.get("", 0), read_opsets(source.opset_import).get("", 0)
-    if opset > stored_opset:
-        proto.ir_version = max(proto.ir_version, ir_version_for(opset))
-    elif 0 < opset < stored_opset:
-        proto.ir_version = min(proto.ir_version, _lowest_ir_version(model))
+    if opset and (opset != stored_opset or model._has_chosen_opset):
+        proto.ir_version = lowest_ir_version(model)
     if model.functions:
         proto.ir_version = max(proto.ir_version, 8 if not source.functions else 0)
     if proto.ir_version < 4 and model.edited and any(graph.constants for graph in model.graphs() if graph.parent):
@@ -83,7 +80,7 @@ def encode_model(model: Model, write: TensorWriter) -> pb.ModelProto:
     else:
         for key, text in model.metadata.items():
             proto.metadata_props.add(key=key, value=text)
-    encoder = _Encoder(model, write, proto.ir_version)
+    encoder = _Encoder(model, write, proto.ir_version, annotates=model._is_marked and model.edited)
     encoder.graph(model.graph, proto.graph)
     for (domain, name), function in model.functions.items():
         encoder.function(domain, name, function, proto.functions.add())
@@ -94,24 +91,6 @@ def encode_node(node: Node) -> pb.NodeProto:
     proto = pb.NodeProto()
     _Encoder(node.graph.model, write_tensor, pb.IR_VERSION)._node(node, proto)
     return proto
-
-
-def ir_version_for(opset: int) -> int:
-    return max((version for first, version in _IR_VERSIONS.items() if first <= opset), default=4)
-
-
-def _lowest_ir_version(model: Model) -> int:
-    """For a model that holds only types of its opset."""
-    needed = [ir_version_for(model.opsets[""])]
-    needed += (10 if ":" in name else 8 for _, name in model.functions)  # a colon marks an overload
-    needed += (9 for function in model.source.functions if function.attribute_proto and model.functions)
-    if "ai.onnx.ml" in model.opsets:
-        needed.append(_ML_IR_VERSIONS.get(model.opsets["ai.onnx.ml"], pb.IR_VERSION))
-    if model.source.training_info:
-        needed.append(7)
-    if getattr(model.source, "configuration", None):
-        needed.append(11)
-    return max(needed)
 
 
 def _copy_except(source: Message, target: Message, *skipped: str) -> None:
@@ -143,10 +122,11 @@ def _write_opsets(opsets: Mapping[str, int], source: Any, target: Any) -> None:
 
 
 class _Encoder:
-    def __init__(self, model: Model, write: TensorWriter, ir_version: int) -> None:
+    def __init__(self, model: Model, write: TensorWriter, ir_version: int, annotates: bool = False) -> None:
         self._model, self._write, self._ir_version = model, write, ir_version
         self._renamed: dict[Value, str] = {}
         self._spare = 0
+        self._annotations = AnnotationWriter(model, self._name) if annotates else None
 
     def graph(self, graph: Graph, proto: pb.GraphProto) -> None:
         source = graph.source if isinstance(graph.source, pb.GraphProto) else pb.GraphProto(name=graph.name or "graph")
@@ -173,10 +153,8 @@ class _Encoder:
                 if value.const is not None and declaration.type == UNKNOWN:
                     write_type(value.type, proto.output[-1].type)  # onnx infers no type for a returned initializer
         self._value_infos(graph, source, set(listed), proto.value_info)
-        if self._model.edited:
-            kept = [item for item in source.quantization_annotation if item.tensor_name in graph._values]
-            del proto.quantization_annotation[:]
-            proto.quantization_annotation.extend(kept)
+        if self._annotations:
+            self._annotations.write_graph(graph, proto)
 
     def function(self, domain: str, name: str, graph: Graph, proto: pb.FunctionProto) -> None:
         source = (
@@ -270,6 +248,9 @@ class _Encoder:
         if (holder := _holder(value)) and (not self._model.edited or _fits_opset(holder[0], value.graph)):
             proto.CopyFrom(holder[0])
             proto.output[0] = self._name(value)
+            for configuration in proto.device_configurations:
+                for spec in configuration.sharding_spec:
+                    spec.tensor_name = self._name(value)
             if isinstance(value.const, EmbeddedTensor):
                 self._write(value.const, proto.attribute[0].t)
             if self._model.edited and holder[0].output[0] != value.name:
@@ -305,6 +286,8 @@ class _Encoder:
                         for field in ("g", "graphs", "t", "tensors"):
                             attribute.ClearField(field)
                         write_attribute(node.attributes[attribute.name], attribute, None, self._write, self.graph)
+        if self._annotations:
+            self._annotations.write_node(node, proto)
         if node.name != proto.name:
             proto.name = node.name
         if self._renamed:

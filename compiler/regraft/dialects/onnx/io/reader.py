@@ -9,6 +9,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from regraft.dialects.onnx.io.annotations import mark_values
 from regraft.dialects.onnx.io.attributes import Kind, read_attribute
 from regraft.dialects.onnx.io.declarations import finish_reading
 from regraft.dialects.onnx.io.protos import pb
@@ -131,7 +132,9 @@ class _Reader:
         model.functions = MappingProxyType({key: self._function(key) for key in self._function_protos})
         if not all(type(name) is str for name in (*model._names, *self._attribute_names, *opsets, *model.metadata)):
             raise FileError("it is damaged: a name in it is not UTF-8 text")
-        model.kept = _referenced_elsewhere(proto, model.graph)
+        if proto.training_info:  # it refers to constants that no node need read
+            model.kept = frozenset(model.graph.constants)
+        mark_values(model)
         model._side_files = tensors.side_files
         finish_reading(model)
 
@@ -271,15 +274,6 @@ class _Reader:
             tensor.dims.append(len(data))
         getattr(tensor, field).extend(data if tensor.dims else [data])
         return ProtoTensor(dtype, tensor, (proto, position))
-
-
-def _referenced_elsewhere(proto: pb.ModelProto, graph: Graph) -> frozenset[Node | Value]:
-    """Constants that no node need read, since annotations or training refer to them."""
-    if proto.training_info:
-        return frozenset(graph.constants)
-    annotations = proto.graph.quantization_annotation
-    names = {entry.value for annotation in annotations for entry in annotation.quant_parameter_tensor_names}
-    return frozenset(value for value in graph.constants if value.name in names) if names else frozenset()
 
 
 def _defined(filler: GraphFiller, name: str, reader: Node | None) -> Value:

@@ -34,7 +34,7 @@ def from_text(data: bytes) -> pb.ModelProto:
 
 def from_fragment(text: str, opset: int, constants: Mapping[str, Any]) -> pb.ModelProto:
     """Without a header, the text has that opset, and version 1 of each other domain. Only used constants are added."""
-    from regraft.dialects.onnx.io.encoder import ir_version_for
+    from regraft.dialects.onnx.io.versions import ir_version_for
 
     has_header = text.lstrip().startswith("<")
     header = "" if has_header else f'<ir_version: {max(ir_version_for(opset), 8)}, opset_import: ["": {opset}]> '

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
+from regraft.dialects.onnx.io.encoder import encode_node
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.tensors import write_tensor
 from regraft.dialects.onnx.io.types import read_type
+from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.dialects.onnx.kernels import MAX_ELEMENTS
 from regraft.dialects.onnx.sessions import RUNTIME
 from regraft.errors import RuntimeRefusal

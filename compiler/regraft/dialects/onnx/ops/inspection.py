@@ -9,10 +9,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
+from regraft.dialects.onnx.io.encoder import encode_node
 from regraft.dialects.onnx.io.protos import pb, serialized_default
 from regraft.dialects.onnx.io.reader import from_proto
 from regraft.dialects.onnx.io.types import write_type
+from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.dialects.onnx.ops.functions import expand_call
 from regraft.dialects.onnx.ops.schemas import REDUCTIONS, REGROUPING, facts_for, signature
 from regraft.errors import Decline

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Iterator, Mapping, MutableSequence
 from typing import Any
 
-from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
+from regraft.dialects.onnx.io.encoder import encode_node
 from regraft.dialects.onnx.io.protos import pb, serialized_default
 from regraft.dialects.onnx.io.reader import from_proto
 from regraft.dialects.onnx.io.types import write_type
+from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.dialects.onnx.ops import functions
 from regraft.dialects.onnx.ops.schemas import facts_for, missing_op, op_problem, signature
 from regraft.dialects.onnx.opsets.raising import raise_opset

@@ -6,9 +6,10 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from regraft.dialects.onnx.io.encoder import encode_node, ir_version_for
+from regraft.dialects.onnx.io.encoder import encode_node
 from regraft.dialects.onnx.io.protos import pb
 from regraft.dialects.onnx.io.types import write_type
+from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.errors import RuntimeRefusal
 from regraft.ir.nodes import Node
 from regraft.ir.types import DType, TensorType

@@ -16,6 +16,7 @@ from regraft.ir import inference
 from regraft.ir.building import Builder
 from regraft.ir.expr import Call
 from regraft.ir.graph import Graph
+from regraft.ir.marks import hand_on_marks
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
 
@@ -117,6 +118,8 @@ def _append(node: Node, finish: Callable[[Value], Call]) -> None:
     log.rename(outer, name)
     log.set(inner, "source", None)
     log.set(outer, "source", source)
+    hand_on_marks(inner, outer)
+    log.note(inner, "marks", ())
 
 
 def _check_runtime(before: dict[Node, tuple[pb.GraphProto, int]], opset: int) -> None:

@@ -51,6 +51,7 @@ class _GraphEncoder:
         self._node_names = {node.name for node in graph.nodes}
         self._wanted_names: dict[Value, str] = {}  # names that the layers of outputs must have
         self._added_names: dict[Value, list[str]] = {}  # tensor names that the interface needs
+        self._passed_on: dict[Value, str] = {}  # outputs that need a layer of their own, with its name
         self._keep_interface()
         self.lines = [f"{indent}<layers>"]
         self.inputs = [self._parameter(value) for value in graph.inputs]
@@ -77,8 +78,11 @@ class _GraphEncoder:
                 if node is None or len(node.outputs) == 1:
                     self._wanted_names[value] = name
                     self._node_names.add(name)
-                elif name != f"{node.name}.{value.index}":
-                    self._added_names.setdefault(value, []).append(name)
+                elif name == f"{node.name}.{value.index}":
+                    self._wanted_names[node.outputs[0]] = node.name
+                else:
+                    self._passed_on[value] = name
+                    self._node_names.add(name)
 
     def _parameter(self, value: Value) -> int:
         if value.default is not None:
@@ -109,6 +113,9 @@ class _GraphEncoder:
 
     def _result(self, value: Value, declaration: Declaration) -> int:
         result = declaration.source
+        if passing := self._passed_on.pop(value, None):
+            data = {"destination_type": types.element_type(value.dtype)}
+            self._layer(_NEW_LAYER, passing, "Convert", "opset1", data, [value], [value])
         if isinstance(result, Result):
             layer, name = result.layer, result.layer.attributes.get("name", "")
             header = {} if result.names is None else {"output_names": _joined(_renamed(result.names, value))}
@@ -188,7 +195,7 @@ class _GraphEncoder:
             for index, value in enumerate(outputs, len(inputs)):
                 port = _port(value)
                 names = (*_renamed(port.names, value), *self._added_names.get(value, ()))
-                self._port(index, value, names, port.extras)
+                self._port(index, value, () if value in self._passed_on else names, port.extras)
                 self._ends[value] = f'from-layer="{number}" from-port="{index}"'
             out.append(f"{indent}\t</output>")
         out += [*more, f"{indent}</layer>"]

@@ -5,15 +5,17 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from regraft.dialects.openvino.io.loose_markup import parse_loosely, refuse_entity
 from regraft.errors import FileError
 
 MAX_DEPTH = 64  # of bodies in bodies, and of elements in rt_info
-_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
-_SPECIAL = re.compile('[&<>"\n\r\t]')
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+# The surrogates that are not listed stand for bytes that are not UTF-8.
+_SPECIAL = re.compile(r'[&<>"\x01-\x1f\ud800-\udc7f\udd00-\udfff]')
 
 
 class Markup(NamedTuple):
@@ -32,16 +34,14 @@ def parse(data: bytes) -> Element:
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = _refuse_entity
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
         parser.Parse(data, True)
     except (expat.ExpatError, ValueError, LookupError) as error:  # the last two: an encoding that expat lacks
+        if (root := parse_loosely(data)) is not None:
+            return root
         raise FileError(f"it is not XML, or it is damaged or cut short ({error})") from error
     return builder.close()
-
-
-def _refuse_entity(name: str, *_: object) -> NoReturn:
-    raise FileError(f"it has the XML entity '{name}'; regraft expands none, and OpenVINO writes none")
 
 
 def kept(element: Element, depth: int = 0) -> Markup:
@@ -53,7 +53,7 @@ def kept(element: Element, depth: int = 0) -> Markup:
 
 
 def escape(text: str) -> str:
-    return _SPECIAL.sub(lambda found: _ESCAPES[found[0]], text)
+    return _SPECIAL.sub(lambda found: _ESCAPES.get(found[0]) or f"&#{ord(found[0])};", text)
 
 
 def spelled(attributes: Mapping[str, str]) -> str:

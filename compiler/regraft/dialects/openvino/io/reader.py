@@ -10,8 +10,11 @@ from types import MappingProxyType
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import attrs
+
 from regraft.dialects.openvino.io import markup, tensors, types
 from regraft.dialects.openvino.io.attributes import read_attribute
+from regraft.dialects.openvino.io.duplicates import keep_duplicates_apart
 from regraft.dialects.openvino.io.markup import MAX_DEPTH, Markup
 from regraft.dialects.openvino.io.metadata import read_metadata
 from regraft.dialects.openvino.io.sources import Layer, Link, Net, Port, Result
@@ -52,12 +55,14 @@ def _read_model(dialect: Dialect, root: Element, path: Path) -> Model:
     model = Model(dialect, {})
     file = _File(path, int(version))
     _GraphReader(file, model.graph, root, 0)
-    model.source = model.graph.source
+    model.source = model.graph.source = attrs.evolve(model.graph.source, notes=file.notes())
     model.path, model.graph.name = path, root.get("name", "")
     model.opsets = MappingProxyType(file.opsets)
     model.metadata = MappingProxyType(read_metadata(model.source.extras))
     model._side_files = tuple(filter(Path.is_file, (path.with_suffix(".bin"), path.resolve().with_suffix(".bin"))))
     model.finish_reading()
+    if file.version == 10:
+        keep_duplicates_apart(model)
     return model
 
 
@@ -67,12 +72,20 @@ class _File:
     def __init__(self, path: Path, version: int) -> None:
         self.path, self.version = path, version
         self.opsets = {"": 1}
+        self.stray_edges: list[tuple[int, int]] = []  # the layers at the ends of each edge that leads nowhere
         self._port_types: dict[tuple[str | None, ...], TensorType] = {}
         self._tensors: dict[tuple[str | None, ...], Tensor] = {}
 
     @functools.cached_property
     def weights(self) -> WeightFile:
         return tensors.find_weights(self.path)
+
+    def notes(self) -> tuple[str, ...]:
+        if not self.stray_edges:
+            return ()
+        (source, target), more = self.stray_edges[0], len(self.stray_edges) - 1
+        others = f" So were {more} more such edges." if more > 1 else " So was one more such edge." if more else ""
+        return (f"The edge from layer {source} to layer {target} was ignored, as that layer does not exist.{others}",)
 
     def port_type(self, port: Element) -> TensorType:
         """A port without sizes may be a scalar or of any rank."""
@@ -161,7 +174,7 @@ class _GraphReader:
         extras = tuple(markup.kept(child) for child in element if child.tag not in ("layers", "edges"))
         graph.source = Net(file.version, element.attrib, extras)
         by_id = self._read_layers(element)
-        _read_edges(element, by_id)
+        _read_edges(element, by_id, file)
         entries = list(by_id.values())
         self.inputs = {entry.id: i for i, entry in enumerate(e for e in entries if e.kind == "Parameter")}
         results = [entry for entry in entries if entry.kind == "Result"]
@@ -280,15 +293,18 @@ class _GraphReader:
 _STRUCTURE = frozenset({"body", "then_body", "else_body", "port_map", "then_port_map", "else_port_map", "back_edges"})
 
 
-def _read_edges(element: Element, by_id: dict[int, _Entry]) -> None:
+def _read_edges(element: Element, by_id: dict[int, _Entry], file: _File) -> None:
     feeds: dict[tuple[_Entry, int], tuple[_Entry, int]] = {}
     for edge in element.iterfind("edges/edge"):
         source, out, target, port = (
             _integer(edge.get(name), f"the {name} of an edge")
             for name in ("from-layer", "from-port", "to-layer", "to-port")
         )
-        if source not in by_id or target not in by_id:
-            raise FileError(f"an edge leads from layer {source} to layer {target}, and one of them does not exist")
+        if target not in by_id:
+            file.stray_edges.append((source, target))
+            continue
+        if source not in by_id:
+            raise FileError(f"an edge enters {by_id[target]} from layer {source}, which does not exist")
         if out not in by_id[source].output_ids:
             raise FileError(f"an edge leaves {by_id[source]} at port {out}, which is not one of its outputs")
         if port not in by_id[target].input_ids:

@@ -18,6 +18,7 @@ class Net:
     version: int = 11
     attributes: Mapping[str, str] = attrs.field(factory=dict)
     extras: tuple[Markup, ...] = ()  # rt_info and the like
+    notes: tuple[str, ...] = ()  # of a model: what the reader passed over
 
 
 @attrs.define(eq=False)

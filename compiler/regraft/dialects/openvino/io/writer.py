@@ -24,7 +24,7 @@ def write_pair(model: Model, xml: Path, bin: Path, durable: bool = False) -> Non
         places = write_weights(stored_tensors(model), weights)
         if not weights.tell() and next(stored_tensors(model), None) is not None:
             weights.write(b"\0")  # OpenVINO cannot read an empty constant from an empty file
-        text.write(encode_model(model, places).encode(errors="xmlcharrefreplace"))
+        text.write(encode_model(model, places).encode(errors="surrogateescape"))
         for file in (weights, text) if durable else ():
             file.flush()
             os.fsync(file.fileno())

@@ -9,8 +9,8 @@ from typing import Any
 
 from regraft.dialects import load_onnx_text
 from regraft.dialects.onnx.io.attributes import Kind
-from regraft.dialects.onnx.io.encoder import ir_version_for
 from regraft.dialects.onnx.io.types import schema_name
+from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.dialects.onnx.ops import traits as onnx_traits
 from regraft.dialects.onnx.ops.schemas import ARITHMETIC, facts_for, newest_opset, signature
 from regraft.dialects.onnx.ops.spelling import move_to_operands
