@@ -48,7 +48,7 @@ def drawn_file(path, seed):
 
 def test_outputs_keep_exactly_their_names(tmp_path):
     compared = 0
-    for seed in range(90):
+    for seed in (*range(90), 158):  # in the last, an output has a duplicate that does nothing
         path, out = drawn_file(tmp_path / f"{seed}.xml", seed), tmp_path / f"out{seed}.xml"
         try:
             wanted = names(path)

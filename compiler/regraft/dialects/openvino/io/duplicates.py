@@ -29,7 +29,8 @@ def keep_duplicates_apart(model: Model) -> None:
         if len(group) == 1:
             continue
         for equals in zip(*(node.outputs for node in group), strict=True):
-            if any(value.is_output for value in equals):
-                for value in equals:
-                    if value.is_output or value.source.names:
-                        value.marks, model._is_marked = (Mark(claim=value.serial),), True
+            if any(value.is_output for value in equals) and any(value.source.names for value in equals):
+                model._is_marked = True
+                # With their operands, so that a layer which does nothing stays too.
+                for value in (*equals, *(node.inputs[0] for node in group if node.inputs and node.inputs[0])):
+                    value.marks = (Mark(claim=value.serial),)
