@@ -260,3 +260,26 @@ def test_matches_are_outlined_into_one_function_for_each_kind():
     model = rewritten(proto, [blocks], {"x": normal(3, 4)}, exact=True)
     assert [node.op for node in model.graph] == ["Block", "Block", "Block_1"]
     assert not regraft.optimize(regraft.load(proto), [blocks, "default"], verify="all").verification.unchecked
+
+
+def test_a_body_may_return_a_list_as_a_rule_does():
+    data = normal(2, 3, 4)
+    model = built(lambda x: op.Reshape(op.Loop(2, True, x, body=lambda trip, going, v: [going, v * 2]), x.shape))
+    np.testing.assert_array_equal(result_of(model, data), 4 * data)
+
+
+@pytest.mark.parametrize("index", [True, 1.0, [True, False], np.array([0.0])], ids=str)
+def test_an_index_that_is_no_whole_number_is_refused(index):
+    with pytest.raises(UsageError, match="whole numbers"):
+        built(lambda x: x[:, index])
+
+
+def test_a_bar_in_a_replacement_is_not_taken_for_logic():
+    with pytest.raises(UsageError, match="gives alternatives"):
+        built(lambda x: (x < 0) | (x > 1))
+
+
+@pytest.mark.parametrize("function", [operator.mul, operator.add, operator.sub, operator.floordiv, operator.mod])
+def test_a_fraction_is_not_rounded_to_fit_a_symbolic_size(function):
+    with pytest.raises(Decline, match="whole number"):
+        built(lambda x: x * function(x.shape[0], 1.5))

@@ -12,7 +12,7 @@ import numpy as np
 
 from regraft.errors import Decline, Misfit, PatternError
 from regraft.ir import size_operands
-from regraft.ir.expr import Call, Expr, Op, Output, generic
+from regraft.ir.expr import Call, Either, Expr, Expression, Op, Output, generic
 from regraft.ir.nodes import Node, Value
 from regraft.ir.sizes import Size
 from regraft.ir.tensors import Tensor, convert
@@ -79,6 +79,8 @@ class Builder:
             return self.nodes[item.call].outputs[item.index]
         if isinstance(item, Node):
             return item.outputs[0]
+        if isinstance(item, Either):
+            raise PatternError(f"{item!r} is part of a pattern, where `|` gives alternatives; for logic, write the op")
         if isinstance(item, Expr) or item is ...:
             raise PatternError(f"{item!r} is part of a pattern; build the replacement from the rule's parameters")
         item = self.originals.get(id(item), item)
@@ -177,7 +179,8 @@ class Builder:
         inner = Builder(body, None, self.originals)
         inner.nodes, inner.origin = dict(self.nodes), self.origin
         outputs: list[Value] = []
-        for item in results if isinstance(results, tuple) else [results]:
+        is_several = isinstance(results, list) and any(isinstance(item, Expression) for item in results)
+        for item in results if is_several or isinstance(results, tuple) else [results]:
             value = inner.build(item)
             is_own = value.graph is body and value.producer is not None and value not in outputs
             outputs.append(value if is_own else inner.build(generic.Identity(value)))

@@ -32,6 +32,9 @@ def indexed(source: Any, index: Any) -> Call:
     taken = {axis: item for axis, item in read.items() if not isinstance(item, slice)}
     made = _by_axis([item for item in items if item is None or item is ... or isinstance(item, slice)], None)
     added = [axis for axis, item in made.items() if item is None]
+    for item in taken.values():
+        if isinstance(item, int | float | list | tuple | np.ndarray | np.generic) and _is_mask_or_float(item):
+            raise PatternError(f"an index holds whole numbers, not {item!r}")
     if len(taken) + len(added) > 1 and not all(isinstance(item, _SINGLE) for item in taken.values()):
         raise PatternError("an array of indices can be combined with slices only; use a second pair of brackets")
 
@@ -47,6 +50,11 @@ def indexed(source: Any, index: Any) -> Call:
     if added:
         result = attrs.evolve(generic.Unsqueeze(result, added), alike=Alike(1, functools.partial(_adds_axes, added)))
     return generic.Identity(source) if result is source else result
+
+
+def _is_mask_or_float(item: Any) -> bool:
+    array = np.asarray(item)
+    return array.dtype.kind in "bf" and array.size > 0
 
 
 def _by_axis(items: Sequence[Any], rank: int | None) -> dict[int, Any]:

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from regraft.errors import ShapeError
+from regraft.errors import Decline, ShapeError
 from regraft.ir.expr import Expression
 
 MAX_SIZE = 2**31 - 1
@@ -313,7 +313,11 @@ def _simplicity(dim: Dim) -> int:
 
 
 def _terms(dim: Dim) -> dict[Monomial, int]:
-    return dim.terms if isinstance(dim, Size) else {(): int(dim)}
+    if isinstance(dim, Size):
+        return dim.terms
+    if int(dim) != dim:
+        raise Decline(f"a symbolic size is a whole number, and cannot be computed with {dim}")
+    return {(): int(dim)}
 
 
 def _from_terms(terms: dict[Monomial, int]) -> Dim:
