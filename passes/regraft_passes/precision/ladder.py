@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 _Part = TypeVar("_Part", bound=Hashable)
@@ -27,6 +27,11 @@ class Ladder(Generic[_Part]):
 
     def __len__(self) -> int:
         return 1 + len(self._steps)
+
+    def narrowing(self, is_as_it_was: Callable[[_Part, int], bool]) -> int:
+        """The number of versions, less a last one that changes nothing and so would keep any budget."""
+        is_idle = all(is_as_it_was(part, index) for part, index in self.version(len(self._steps)).items())
+        return max(len(self) - is_idle, 1)
 
     def version(self, number: int) -> dict[_Part, int]:
         """The index of each part's choice."""

@@ -68,7 +68,8 @@ def quantize(model: Model, context: Context, is_small: bool) -> None:
         chosen = {w.value: packed for w, index in ladder.version(number).items() if (packed := w.choices[index])}
         _write(model, form, chosen)
 
-    for weight, index in ladder.version(budget.search(len(ladder), build)).items():
+    count = ladder.narrowing(lambda weight, index: weight.choices[index] is None)
+    for weight, index in ladder.version(budget.search(count, build)).items():
         bits = [packed.bits if packed else weight.stored_bits for packed in weight.choices]
         narrower = bits.index(bits[index]) - 1
         why = f"{bits[narrower]} bits {cost_in_words(weight.noises[narrower])}" if narrower >= 0 else weight.obstacle

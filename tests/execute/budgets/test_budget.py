@@ -184,3 +184,21 @@ def test_a_budget_that_cannot_be_met_writes_no_file(command, tmp_path):
     result = command("--inputs", tmp_path / "in.npz", "--min-qsnr", "250")
     assert (result.exit_code, (tmp_path / "out.onnx").exists()) == (1, False)
     assert "at best" in result.output
+
+
+@pytest.mark.parametrize("precision", ["float16", "weights", "int8"])
+def test_the_unchanged_model_does_not_count_as_meeting_a_budget(precision):
+    with pytest.raises(RegraftError, match=r"at best, the output '.' has \d\d\.\d dB, and 150 dB") as caught:
+        reduced((), precision=precision, budget=150)
+    assert caught.value.status == 1
+
+
+@pytest.mark.parametrize("x", [np.zeros((4, 32)), np.full((4, 32), np.nan), np.ones((0, 32))])
+def test_samples_that_give_no_signal_are_refused(x):
+    with pytest.raises(RegraftError, match="no error can be measured"):
+        reduced(inputs=[{"x": x.astype(np.float32)}] * 8)
+
+
+def test_copies_among_the_samples_held_back_are_named():
+    assert any("copies of 2 of the 2 samples" in note for note in reduced(inputs=SAMPLES[:1] * 8)[1].notes)
+    assert not any("copies" in note for note in reduced()[1].notes)

@@ -506,3 +506,14 @@ def test_ir_with_a_variable_is_judged_as_a_stream():
     for feed in samples(seed=1):
         wanted = np.tanh((feed["x"] + wanted) @ W)
         assert qsnr(wanted, request.infer([feed["x"]])[0]) > 55
+
+
+def test_the_report_has_the_users_names_and_the_bits_that_are_stored():
+    text = """g (float[4, 16] x, bool c) => (float[4, 16] y, float[4, 16] z) {
+        z = MatMul(x, w)
+        y = If(c) <then_branch = t () => (float[4, 16] a) { a = Relu(z) },
+                   else_branch = e () => (float[4, 16] b) { b = MatMul(x, v) }>
+    }"""
+    result, report = converted(parse(text, w=W, v=V), samples(c=np.array(True)))
+    assert weights(result) == [HALF, HALF]
+    assert [(layer.name, layer.bits) for layer in report.precision.layers if layer.elements] == [("z", 16), ("b", 16)]

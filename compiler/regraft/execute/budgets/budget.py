@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from regraft.errors import BudgetError, RuntimeRefusal, SamplesError, UsageError, VerificationError, suggestion
+from regraft.errors import BudgetError, RuntimeRefusal, SamplesError, UsageError, VerificationError, counted, suggestion
 from regraft.execute.budgets.check import USUAL_QSNR, within_budget
 from regraft.execute.budgets.errors import Errors
 from regraft.execute.budgets.samples import FEWEST_SAMPLES, Lazy, Samples, Stored
@@ -64,7 +64,13 @@ class Budget:
         if needs_inputs and sampling is not None and sampling.inputs is None:
             raise SamplesError("it calibrates on real samples, so give some with --inputs")
         sampling = sampling or Sampling(record.model.copy(), states=context.states)
-        return Budget(sampling, record.model, own.qsnr if isinstance(own, within_budget) else USUAL_QSNR)
+        budget = Budget(sampling, record.model, own.qsnr if isinstance(own, within_budget) else USUAL_QSNR)
+        if copies := budget._samples.count_copies():
+            context.note(
+                f"The search has seen copies of {copies} of the {counted(len(budget._samples.held_back), 'sample')}"
+                " held back, so the figures may be too good. Give samples that differ."
+            )
+        return budget
 
     @property
     def samples(self) -> Sequence[Feed]:

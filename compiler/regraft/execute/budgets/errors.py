@@ -53,6 +53,11 @@ class Errors:
         return {name: -10 * math.log10(ratio) if ratio else math.inf for name, ratio in self.ratios().items()}
 
 
+def has_signal(outputs: Outputs) -> bool:
+    """Whether any number of them is finite and not zero, so that an error can be measured against it."""
+    return any(_energies(result, result)[0] for result in outputs.values())
+
+
 def _energies(wanted: Any, got: Any) -> tuple[float, float]:
     """The sums of squares of a result and of its error. Another shape, or a new NaN, is an infinite error."""
     if isinstance(wanted, Mapping) and isinstance(got, Mapping) and wanted.keys() == got.keys():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
@@ -9,6 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from regraft.errors import FileError, RegraftError, SamplesError, counted
+from regraft.execute.budgets.errors import has_signal
 from regraft.execute.feeds.files import Feed, fits, load_feeds
 from regraft.execute.feeds.generator import Generator
 from regraft.execute.sessions.opener import Opener
@@ -56,6 +58,22 @@ class Samples:
             raise
         except RegraftError as error:
             raise SamplesError(f"an error budget needs the original's results, and it does not run: {error}") from error
+        if not self.is_generated and not any(has_signal(self.wanted[number]) for number in self.numbers):
+            raise SamplesError(
+                "no error can be measured, since on every sample the original's outputs are zero, empty or not finite."
+                " Give samples like the model's real inputs."
+            )
+
+    def count_copies(self) -> int:
+        """How many of the samples that are held back equal one that the search sees. Frames differ by their state."""
+        if self.is_generated or self._is_stream:
+            return 0
+        seen = set(map(self._digest, [*self.fit, *self.judge]))
+        return sum(self._digest(number) in seen for number in self.held_back)
+
+    def _digest(self, number: int) -> bytes:
+        feed = self._feeds[number]
+        return hashlib.sha256(b"".join(pickle.dumps((name, feed[name])) for name in sorted(feed))).digest()
 
     def feed(self, number: int, model: Model) -> Feed:
         """Floats are converted for a model whose inputs have another type than the reference's."""

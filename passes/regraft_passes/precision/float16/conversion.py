@@ -42,9 +42,12 @@ def convert(model: Model, context: Context, interface: bool) -> None:
         layers[:] = _layers(nodes, plan, scope, costs)
         versions.writer.write(plan)
 
-    scope.budget.search(len(versions), build)
+    with model.transaction() as edits:
+        number = scope.budget.search(len(versions), build)
+        edits.undo()  # the report names the layers as the user knows them
     for layer in layers:
         scope.budget.describe(*layer)
+    build(number)
     for body in scope.unreached:
         name = next(name for name, item in body.owner.attributes.items() if item is body) if body.owner else ""
         outcome = "it computes in float32, and " if scope.has_arithmetic else ""
@@ -123,7 +126,7 @@ def _layers(
             is_first = why and all(value is None or reasons.get(value.producer) != why for value in node.inputs)
             if is_layer(node) or is_first:
                 why += "; its weights are float16" if why and is_stored else ""
-                yield node, elements_of([node]), 16 if node in plan.switches else 32, why
+                yield node, elements_of([node]), 16 if node in plan.switches or is_stored else 32, why
         elif is_stored:
             yield node, elements_of([node]), 16, ""
         elif weights:

@@ -31,7 +31,9 @@ class Search:
         ladder = functools.cache(self._ladder)
 
         def version(number: int) -> dict[Part, int]:
-            return ladder().version(number) if number else dict.fromkeys(self._parts, 0)
+            if not number:
+                return dict.fromkeys(self._parts, 0)
+            return ladder().version(min(number, ladder().narrowing(lambda part, index: part.choices[index] == 32) - 1))
 
         def build(number: int) -> None:
             self._write({part: part.choices[index] for part, index in version(number).items()})
