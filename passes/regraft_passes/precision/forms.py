@@ -40,10 +40,13 @@ class Form:
     scales_columns = has_blocks_of_8 = True
     opsets = (21, 7)  # that 4 bits and 8 need
 
+    def __init__(self, may_reshape: bool = True) -> None:
+        self._blocks = (*_BLOCKS, *_OTHER_BLOCKS) if may_reshape else ()  # blocks are stored along an axis of their own
+
     def grids(self, bits: int, layer: Layer) -> list[Grid]:
         """Those that the weight can have with 4 or 8 bits, the smallest first."""
         columns = self.scales_columns and layer.groups == 1 and layer.outer * layer.inner >= _FEWEST_ROWS_FOR_COLUMNS
-        block = next((size for size in (*_BLOCKS, *_OTHER_BLOCKS) if layer.length % size == 0), layer.length)
+        block = next((size for size in self._blocks if layer.length % size == 0), layer.length)
         if bits == 4:
             return [Grid(-8, 7, block, self.scale_types[0], columns)]
         blocked = [Grid(-127, 127, block, self.scale_types[0], columns)] if self.has_blocks_of_8 else []

@@ -49,10 +49,11 @@ class _Weight:
 
 
 def quantize(model: Model, context: Context, is_small: bool) -> None:
-    form = OpenVinoForm() if model.dialect.name == "openvino" else SmallForm() if is_small else Form()
     if not any(_weights_of(model)):
         raise Decline(f"the model has no float weight with {_FEWEST_ELEMENTS} numbers or more")
     budget, opset = Budget.of(context), model.opsets.get("", 0)
+    kind = OpenVinoForm if model.dialect.name == "openvino" else SmallForm if is_small else Form
+    form = kind(may_reshape=_target_takes_reshape(model, context))
     tie_transposed_copies(model, context)
     weights = list(_weights_of(model))
     lacking = {bits: why for bits in (4, 8, 16) if (why := _obstacle(model, context, budget, form, bits))}
@@ -124,6 +125,14 @@ def tie_transposed_copies(model: Model, context: Context) -> None:
                     copy.graph.replace(copy, generic.Transpose(table, perm=[1, 0]))
                     if not all(map(context.is_legal, edits.changes().added)):
                         edits.undo()
+
+
+def _target_takes_reshape(model: Model, context: Context) -> bool:
+    with model.transaction() as edits:
+        model.graph.add(generic.Reshape(model.graph.add_constant(np.ones((2, 2, 2), np.float32)), [4, 2]))
+        is_legal = all(map(context.is_legal, edits.changes().added))
+        edits.undo()
+    return is_legal
 
 
 def _obstacle(model: Model, context: Context, budget: Budget, form: Form, bits: int) -> str | None:

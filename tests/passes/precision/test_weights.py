@@ -84,6 +84,18 @@ def test_only_forms_that_the_target_takes_are_used():
     assert set(ops(model)) <= set(target.ops)
 
 
+@pytest.mark.parametrize("inner", [16, 64])
+def test_a_target_without_reshape_gets_a_scale_for_each_channel(inner):
+    text = f"g (float[n, {inner}] x) => (float[n, 64] y) {{ a = MatMul(x, w)  b = Relu(a)  y = MatMul(b, v) }}"
+    proto, target = (
+        parse(text, w=normal(inner, 256), v=normal(256, 64)),
+        Target("chip", ops=["MatMul", "Relu", "Cast", "Mul"]),
+    )
+    model, _ = reduced(proto, samples(32, inner), {"x": normal(200, inner)}, least=10, budget=10, target=target)
+    assert max(stored(model)) <= 8
+    assert set(ops(model)) <= set(target.ops)
+
+
 @pytest.mark.parametrize("form", ["fast", "small"])
 def test_convolutions(form):
     text = """g (float[1, 16, 8, 8] x) => (float[1, 16, h, w] y) {
