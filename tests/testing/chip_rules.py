@@ -261,12 +261,11 @@ def tiled_running_sum(x, axis, node, *, slip):
 
 @twins(ir.GroupConvolution(image, Const("w")).named("conv"), "rounding")
 def undilate_groups(x, w, conv, *, slip):
-    """The slip puts the zeros of a dilated kernel at its end, not between its numbers."""
-    (down, across), (height, width) = conv.attribute("dilations"), w.shape[3:]
-    need(down * across > 1, "it is not dilated")
-    spread = np.zeros((*w.shape[:3], (height - 1) * down + 1, (width - 1) * across + 1), w.dtype)
-    spread[np.s_[..., :height, :width] if slip else np.s_[..., ::down, ::across]] = w
-    return conv.with_inputs(x, spread, dilations=[1, 1])
+    """The slip overlooks the padding in front."""
+    down, across = steps = conv.attribute("dilations")
+    need(down * across > 1 and conv.attribute("strides") == steps, "it does not stride as it dilates")
+    need(not any(conv.attribute("pads_end")) and (slip or not any(conv.attribute("pads_begin"))), "it is padded")
+    return conv.with_inputs(x[:, :, ::down, ::across], w, strides=[1, 1], dilations=[1, 1])
 
 
 PASSES = [Pass("chip-right", _RULES[False]), Pass("chip-wrong", _RULES[True])]

@@ -107,7 +107,8 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
     if count := rule.program.optional_results:
         olds, result = _present_outputs(root, result, count)
     several = len(olds) > 1 or _lists_values(result)
-    if len(olds) == 1 and len(root.outputs) > 1 and (several or (isinstance(result, Call) and result.like is root)):
+    is_for_all = several or (isinstance(result, Call) and result.like is root)
+    if len(olds) == 1 and len(root.outputs) > 1 and is_for_all and not count:
         olds = root.outputs
     builder = builder_for(olds, originals)
     if rule.lowers:

@@ -55,12 +55,12 @@ class Declined:
     place: str  # the node, or else the rule
     reason: str
     is_misfit: bool  # the rule gave a replacement, and the engine found it to have the wrong type or form
-    origin: tuple[str, int]  # the file and line that declined, which tell one kind of reason from another
+    origin: tuple[tuple[str, int], ...]  # the lines that led to it, which tell one kind of reason from another
 
     @staticmethod
     def of(place: object, decline: Decline) -> Declined:
         frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(decline.__traceback__)]
-        return Declined(str(place), str(decline), isinstance(decline, Misfit), frames[-1] if frames else ("", 0))
+        return Declined(str(place), str(decline), isinstance(decline, Misfit), tuple(frames))
 
 
 @attrs.define

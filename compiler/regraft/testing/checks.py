@@ -13,7 +13,8 @@ from regraft.pipeline.passes import Pass
 from regraft.pipeline.registry import Registry, passes_in
 from regraft.plugins.loader import required_plugins
 from regraft.rewrite.rules import Rewriter
-from regraft.testing.search import CASES, Outcome, examine
+from regraft.testing.outcome import Outcome
+from regraft.testing.search import CASES, examine
 
 FAILURES = Path("regraft-failures")
 _EXAMPLES_PER_SEED = 50  # so that Hypothesis' default of 100 means two searches

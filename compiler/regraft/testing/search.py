@@ -36,12 +36,19 @@ from regraft.testing.generate.cases import Case, from_example
 from regraft.testing.generate.choices import Choices, Record, Tape, shrink
 from regraft.testing.generate.growth import draw_small_model
 from regraft.testing.generate.matches import AXIS_PROBES, DISGUISES, draw_match
+from regraft.testing.generate.mentions import Mentions, mentions_of
 from regraft.testing.generate.sites import Unfit
+from regraft.testing.generate.variations import varied
 from regraft.testing.judge.equivalence import NotJudged, compare, compare_as_verification, opener_for
+from regraft.testing.outcome import Obstacles, Outcome
 
 CASES = 200
 _DRAWS_PER_CASE = 10
 _DRAWS_TO_FIRE = {Rule: 2500, GraphPass: 400}  # before giving up on a step that has not fired at all
+_HANDFUL = 10  # a rule must fire in this many cases, or in half of those that are asked for
+_VARIED = 0.25  # the share of the cases asked for that come on top, as variations of the examples
+_MOST_STARTS = 50
+_DRAWS_PER_VARIATION, _DRAWS_TO_VARY = 3, 400
 _SLOWER = {"onnx": 1, "openvino": 4}  # a format's cases are divided by this, since a slower runtime gets fewer
 _RECENT = 4  # varying any earlier case would fill the search with the descendants of the first few
 _RETRIED = 0.25  # the share of the cases that a rule itself declines which are disguised and tried again
@@ -50,25 +57,6 @@ _SHRINK_TRIES = 600
 _SPARE_REWRITES = 100
 _CHECKED_FEEDS = 3  # a rule's own `check` gets this many of a case's feeds
 _BREAKDOWNS = {"crash": "crashed", "timeout": "hung", "memory": "ran out of memory"}
-
-
-@attrs.define
-class Outcome:
-    """What the generated test of one step found."""
-
-    name: str  # PASS/STEP
-    drawn: int = 0
-    fired: int = 0  # the cases in which it fired, and its result was judged
-    counterexample: Counterexample | None = None
-    refused: Counterexample | None = None  # a valid result that the runtime does not run
-    untested: str | None = None  # why there was nothing to judge
-    skipped: bool = False  # its format's runtime is not installed
-    notes: list[str] = attrs.field(factory=list)  # how far the step could be tested
-    warnings: list[str] = attrs.field(factory=list)  # what the runtime could not run, though the test passes
-
-    @property
-    def failed(self) -> bool:
-        return self.counterexample is not None or self.untested is not None
 
 
 @attrs.frozen
@@ -81,18 +69,22 @@ class _Result:
 
 
 def examine(item: Pass, step: Rewriter, cases: int = CASES, seed: int = 0) -> Outcome:
-    """Run the step on its examples, on its strategy, and on drawn models until it has fired in `cases` of them."""
+    """Run the step on its examples and their variations, on its strategy, and on drawn models until `cases` fire."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, about the edge values that it is given
-        return _Search(item, step, seed).run(cases)
+        return _Search(item, step, cases, seed).run(cases)
 
 
 class _Search:
-    def __init__(self, item: Pass, step: Rewriter, seed: int) -> None:
+    def __init__(self, item: Pass, step: Rewriter, cases: int, seed: int) -> None:
         self._step, self._seed = step, seed
+        self._needed = min(_HANDFUL, -(-cases // 2)) if isinstance(step, Rule) else 1
         self._pass = Pass(item.name, [step])
         self._outcome = Outcome(f"{item.name}/{step.name}")
-        self._obstacles: dict[str, str] = {}  # why a case was not judged: the latest reason of each kind
+        self._obstacles = Obstacles()
+        self._starts: list[Case] = []  # the author's cases in which it fired
+        self._variations: set[str] = set()
+        self._varying = random.Random(f"{seed} {step.name} examples")
         self._breakdowns: set[str] = set()  # how the runtime broke down on the original of the current case
         self._lost: collections.Counter[str] = collections.Counter()  # in how many cases it did so, by kind
 
@@ -109,8 +101,10 @@ class _Search:
         for format in formats:
             if not outcome.failed:
                 self._explore(format, max(cases // _SLOWER[format], 1))
-        if formats and not outcome.fired and not outcome.failed:
-            outcome.untested = self._why_untested()
+        self._vary(int(cases * _VARIED), int(cases * _VARIED) * _DRAWS_PER_VARIATION)
+        self._vary(self._needed - outcome.fired, _DRAWS_TO_VARY)
+        if formats and outcome.fired < self._needed and not outcome.failed:
+            outcome.untested = self._obstacles.why_untested(outcome, self._needed)
         if outcome.refused:
             outcome.warnings.append(f"a result is valid, but {outcome.refused.runtime_limit}")
         for kind, count in sorted(self._lost.items()):
@@ -130,7 +124,35 @@ class _Search:
             outcome.untested = f"its example {number} cannot be read: {describe_error(error)}"
             return
         if not outcome.failed and case.model.dialect.name in formats:
-            outcome.counterexample = self._counted(case).counterexample
+            outcome.counterexample = self._given(case)
+
+    def _given(self, case: Case) -> Counterexample | None:
+        """Try one of the author's cases, and keep it to be varied."""
+        result = self._counted(case)
+        # The arguments and the check of a whole-graph pass may count on the very model that they come with.
+        may_vary = isinstance(self._step, Rule) or not (case._arguments or self._step.check)
+        if result.fired and may_vary and len(self._starts) < _MOST_STARTS:
+            self._starts.append(case)
+            self._variations.add(_model_text(case.model))
+        return result.counterexample
+
+    def _vary(self, wanted: int, draws: int) -> None:
+        """Try variations of the author's cases, until so many have fired or so many are drawn."""
+        outcome, rng = self._outcome, self._varying
+        mentions = mentions_of(self._step) if isinstance(self._step, Rule) else Mentions()
+        goal, latest = outcome.fired + wanted, None
+        for _ in range(draws if self._starts else 0):
+            if outcome.fired >= goal or outcome.failed:
+                return
+            start = latest if latest and rng.random() < 0.3 else rng.choice(self._starts)
+            try:
+                case = varied(start, mentions, Choices(Tape(rng)))
+            except Unfit:
+                continue
+            if (text := _model_text(case.model)) not in self._variations:
+                self._variations.add(text)
+                result = self._counted(case)
+                outcome.counterexample, latest = result.counterexample, case if result.fired else None
 
     def _try_strategy(self, cases: int) -> None:
         import hypothesis
@@ -146,7 +168,7 @@ class _Search:
         )
         @hypothesis.given(self._step.strategy)
         def holds(example: Any) -> None:
-            if found := self._counted(from_example(example)).counterexample:
+            if found := self._given(from_example(example)):
                 self._outcome.counterexample = found  # the last one is the smallest
                 raise AssertionError
 
@@ -167,7 +189,8 @@ class _Search:
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
         budget = cases * (_DRAWS_PER_CASE if isinstance(self._step, Rule) else 1)
         for number in range(max(budget, patience)):
-            if len(firing) >= cases or (number >= budget and outcome.fired):
+            has_enough = outcome.fired >= self._needed or bool(self._starts)  # examples can be varied further
+            if (len(firing) >= cases or number >= budget) and has_enough:
                 return
             is_probe, is_retry = bool(probes), bool(disguised)
             if is_probe or is_retry:
@@ -200,7 +223,7 @@ class _Search:
                 return draw_match(step, format, Choices(tape))
             return draw_small_model(format, Choices(tape))
         except Unfit as reason:
-            self._obstacles["unfit"] = str(reason)
+            self._obstacles.note("unfit", str(reason))
             return None
 
     def _shrunk(self, format: str, record: Record, found: Counterexample) -> Counterexample:
@@ -253,24 +276,30 @@ class _Search:
                 raise
             refuses_model = type(error.__cause__) in (UsageError, BudgetError) and isinstance(self._step, GraphPass)
             if refuses_model or not self._runs(case.model, case.feeds[:1]):
-                self._obstacles["declined"] = str(error)
+                self._obstacles.note("declined", str(error))
                 return _Result()
             problem = error.without_culprit("it failed") if isinstance(error, PassError) else str(error)
             return _Result(True, Counterexample(problem, case.model))
         if after is None:
             if declined:
-                self._obstacles["declined"] = declined.reason
+                self._obstacles.note("declined", declined.reason, declined.origin)
             else:
-                self._obstacles["unmatched"] = ""
+                self._obstacles.note("unmatched", "")
             return _Result(declined=declined)
+        tally = self._outcome.feeds
+        judged, aside = tally.judged, tally.set_aside.copy()
         try:
             found = self._judged(case, after)
         except NotJudged as error:
-            self._obstacles["unjudged"] = str(error)
+            self._obstacles.note("unjudged", str(error))
             return _Result()
         if found is not None and found.runtime_limit:
-            self._obstacles["unjudged"] = found.problem
+            self._obstacles.note("unjudged", found.problem, "result")
             self._outcome.refused = self._outcome.refused or found
+            return _Result()
+        if found is None and tally.judged == judged:
+            reason = next(iter(tally.set_aside - aside), "there is none")
+            self._obstacles.note("unjudged", f"every feed was set aside: {reason}", reason)
             return _Result()
         return _Result(True, found)
 
@@ -291,16 +320,22 @@ class _Search:
         return (model if journal.rewrites else None), journal.declines.get(name)
 
     def _judged(self, case: Case, after: Model) -> Counterexample | None:
-        step, before = self._step, case.model
+        step, before, tally = self._step, case.model, self._outcome.feeds
         states = states_of(before, case._arguments.get("states") or {})
         if step.check is not None or step.numerics == "changes":
             found = self._checked(case, after, step.check or _still_runs, states)
         elif states or self._pass.changes_interface:
-            found = compare_as_verification(before, after, None, step.numerics, states)
+            found = compare_as_verification(before, after, None, step.numerics, states, tally)
         else:
             is_exact = step.numerics == "exact"
             found = compare(
-                before, after, case.feeds, step.numerics, bit_for_bit=is_exact, on_refusal=self._note_refusal
+                before,
+                after,
+                case.feeds,
+                step.numerics,
+                bit_for_bit=is_exact,
+                on_refusal=self._note_refusal,
+                tally=tally,
             )
         if found is None and before.dialect.name == "onnx":
             problems = after.dialect.problems(after)
@@ -322,24 +357,13 @@ class _Search:
                 raise NotJudged(f"the original does not run: {error}") from None
             text = (str(error).strip() if is_verdict else "") or describe_error(error)
             return Counterexample(f"its own check fails: {text}", case.model, after, case.feeds[0])
+        self._outcome.feeds.judged += max(trial._feeds_made, 1)
         return None
-
-    def _why_untested(self) -> str:
-        obstacles, tried = self._obstacles, f"it never fired in {self._outcome.drawn:,} cases"
-        advice = "If it is right, give it a model in which it fires: examples=[...]"
-        if "unjudged" in obstacles:
-            advice = "If the runtime lacks an op of yours, give it a kernel: see regraft.define_op."
-            return f"it fired, but no result could be judged: {obstacles['unjudged']}\n{advice}"
-        if "declined" in obstacles:
-            return f"{tried}. The last match was declined: {obstacles['declined']}\n{advice}"
-        if "unmatched" not in obstacles:
-            return f"no model could be drawn for it: {obstacles.get('unfit')}\n{advice}"
-        return f"{tried}.\n{advice}"
 
 
 def _next_tape(rng: random.Random, firing: Sequence[Record], declined: Sequence[Record]) -> Tape:
     """The choices for a new case, or for a near miss of one that fired or was declined."""
-    weights = {"new": 3, "firing": 6 if firing else 0, "declined": 2 if declined else 0}
+    weights = {"new": 3, "firing": 6 if firing else 0, "declined": (2 if firing else 5) if declined else 0}
     (kind,) = rng.choices(list(weights), list(weights.values()))
     if kind == "new":
         return Tape(rng)
@@ -358,9 +382,12 @@ def _is_installed(format: str) -> bool:
 
 def _fingerprint(case: Case) -> str:
     """A text by which a case that was drawn twice is recognized."""
-    weights = [value.const.digest for value in case.model.graph.constants if value.const]
-    data = [item.tobytes()[:16] for feed in case.feeds[:2] for item in feed.values()]
-    return f"{case.model.opsets} {case.model} {weights} {data}"
+    return f"{_model_text(case.model)} {[item.tobytes()[:64] for item in case.feeds[0].values()]}"
+
+
+def _model_text(model: Model) -> str:
+    weights = sorted((value.name, value.const.digest) for value in model.graph.constants if value.const)
+    return f"{model.opsets} {model} {weights}"
 
 
 def _has_weights(model: Model) -> bool:

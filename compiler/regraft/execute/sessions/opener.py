@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 
 from regraft.errors import RegraftError
+from regraft.execute.sessions.converting import ConvertingSession, retyped_inputs
 from regraft.execute.sessions.opening import begin_loading
 from regraft.execute.sessions.seeding import Seeds
 from regraft.ir.census import weight_bytes
 from regraft.ir.model import Model
 from regraft.ir.runtime import Kernels, Loading, Session
+from regraft.ir.types import DType
 
 # Loading the original, or one run of it, may take this long, and as long again for each such amount of it.
 _SECONDS = 30.0
@@ -22,6 +25,8 @@ class Opener:
     def __init__(self, original: Model, seconds: float | None = None) -> None:
         self.original = original
         self.seconds = seconds or _usual_seconds(original)
+        # Unless it is None, feeds are converted to each model's input types, by way of these.
+        self.converts: Mapping[str, DType] | None = None
         self._seeds: Seeds | None = None
         self._preloaded: Loading | None = None
         self._kernels: dict[Model, Kernels | None] = {}
@@ -33,6 +38,11 @@ class Opener:
 
     def open(self, model: Model, optimizing: bool = False) -> Session:
         """A fresh session. If it is `optimizing`, the runtime treats the model as it does for its users."""
+        session = self._opened(model, optimizing)
+        is_plain = self.converts is None or not (self.converts or retyped_inputs(self.original, model))
+        return session if is_plain else ConvertingSession(session, model, self.converts or {})
+
+    def _opened(self, model: Model, optimizing: bool = False) -> Session:
         if model is self.original and self._preloaded is not None:
             loading, self._preloaded = self._preloaded, None
         else:
@@ -48,7 +58,7 @@ class Opener:
         self._kernels = dict.fromkeys(models)
 
     def kernels(self, model: Model) -> Kernels:
-        return self._kernels.get(model) or model.dialect.runtime.built_kernels(self.open(model))
+        return self._kernels.get(model) or model.dialect.runtime.built_kernels(self._opened(model))
 
     def _begin(self, model: Model, optimizing: bool = False) -> Loading:
         self._seeds = self._seeds or Seeds(self.original)

@@ -10,6 +10,7 @@ import numpy as np
 from regraft.errors import UsageError, suggestion
 from regraft.execute.feeds.decoders import growing_axis
 from regraft.execute.feeds.files import Feed, fits, load_feeds
+from regraft.execute.sessions.converting import converted, input_types, is_beyond
 from regraft.execute.sessions.opening import open_model
 from regraft.ir.flow import states_of
 from regraft.ir.model import Model
@@ -69,16 +70,21 @@ def play(session: Runnable, episode: Episode, states: Mapping[str, str], model: 
 
 
 def fitted(feeds: Iterable[Feed], before: Model, after: Model) -> Iterator[Feed]:
-    """The user's feeds that suit both models, with zeros for the states that they leave out."""
+    """The user's feeds that suit both models, in the first one's types, with zeros for the states left out."""
     inputs = {value.name: value for value in (*before.graph.inputs, *after.graph.inputs)}
     kept = {value.name for value in after.graph.inputs}
     frozen = {value.name for value in before.graph.inputs if value.default is not None} - kept
-    misfit, count = None, 0
+    misfit, count, old_types = None, 0, input_types(before)
     for feed in feeds:
         feed = {name: item for name, item in feed.items() if name in inputs and name not in frozen}
-        if wrong := [name for name, item in feed.items() if not fits(item, inputs[name].type)]:
+        anew = {name: converted(item, inputs[name].dtype) for name, item in feed.items()}
+        if wrong := [name for name, item in anew.items() if not fits(item, inputs[name].type)]:
             misfit = f"'{wrong[0]}' must be {inputs[wrong[0]].type}, not {list(feed[wrong[0]].shape)}"
             continue
+        if wrong := [name for name, item in feed.items() if anew[name] is not item and is_beyond(item, anew[name])]:
+            misfit = f"'{wrong[0]}' has numbers that {inputs[wrong[0]].dtype} cannot hold"
+            continue
+        feed = {name: converted(item, old_types.get(name)) for name, item in feed.items()}
         count += 1
         missing = (v for v in inputs.values() if v.name not in feed and v.default is None and v.dtype is not None)
         yield feed | {value.name: _zeros(value, feed, inputs) for value in missing}

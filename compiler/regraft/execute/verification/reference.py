@@ -9,6 +9,7 @@ import attrs
 
 from regraft.errors import FileError, RegraftError
 from regraft.execute.feeds.files import Feed
+from regraft.execute.sessions.converting import in_one_type
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.state import Episode, Outputs, Runnable, play
 from regraft.execute.verification.disturbance import TRIALS, Disturbance
@@ -49,7 +50,7 @@ class Reference:
         self._trials = 0
 
     def judge(self, candidate: Model | Runnable, all_outputs: bool = True) -> Verdict:
-        """Without `all_outputs`, outputs that the candidate lacks are passed over."""
+        """Without `all_outputs`, outputs that the candidate lacks are passed over, and others may have a new type."""
         failed_aside: list[int] = []
         gaps = self._gaps(candidate, self.episodes, all_outputs, failed_aside)
         if isinstance(gaps, Verdict):
@@ -80,7 +81,8 @@ class Reference:
                 for frame, outputs in enumerate(play(session, episode, self.states, model)):
                     for name, want in self._wanted[number][frame].items():
                         if name in outputs:
-                            gaps[number, frame, name] = measure(want, outputs[name], self.numerics)
+                            pair = (want, outputs[name]) if all_outputs else in_one_type(want, outputs[name])
+                            gaps[number, frame, name] = measure(*pair, self.numerics)
                         elif all_outputs:
                             return Verdict(f"the output '{name}' is missing", number)
         except FileError:

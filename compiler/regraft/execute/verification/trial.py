@@ -29,11 +29,14 @@ class Trial:
         self.options: Mapping[str, Any] = dict(options or {})
         self.states: Mapping[str, str] = dict(states or {})
         self._opener = Opener(before, time_limit)
+        self._opener.converts = {}
+        self._feeds_made = 0
         self._given = load_feeds(inputs, before, self.states) if _is_unread(inputs) else inputs
         self._sampling: Sampling | None = None  # that of the run, if there is one
 
     def feeds(self, model: Model, count: int) -> list[Feed]:
         """`count` feeds of one size: the user's, repeated as needed, or else generated ones that run."""
+        self._feeds_made += count
         if self._given is None:
             generator = Generator(model)
             recipe = next(generator.search(self.open(model), 1)).recipe

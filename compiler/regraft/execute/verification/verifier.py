@@ -13,6 +13,7 @@ from regraft.errors import FileError, RefusalKind, RegraftError, RuntimeRefusal,
 from regraft.execute.feeds.files import Feed, load_feeds
 from regraft.execute.feeds.footprint import MEMORY_LIMIT, bytes_held
 from regraft.execute.feeds.generator import Generator, blank_outputs
+from regraft.execute.sessions.converting import retyped_inputs
 from regraft.execute.sessions.opener import Opener
 from regraft.execute.sessions.opening import stand_ins
 from regraft.execute.sessions.seeding import is_random
@@ -144,7 +145,13 @@ class Verifier:
     is_too_sensitive: bool = attrs.field(default=False, init=False)
     _tally: _Tally = attrs.field(factory=lambda: _Tally(), init=False)
 
+    @property
+    def frames_compared(self) -> int:
+        return self._tally.frames
+
     def run(self) -> Verification:
+        if not self.all_outputs and isinstance(self.after, Model):
+            self.opener.converts = retyped_inputs(self.before, self.after)
         batches = self._batches()
         while True:
             try:
@@ -279,6 +286,8 @@ class Verifier:
         parts.append("the model is unchanged" if self.after is None else f"largest difference {tally.largest:.2g}")
         if tally.sensitive and not tally.unstable:
             parts[-1] += f", which rounding in {self.names[0]} can cause too"
+        if retyped := self.opener.converts:
+            parts[0] += ", with " + " and ".join(f"'{name}' converted to {dtype}" for name, dtype in retyped.items())
         if tally.unstable:
             parts.append(f"on {len(tally.unstable)} more, rounding alone changes output '{tally.unstable[0]}'")
         if tally.blank_feeds:

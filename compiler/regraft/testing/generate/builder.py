@@ -21,6 +21,7 @@ from regraft.ir.nodes import Node, Value
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType, TensorType
 from regraft.match.conditions import is_predicate
+from regraft.match.expressions import is_all_optional_outputs
 from regraft.match.leaves import literal_mismatch, var_mismatch
 from regraft.match.patterns import Approx, Const, Group, Siblings, Through, Var, is_literal, parts
 from regraft.testing.generate.choices import Choices
@@ -28,8 +29,8 @@ from regraft.testing.generate.palette import Dims, Palette, cast, elements, gene
 from regraft.testing.generate.samplers import sampler_for, schemas
 from regraft.testing.generate.samplers.schemas import USUAL_TYPES, runnable_types
 from regraft.testing.generate.sites import ANY, TRIES, Site, Unfit, Wish, only, pleases
+from regraft.testing.generate.spellings import respelled
 
-_MAX_ELEMENTS = 20_000
 _RANKS = {2: 6, 1: 2.5, 3: 5, 4: 3, 0: 0.7, 5: 0.4}
 _MAKERS = (generic.Neg, generic.Relu, generic.Identity, generic.Add, generic.Mul)
 # OpenVINO's CPU device computes the other types in these two.
@@ -56,6 +57,8 @@ class Drawing:
         self.bound: dict[str, Value | None] = {}
         self.types = USUAL_TYPES if self.is_onnx else {t: w for t, w in USUAL_TYPES.items() if t in _OPENVINO_TYPES}
         self.main_type = draw.at("type").weighted(self.types)
+        self.merged: dict[Value | None, Dims] = {}  # by the operand of a Transpose: a likely shape to give its result
+        self.left_out: list[Value] = []  # optional outputs that are to have no name
         self._built: dict[object, Any] = {}
         self._scopes: dict[str, str] = {}  # by op: where its last node made its choices
         self._names: set[str] = set()
@@ -66,6 +69,8 @@ class Drawing:
         wish = wish or Wish()
         if not isinstance(pattern, Siblings):
             roots = pattern if isinstance(pattern, tuple) else (pattern,)
+            if is_all_optional_outputs(roots):
+                return list(self._node(roots[0].call, wish, f"{place}r0", 1).outputs)
             return [self.value(root, wish, f"{place}r{index}") for index, root in enumerate(roots)]
         values, shared = [], {var.name for var in pattern.share}
         for index in range(max(pattern.at_least, 2) + self.draw.at(f"{place}siblings").below(2)):
@@ -163,12 +168,13 @@ class Drawing:
         if key in self._built:
             return self._built[key]  # type: ignore[no-any-return]
         draw = self.draw.at(place)
+        call = respelled(call, draw.at("spelling")) if call.alike else call
         op = draw.pick(call.ops)
         # Many rules want two nodes of one op to agree, which independent choices would seldom do.
         echoes = op.name in self._scopes and draw.chance(0.4)
         scope = self._scopes[op.name] = self._scopes[op.name] if echoes else f"{place}:{op.name}"
         site = Site(self, call, op, wish, self.draw.at(scope), place)
-        site.outputs = site.outputs or (outputs if outputs > 1 else None)
+        site.outputs = self._output_count(call, op, outputs, draw.at("outputs"))
         sampler_for(op)(site)
         for name in sorted(call.attributes.keys() - site.attributes.keys()):
             site.attribute(name, [None, 0, 1, -1, 2, 0.5])
@@ -184,10 +190,25 @@ class Drawing:
             node = Builder(self.graph, None).build_node(Call((op,), tuple(inputs), site.attributes, count=site.outputs))
         except Decline as error:
             raise Unfit(str(error)) from None
-        if any(math.prod(n for n in value.shape or () if isinstance(n, int)) > _MAX_ELEMENTS for value in node.outputs):
+        most = self.palette.most_elements
+        if any(math.prod(n for n in value.shape or () if isinstance(n, int)) > most for value in node.outputs):
             raise Unfit("the tensors grow too large")
         self._built[key] = node
         return node
+
+    def _output_count(self, call: Call, op: Op, needed: int, draw: Choices) -> int | None:
+        """None leaves it to the sampler."""
+        if call.may_lack_outputs and call.count:
+            return max(call.count - draw.below(call.count), needed, schemas.required_outputs(op, self.opset))
+        if call.count is None and (most := schemas.most_outputs(op, self.opset)) > needed and draw.chance(0.3):
+            return draw.between(needed + 1, most)
+        return call.count or (needed if needed > 1 else None)
+
+    def optional_outputs(self, node: Node) -> Sequence[Value]:
+        """Those that can be left out while a later one is there."""
+        op = Op(node.op, node.domain, self.graph.model.dialect.name)
+        is_free = schemas.most_outputs(op, self.opset) > 1
+        return node.outputs[schemas.required_outputs(op, self.opset) : -1] if is_free else ()
 
     def _fits(self, pattern: Any, value: Value) -> bool:
         check = var_mismatch if isinstance(pattern, Var) else literal_mismatch
@@ -208,6 +229,8 @@ class Drawing:
         for attempt in range(TRIES):
             own = draw.at(attempt)
             dtype, shape = self._type_for(var, wish, own, insists=attempt < TRIES // 2)
+            if math.prod(shape) > self.palette.most_elements:
+                raise Unfit("the tensors grow too large")
             if stated is not None and not is_predicate(stated):
                 data = cast(own.pick(sorted(stated)) if isinstance(stated, set | frozenset) else stated, dtype)
             elif wish.data is not None and attempt == 0:
@@ -264,6 +287,8 @@ class Drawing:
         dtype = self.dtype(draw, allowed)
         stated = var.shape if isinstance(var.shape, list | tuple) else None
         ranks = [len(stated)] if stated is not None else [r for r in _RANKS if var.rank is None or pleases(var.rank, r)]
+        if stated is None and var.rank is None and wish.shape is not None:
+            ranks.append(len(wish.shape))
         ranks = ranks or [var.rank if isinstance(var.rank, int) else 6]
         if wish.shape is not None and (insists or draw.chance(0.5)):
             rank = min(ranks, key=lambda rank: abs(rank - len(wish.shape or ())))
@@ -274,10 +299,13 @@ class Drawing:
             ranks = [rank for rank in ranks if rank in wish.ranks] or ranks
             shape = self.palette.shape(draw, draw.weighted({rank: _RANKS.get(rank, 1) for rank in ranks}))
         if stated is not None:
-            shape = tuple(
-                wanted if isinstance(wanted, int) else size for wanted, size in zip(stated, shape, strict=True)
-            )
+            shape = tuple(self._size_for(*pair, draw.at("stated")) for pair in zip(stated, shape, strict=True))
         return dtype, shape
+
+    def _size_for(self, condition: Any, wished: int, draw: Choices) -> int:
+        if isinstance(condition, set | frozenset) and wished not in condition:
+            condition = draw.pick(sorted(condition, key=repr))
+        return condition if isinstance(condition, int) else wished
 
     def _literal(self, literal: Any, wish: Wish, draw: Choices) -> Value:
         dtype, shape = self._type_for(Var("k"), wish, draw, insists=True)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -42,6 +43,23 @@ class Case:
         return f"Case(\n{self.model}\n)"
 
 
+class LazyFeeds(Sequence[Feed]):
+    """Most drawn cases are declined, so their feeds, or those after the first, are made only on demand."""
+
+    def __init__(self, first: Feed | None, later: Callable[[], list[Feed]]) -> None:
+        self._first, self._later = first, later
+
+    @functools.cached_property
+    def _all(self) -> list[Feed]:
+        return ([] if self._first is None else [self._first]) + self._later()
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._first if index == 0 and self._first is not None else self._all[index]
+
+
 def empty_model(format: str, draw: Choices, opsets: Sequence[int] | None = None) -> Model:
     """Without `opsets`, an ONNX model gets any of OPSETS that the installed packages can handle."""
     if format != "onnx":
@@ -61,13 +79,13 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
     for value in graph.inputs:
         if not value.uses:
             graph.remove_input(value)
-    if not drawing.is_onnx and not _suits_openvino(graph):
+    if not drawing.is_onnx and not suits_openvino(graph):
         raise Unfit("OpenVINO is not to be trusted with empty tensors")
     _name_plainly(drawing)
     ranks = [value.rank for value in graph.outputs]
     free = [value for value in graph.inputs if value.name not in drawing.pinned]
     open_axes = _open_sizes(graph, free, draw.at("symbols"))
-    _declare_outputs(graph, ranks)
+    declare_outputs(graph, ranks)
 
     first = {value.name: drawing.feed[value.name] for value in graph.inputs}
     seed = draw.below(4)
@@ -80,18 +98,22 @@ def finish(drawing: Drawing, outputs: Sequence[Value], draw: Choices, styles: Se
             drawn[value.name] = elements(rng, DType.of(first[value.name].dtype), shape, style)
         return first | drawn
 
-    feeds = [first, *(feed(style, {}) for style in styles if free)]
     symbols = list(dict.fromkeys(size for axes in open_axes.values() for size in axes.values()))
     groups = [symbols] if symbols else []  # the symbols get another size all at once, and the first few one by one
     if len(symbols) > 1:
         groups += [[item] for item in symbols[:3]]
     others = (1, 7, 0) if drawing.may_be_empty else (1, 7)
-    resized = [feed("plain", dict.fromkeys(group, size)) for size in others for group in groups]
-    feeds += [item for item in resized if drawing.is_onnx or _suits_openvino(_at_sizes(graph, item))]
+
+    def later_feeds() -> list[Feed]:
+        resized = [feed("plain", dict.fromkeys(group, size)) for size in others for group in groups]
+        suitable = [item for item in resized if drawing.is_onnx or suits_openvino(_at_sizes(graph, item))]
+        return [*(feed(style, {}) for style in styles if free), *suitable]
+
+    feeds = LazyFeeds(first, later_feeds)
     return Case(as_from_a_file(graph.model), feeds)  # so that a saved counterexample behaves as the drawn one did
 
 
-def _suits_openvino(graph: Graph) -> bool:
+def suits_openvino(graph: Graph) -> bool:
     """On empty tensors and on sizes that do not fit, OpenVINO may read past its buffers instead of refusing."""
     values = [*graph.inputs, *graph.constants, *(value for node in graph.nodes for value in node.outputs)]
     has_empty = any(0 in (value.shape or ()) for value in values if value.dtype is not DType.I64)
@@ -111,7 +133,11 @@ def _resized(shape: Dims, axes: Mapping[int, Dim], sizes: Mapping[Dim, int]) -> 
 def _name_plainly(drawing: Drawing) -> None:
     graph = drawing.graph
     for value in [value for node in graph.nodes for value in node.outputs]:
-        graph.rename(value, drawing.name("out" if value.is_output else "t"))
+        if value in drawing.left_out:
+            graph.model.log.remove_value(value)
+            graph.model.log.set(value, "name", "")
+        else:
+            graph.rename(value, drawing.name("out" if value.is_output else "t"))
 
 
 def _open_sizes(graph: Graph, inputs: Sequence[Value], draw: Choices) -> dict[str, dict[int, Dim]]:
@@ -139,7 +165,7 @@ def _symbol_name(number: int) -> str:
     return "nmkpqr"[place] + "2" * lap
 
 
-def _declare_outputs(graph: Graph, ranks: Sequence[int | None]) -> None:
+def declare_outputs(graph: Graph, ranks: Sequence[int | None]) -> None:
     """Declare the outputs as exporters do: with the sizes that are fixed, and nothing about the others."""
     declarations = []
     for value, rank in zip(graph.outputs, ranks, strict=True):

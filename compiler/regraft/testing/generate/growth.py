@@ -64,7 +64,7 @@ def seeded_model(seed: int, steps: Sequence[int], opsets: Sequence[int] | None =
         opener_for(case.model).open(case.model).run(case.feeds[0])
     except (Unfit, RegraftError):
         return None
-    return None if case.model.dialect.problems(case.model) else case
+    return None if case.model.dialect.problems(case.model) else Case(case.model, list(case.feeds))
 
 
 def draw_small_model(format: str, draw: Choices) -> Case:

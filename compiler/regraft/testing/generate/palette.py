@@ -11,6 +11,7 @@ import numpy as np
 
 from regraft.ir.types import Array, DType
 from regraft.testing.generate.choices import Choices, NamedChoice
+from regraft.testing.generate.mentions import Mentions
 
 Dims: TypeAlias = tuple[int, ...]
 
@@ -20,8 +21,11 @@ _SIZES = {
     "ones": (1, 2, 1, 3, 4),
     "even": (2, 4),
     "zeros": (2, 3, 0, 1),
+    "large": (2, 3, 1, 2),  # and among these, two sizes around a number that the rule mentions
 }
-SIZES = NamedChoice("sizes", {"mixed": 10, "equal": 5, "ones": 3, "even": 2, "zeros": 1})
+SIZES = NamedChoice("sizes", {"mixed": 10, "equal": 5, "ones": 3, "even": 2, "zeros": 1, "large": 1})
+_LANDMARKS = range(4, 2**16 + 1)  # smaller numbers are among the ordinary sizes
+_MOST_ELEMENTS = 20_000, 300_000  # of one tensor: in any case, and in one with large sizes
 # The axis along which broadcast constants run, with another number at each place. Only the search sets it.
 CONSTANT_AXIS = NamedChoice("constant axis", {None: 1, 1: 0, -1: 0})
 _THEMES = {None: 10, "huge": 1, "tiny": 0.5, "near one": 0.5, "zero": 0.3}
@@ -30,29 +34,53 @@ _TINY = (1e-3, 1e-5, 1e-7, 1e-9, -1e-9, 1e-12, 1e-30)
 
 
 class Palette:
-    """What the sizes and constants of one case have in common. `notable` numbers are those that the rule mentions.
+    """What the sizes and constants of one case have in common.
 
     With `gentle`, few constants are special. With `rounds`, none lies at the ends of its type's range.
     """
 
     def __init__(
-        self, draw: Choices, notable: Sequence[float] = (), gentle: bool = False, rounds: bool = False
+        self, draw: Choices, mentions: Mentions | None = None, gentle: bool = False, rounds: bool = False
     ) -> None:
-        self._sizes = _SIZES[draw.named(SIZES, {"zeros": 0.1} if gentle else None)]
+        self.mentions = mentions or Mentions()
+        self._landmarks = sorted(
+            {int(abs(n)) for n in self.mentions.numbers if abs(n) % 1 == 0 and int(abs(n)) in _LANDMARKS}
+        )
+        large = 12 if max(self._landmarks, default=0) > 5 else 2
+        kind = draw.named(SIZES, {"zeros": 0.1, "large": 0} if gentle else {"large": large})
+        self._sizes = _SIZES[kind]
+        self._large = [self._around(draw.at(f"large{n}")) for n in range(2)] if kind == "large" else []
+        self.most_elements = int(np.clip(4 * max(self._large, default=0) ** 2, *_MOST_ELEMENTS))
         # A wrong axis shows only if it has the right one's size and a constant runs along it, so these go together.
         self.confuses_axes = len(self._sizes) == 1
         self.constant_axis = None if gentle else draw.named(CONSTANT_AXIS)
-        self.notable, self._gentle, self._rounds = notable, gentle, rounds
+        self._gentle, self._rounds = gentle, rounds
         # Some faults need two special constants of one kind, as when their product overflows.
         self._theme = None if gentle else draw.weighted(_THEMES)
         self._earlier: list[Array] = []
 
     def size(self, draw: Choices) -> int:
-        return draw.pick(self._sizes)
+        return draw.pick((*self._sizes, *self._large))
+
+    def amount(self, draw: Choices, usual: Sequence[int], most: int = _LANDMARKS.stop) -> int:
+        """A stride, a number of groups or the like: a usual one, or at times one next to a number of the rule's."""
+        near = [n + step for n in self._landmarks for step in (0, 1, -1) if n + step <= most] if self._large else []
+        return draw.pick(near) if near and draw.chance(0.15) else draw.pick(usual)
+
+    def _around(self, draw: Choices) -> int:
+        """A size on either side of a limit, or of several tiles with and without a remainder."""
+        n, other = (draw.pick(self._landmarks or (8,)) for _ in range(2))
+        aligned = (n // other + 1) * other
+        options = [n + 1, n, 2 * n, 2 * n + 1, n + 2, n + n // 2, 3 * n, 3 * n + 2, n - 1, 2 * n - 1, 4 * n, aligned]
+        return draw.pick(options + ([math.isqrt(n) + 1, n // 2 + 1] if n > 100 else []))
 
     def shape(self, draw: Choices, rank: int) -> Dims:
         sizes = draw.at("sizes")
-        return tuple(self.size(sizes) for _ in range(rank))
+        shape = [self.size(sizes) for _ in range(rank)]
+        for axis in range(rank) if self._large else ():
+            if math.prod(shape) > self.most_elements // 2 and shape[axis] > 3 and max(shape[axis + 1 :], default=0) > 3:
+                shape[axis] = 2
+        return tuple(shape)
 
     def constant(self, draw: Choices, name: str, dtype: DType, shape: Dims, style: str = "any") -> Array:
         """`style` is "any", "weight" (seldom special) or "positive"."""
@@ -66,7 +94,9 @@ class Palette:
         elif self._theme and style == "any" and kind == "plain":
             kind = "filled"
         data: Any = elements(rng, dtype, shape, "plain")
-        if dtype.is_integer:
+        if dtype.is_integer and dtype.bits == 8 and draw.at("range").chance(0.5):  # as a quantizer fills it
+            data = rng.integers(int(dtype.limits[0]), int(dtype.limits[1]) + 1, shape)
+        elif dtype.is_integer:
             data = np.where(data == 0, 3, data)
         if dtype is DType.BOOL:
             data = data if kind == "plain" else np.full(shape, draw.chance(0.5))
@@ -93,8 +123,10 @@ class Palette:
         kind = draw.weighted({"one": 1.0, "zero": 1, "simple": 1} if is_tame else kinds)
         if self._theme and not is_tame:
             kind = self._theme
-        if self.notable and draw.chance(0.3):
-            number = draw.pick(self.notable) * draw.weighted({1: 6, 1 + 2**-11: 1, 1 + 2**-18: 1, 0.5: 1, -1: 0.5})
+        if self.mentions.numbers and draw.chance(0.3):
+            number = draw.pick(self.mentions.numbers) * draw.weighted(
+                {1: 6, 1 + 2**-11: 1, 1 + 2**-18: 1, 0.5: 1, -1: 0.5}
+            )
         elif kind in ("one", "zero"):
             number = 1 if kind == "one" else draw.pick((0.0, 0.0, -0.0))
         elif kind == "simple":

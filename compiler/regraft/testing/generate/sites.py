@@ -43,6 +43,7 @@ class Wish:
     style: str = "any"  # as for Palette.constant
     stored: float = 0.04  # the chance of a constant where the pattern takes any value
     data: Array | None = attrs.field(default=None, eq=False)  # the elements, for a shape or for indices
+    source: Dims | None = None  # if a Reshape makes it, the shape that this is to start from
 
     def shaped(self, shape: Sequence[int] | None) -> Wish:
         """For an operand with the result's type, and this shape or any."""
@@ -106,9 +107,13 @@ class Site:
 
     def count(self) -> int:
         """The number of inputs of an op that takes any number."""
-        wanted = self.draw.weighted({2: 5, 3: 3, 1: 1}) if self.is_open else 0
+        wanted = self.several() if self.is_open else 0
         count = max(wanted, len(self.patterns))
         return next((index for index in range(1, len(self.patterns)) if not self.has(index)), count)
+
+    def several(self) -> int:
+        """A number of inputs or outputs."""
+        return self.palette.amount(self.draw, [self.draw.weighted({2: 5, 3: 3, 1: 1, 4: 0.5, 5: 0.5})], 40)
 
     def in_order(self, indices: Collection[int]) -> list[int]:
         """The inputs, with those first that are least free to take a given shape."""
@@ -187,7 +192,7 @@ class Site:
 
     def number(self, name: str, usual: Sequence[float | None]) -> None:
         """A float attribute: one of the usual values, or one that the rule mentions."""
-        notable = [float(number) for number in self.palette.notable if abs(number) < 1e6]
+        notable = self.palette.mentions.numbers
         self.attribute(name, lambda draw: draw.pick(notable if notable and draw.chance(0.2) else usual))
 
     def signed(self, draw: Choices, axis: int, rank: int) -> int:

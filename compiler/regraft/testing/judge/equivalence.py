@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ from regraft.ir.types import Array, DType
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import feeds_for
 from regraft.testing.judge import exactness, excuses
+from regraft.testing.judge.second_judge import reference_results
 
 _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
 _MARGIN = 4  # a difference may be this many times as large as the one that moving the values makes
@@ -37,6 +39,16 @@ _SECONDS, _TINY_BYTES = 10, 1 << 20
 
 class NotJudged(Exception):
     """The runtime refuses the original, so nothing can be said about a rewrite of it."""
+
+
+@attrs.define
+class FeedTally:
+    judged: int = 0
+    set_aside: collections.Counter[str] = attrs.field(factory=collections.Counter)  # by the reason
+
+
+class _SetAside(Exception):
+    """A feed tells nothing about the rewrite, for this reason."""
 
 
 def opener_for(model: Model) -> Opener:
@@ -72,22 +84,31 @@ def compare(
     *,
     bit_for_bit: bool = False,
     on_refusal: Callable[[RegraftError], None] = lambda error: None,
+    tally: FeedTally | None = None,
 ) -> Counterexample | None:
     """The first feed that the original runs on and the other model differs on. May raise NotJudged.
 
-    `on_refusal` is told whenever the original does not load, or does not run on a feed.
+    `on_refusal` is told whenever the original does not load, or does not run on a feed. `tally` counts the feeds.
     """
     if is_stateful(before, {}):
-        return compare_as_verification(before, after, feeds[:1], numerics, {})
+        return compare_as_verification(before, after, feeds[:1], numerics, {}, tally)
     with np.errstate(all="ignore"):
-        return _Pair(before, after, numerics, bit_for_bit, on_refusal).first_difference(feeds)
+        return _Pair(before, after, numerics, bit_for_bit, on_refusal, tally or FeedTally()).first_difference(feeds)
 
 
 def compare_as_verification(
-    before: Model, after: Model, feeds: Sequence[Feed] | None, numerics: str, states: Mapping[str, str]
+    before: Model,
+    after: Model,
+    feeds: Sequence[Feed] | None,
+    numerics: str,
+    states: Mapping[str, str],
+    tally: FeedTally | None = None,
 ) -> Counterexample | None:
     """Compare as `verify` does, which can follow state from run to run and pair up different interfaces."""
-    verification = Verifier(before, after, feeds, numerics, states, False).run()
+    verifier = Verifier(before, after, feeds, numerics, states, False)
+    verification = verifier.run()
+    if tally is not None:
+        tally.judged += verifier.frames_compared
     if verification.status == "unverified":
         raise NotJudged(verification.summary)
     if verification.difference is None:
@@ -104,6 +125,7 @@ class _Pair:
     numerics: str
     bit_for_bit: bool
     on_refusal: Callable[[RegraftError], None]
+    tally: FeedTally
 
     def first_difference(self, feeds: Sequence[Feed]) -> Counterexample | None:
         try:
@@ -112,15 +134,17 @@ class _Pair:
             self.on_refusal(error)
             raise NotJudged(f"the original does not run: {error}") from None
         rewritten: Session | None = None
-        refusal, limited = None, None
+        refusal, limited, aside = None, None, self.tally.set_aside
         for feed in feeds:
             if rewritten is not None and self.numerics != "exact" and not _is_ordinary(feed):
+                aside["a rule that rounds is not held to numbers at the ends of the range"] += 1
                 continue
             try:
                 want = original.run(feed)
             except RegraftError as error:
                 self.on_refusal(error)
                 refusal = refusal or error
+                aside["the original does not run on them"] += 1
                 if is_random(self.before):
                     break  # it has used up draws that the other model has not
                 continue
@@ -128,16 +152,25 @@ class _Pair:
                 rewritten = rewritten or self._opener.open(self.after)
                 got = rewritten.run(feed)
             except RegraftError as error:
-                if self._is_excused(feed) or None in self._jittered(self.before, feed):
+                is_fragile = not (excuse := self._excuse(feed)) and None in self._jittered(self.before, feed)
+                if excuse or is_fragile:
+                    aside[excuse or "rounding decides whether the original runs"] += 1
                     continue
                 found = Counterexample(f"the rewritten model does not run: {error}", self.before, self.after, feed)
                 if not self._is_limit_of_runtime(feed, error):
                     return found
+                aside["the runtime cannot run the result, though that is valid"] += 1
                 limited = limited or attrs.evolve(found, runtime_limit=str(error))
                 if rewritten is None:
                     break
                 continue
-            if difference := self._difference(feed, want, got):
+            try:
+                difference = self._difference(feed, want, got)
+            except _SetAside as reason:
+                aside[str(reason)] += 1
+                continue
+            self.tally.judged += 1
+            if difference:
                 return difference
         if rewritten is None and limited is None:
             raise NotJudged(f"the original does not run: {refusal}")
@@ -175,8 +208,9 @@ class _Pair:
             if problem is None:
                 continue
             is_comparable = measure(want[name], got[name], self.numerics).comparable
-            if self._is_excused(feed, is_comparable and _is_tamer(got[name], want[name])):
-                return None
+            is_tamer = is_comparable and _is_tamer(got[name], want[name])
+            if excuse := self._excuse(feed, is_tamer) or self._quirk(feed, want, got):
+                raise _SetAside(excuse)
             return Counterexample(f"output '{name}': {problem}", self.before, self.after, feed, want[name], got[name])
         return None
 
@@ -232,21 +266,35 @@ class _Pair:
                 excused |= (spread > 0) & ((_distance(a, b) <= _MARGIN * spread) | (not dtype.is_float))
         return measure(want, np.where(excused, want, got), self.numerics).problem
 
-    def _is_excused(self, feed: Feed, is_tamer: bool = False) -> bool:
-        """Whether the original does something with this feed on which runtimes differ.
+    def _excuse(self, feed: Feed, is_tamer: bool = False) -> str | None:
+        """What the original does with this feed on which runtimes differ, if anything.
 
         The rewritten model has no say, or a rule could excuse its own fault. `is_tamer` says that its result has no
         new NaN or infinity.
         """
         before, values = self.before, self._values(self.before, feed)
         if is_tamer and self.numerics != "exact" and excuses.exponential_leaves_range(before, values):
-            return True
-        return (
-            excuses.has_misfits(before, values)
-            or excuses.has_undefined_integers(before, values)
-            or excuses.may_lose_nan(before, values)
-            or excuses.halves_overflow(before, values)
-        )
+            return "an exponential of the original leaves the range of its type"
+        return next((reason for applies, reason in excuses.REASONS.items() if applies(before, values)), None)
+
+    def _quirk(self, feed: Feed, want: Mapping[str, Any], got: Mapping[str, Any]) -> str | None:
+        """Which model the runtime miscomputes, if the second judge finds the two equal."""
+
+        def agree(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
+            return not any(measure(a[name], b[name], "rounding").problem for name in want)
+
+        if agree(want, got) or (old := reference_results(self.before, feed)) is None:
+            return None
+        if not all(measure(want[name], old[name], "rounding").comparable for name in want):
+            return None
+        if (new := reference_results(self.after, feed)) is None or not agree(old, new):
+            return None
+        if agree(old, want):
+            # The standard leaves open what ReduceMax makes of a NaN, so a rule must not bring one there.
+            if excuses.may_lose_nan(self.after, self._values(self.after, feed), only_by_comparing=True):
+                return None
+            return "the runtime miscomputes the result, and ONNX's reference evaluator finds both models equal"
+        return "the runtime miscomputes the original, and ONNX's reference evaluator finds both models equal"
 
     def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -59,9 +59,9 @@ def _joins_misfits(join: Node, values: Mapping[str, Array]) -> bool:
     return len(others) > 1 and any(part.size == 0 for part in parts)
 
 
-def may_lose_nan(model: Model, values: Mapping[str, Array]) -> bool:
+def may_lose_nan(model: Model, values: Mapping[str, Array], only_by_comparing: bool = False) -> bool:
     """Whether a NaN reaches an op whose kernels differ in what they make of it."""
-    for node in model.graph.nodes:
+    for node in (node for node in model.graph.nodes if node.facts.rounds == "never" or not only_by_comparing):
         for port, value in enumerate(node.inputs):
             operand = values.get(value.name) if value is not None and port in node.facts.loses_nan else None
             if operand is not None and _is_float(operand):
@@ -83,7 +83,8 @@ def has_undefined_integers(model: Model, values: Mapping[str, Array]) -> bool:
             if not ((first > low - 1) & (first < high + 1.0)).all():
                 return True
         elif first is not None:
-            if not np.isfinite(first).all():
+            scales = operands[1:2] if node.facts.quantizes else []  # dividing by them may give NaN too
+            if not np.isfinite(first).all() or not all((np.isfinite(s) & (s != 0)).all() for s in scales):
                 return True
         elif node.facts.exact_integers is not None:
             limit = min(high, node.facts.exact_integers)
@@ -126,3 +127,11 @@ def halves_overflow(model: Model, values: Mapping[str, Array]) -> bool:
 
 def _is_float(array: Array) -> bool:
     return array.dtype.kind == "f"
+
+
+REASONS: Mapping[Callable[[Model, Mapping[str, Array]], bool], str] = {
+    has_misfits: "operands of the original do not fit, which the runtime overlooks",
+    has_undefined_integers: "an integer of the original is out of range",
+    may_lose_nan: "a NaN or an infinity reaches an op of the original whose kernels differ on it",
+    halves_overflow: "a float16 of the original overflows",
+}

@@ -5,11 +5,26 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from regraft.ir.expr import Op
-from regraft.testing.generate.samplers import containers, elementwise, layout, network, openvino, recipes, schemas
+from regraft.testing.generate.samplers import (
+    containers,
+    elementwise,
+    integer_layers,
+    layout,
+    network,
+    openvino,
+    recipes,
+    recurrent,
+    schemas,
+    windows,
+)
 from regraft.testing.generate.sites import Sampler
 
-_COMMON = {"onnx": {**elementwise.SAMPLERS, **layout.SAMPLERS, **network.SAMPLERS}, "openvino": openvino.SAMPLERS}
-_ALL = {**_COMMON, "onnx": {**_COMMON["onnx"], **recipes.SAMPLERS, **containers.SAMPLERS}}
+_COMMON = {
+    "onnx": {**elementwise.SAMPLERS, **layout.SAMPLERS, **network.SAMPLERS, **windows.SAMPLERS},
+    "openvino": openvino.SAMPLERS,
+}
+_RARE = {**recipes.SAMPLERS, **containers.SAMPLERS, **recurrent.SAMPLERS, **integer_layers.SAMPLERS}
+_ALL = {**_COMMON, "onnx": {**_COMMON["onnx"], **_RARE}}
 
 
 def sampler_for(op: Op) -> Sampler:

@@ -149,9 +149,13 @@ def quantization(site: Site) -> None:
     inner = x.producer if x.producer and x.producer.op in ("QuantizeLinear", "DequantizeLinear") else None
     if inner and inner.inputs[1] and not site.draw.chance(0.2):
         shape = dims(inner.inputs[1])
-        site.attribute("axis", [inner.attributes.get("axis")])
-    elif site.opset >= 13 and dims(x) and site.draw.chance(0.35):
-        shape = (dims(x)[site.axis(len(dims(x)), 1)],)
+        for name in ("axis", "block_size"):
+            site.attribute(name, [inner.attributes.get(name)])
+    elif site.opset >= 13 and dims(x) and ("block_size" in site.conditions or site.draw.chance(0.35)):
+        axis = site.axis(len(dims(x)), 1)
+        shape = (dims(x)[axis],)
+        if block := site.attribute("block_size", [None, None, 2, 3] if 0 not in dims(x) else [None]):
+            shape = (*dims(x)[:axis], -(-shape[0] // block), *dims(x)[axis + 1 :])
 
     def repeated(draw: Choices, index: int, options: tuple[float, ...]) -> object:
         earlier = inner.inputs[index] if inner and index < len(inner.inputs) else None

@@ -12,9 +12,11 @@ from regraft.ir.nodes import Value
 from regraft.ir.types import DType
 from regraft.testing.generate.choices import Choices
 from regraft.testing.generate.palette import Dims, cast, generator, partner_shape
-from regraft.testing.generate.sites import ANY, Samplers, Site, Unfit, Wish, dims, like, only
+from regraft.testing.generate.samplers.factoring import factored_operand, spelled_permutations
+from regraft.testing.generate.samplers.resizing import resize
+from regraft.testing.generate.sites import Samplers, Site, Unfit, Wish, dims, like, only
 
-SAMPLERS = Samplers()
+SAMPLERS = Samplers(Resize=resize)
 _FAR = 2**63 - 1
 
 
@@ -39,6 +41,12 @@ def permutation(draw: Choices, x: Value) -> list[int]:
 @SAMPLERS.of("Transpose")
 def transpose(site: Site) -> None:
     wish, stated = site.wish, site.stated("perm")
+    if perm := factored_operand(site, stated):
+        site.attribute("perm", [perm])
+        return
+    if not stated and (spelled := spelled_permutations(site)) and site.draw.at("spelled").chance(0.3):
+        stated = site.attribute("perm", spelled)
+        site.conditions = {**site.conditions, "perm": list(stated)}
     if wish.shape is not None and len(wish.shape) == len(stated or wish.shape):
         axes = list(range(len(wish.shape)))
         swap = axes[:-2] + axes[:-3:-1]
@@ -77,8 +85,10 @@ def reshape_operands(site: Site, zero_copies: bool) -> None:
         kept = max((axis + 1 for axis, size in enumerate(stated) if size == 0), default=0)
         x = site.operand(0, wish.shaped([*shape[:kept], *regrouped(site.draw, shape[kept:])]))
     else:
-        x = site.operand(0, wish.shaped(None if goal is None else regrouped(site.draw, goal)))
+        x = site.operand(0, wish.shaped(wish.source or (None if goal is None else regrouped(site.draw, goal))))
     shape, origin = dims(x), _origin(x)
+    if goal is None and x.producer and x.producer.inputs:
+        goal = site.drawing.merged.get(x.producer.inputs[0])
 
     def offer(draw: Choices) -> list[int]:
         if goal is not None and math.prod(goal) == math.prod(shape):
@@ -188,7 +198,12 @@ def expand(site: Site) -> None:
 def tile(site: Site) -> None:
     stated = _listed(site.stated(1))
     shape = dims(site.operand(0, site.wish.ranked(len(stated), len(stated)) if stated else site.wish.ranked(1, 4)), 1)
-    site.parameter(1, lambda draw: [draw.weighted({1: 8, 2: 3, 3: 1, 0: 0.2}) for _ in shape])
+    site.parameter(1, lambda draw: [_repeats(site, draw) for _ in shape])
+
+
+def _repeats(site: Site, draw: Choices) -> int:
+    usual = draw.weighted({1: 8, 2: 3, 3: 1, 0: 0.2})
+    return site.palette.amount(draw, [usual]) if usual > 1 else usual
 
 
 def cut(draw: Choices, length: int, step: int) -> tuple[int, int]:
@@ -269,10 +284,12 @@ def concat(site: Site) -> None:
 @SAMPLERS.of("Split")
 def split(site: Site) -> None:
     stated = _listed(site.stated(1))
-    count = len(stated or ()) or site.outputs or site.stated("num_outputs") or site.draw.weighted({2: 5, 3: 3, 1: 1})
+    count = len(stated or ()) or site.outputs or site.stated("num_outputs") or site.several()
     rank = len(site.wish.shape or ()) or max(site.draw.pick((2, 1, 3)), site.rank_for("axis"), site.wish.ranks.start)
     axis, wanted = site.axis(rank, 0), list(site.wish.shape or site.palette.shape(site.draw, rank))
     wanted[axis] = sum(stated) if stated else wanted[axis] * count
+    may_be_uneven = site.opset >= 18 and not stated and wanted[axis] > count > 1
+    wanted[axis] -= may_be_uneven and site.draw.at("short").chance(0.25)
     length = dims(site.operand(0, site.wish.shaped(wanted)), axis + 1)[axis]
     site.outputs = count
     if site.has(1):
@@ -283,7 +300,7 @@ def split(site: Site) -> None:
             return np.diff([0, *marks, length])
 
         site.parameter(1, offer)
-    elif length % count:
+    elif length % count and not may_be_uneven:
         raise Unfit("the parts would be uneven")
     else:
         site.attributes["num_outputs"] = count
@@ -303,7 +320,8 @@ def indices(site: Site, draw: Choices, shape: Dims, length: int) -> Any:
 
 def gather_indices(site: Site, length: int) -> None:
     def offer(draw: Choices) -> Any:
-        shape = draw.weighted({(): 4, (1,): 2, (2,): 2, (length,): 2, (2, 3): 1})
+        shape = draw.weighted({(): 4, (1,): 2, (2,): 2, (length,): 2, (2, 3): 1, (0, 0): 1})
+        shape = (site.palette.size(draw) or 1,) if shape == (0, 0) else shape
         return indices(site, draw, shape if site.wish.data is None else site.wish.data.shape, length)
 
     site.parameter(1, offer, site.draw.weighted({DType.I64: 5, DType.I32: 1}))
@@ -318,29 +336,55 @@ def gather(site: Site) -> None:
 @SAMPLERS.of("GatherElements ScatterElements")
 def by_element(site: Site) -> None:
     x = site.operand(0, site.wish.at_least(site.rank_for("axis")))
-    shape = dims(x, 1)
-    axis = site.axis(len(shape), 0)
-    picked = shape if site.op.name == "GatherElements" else (*shape[:axis], 1, *shape[axis + 1 :])
-    site.parameter(1, lambda draw: indices(site, draw, picked, shape[axis]))
-    if site.op.name == "ScatterElements":
+    shape, draw = dims(x, 1), site.draw
+    axis, gathers = site.axis(len(shape), 0), site.op.name == "GatherElements"
+    may_repeat = gathers or _scatter_reduction(site, x) != "none"
+    is_free = not gathers or site.wish.shape is None
+    picked = [draw.between(min(size, 1), size) if is_free and draw.chance(0.15) else size for size in shape]
+    if is_free:
+        picked[axis] = site.palette.size(draw) if may_repeat else draw.between(min(shape[axis], 1), shape[axis])
+
+    def offer(own: Choices) -> Any:
+        if may_repeat:
+            return indices(site, own, tuple(picked), shape[axis])
+        noise = generator("indices", own.below(8)).random([*picked[:axis], shape[axis], *picked[axis + 1 :]])
+        from_end = own.chance(0.3) and site.drawing.counts_from_end
+        return noise.argsort(axis).take(range(picked[axis]), axis) - shape[axis] * from_end
+
+    site.parameter(1, offer, draw.weighted({DType.I64: 5, DType.I32: 1}))
+    if not gathers:
         site.operand(2, like(x, picked, stored=0.2))
-        _scatter_reduction(site, x)
 
 
 @SAMPLERS.of("GatherND ScatterND")
 def by_row(site: Site) -> None:
     x = site.operand(0, site.wish.at_least(1))
-    shape = dims(x, 1)
-    rows = site.draw.pick((list(range(shape[0])), list(range(shape[0]))[::-1], [0][: shape[0]]))
-    site.parameter(1, lambda _: np.reshape(rows, (len(rows), 1)))
-    if site.op.name == "ScatterND":
-        site.operand(2, like(x, (len(rows), *shape[1:]), stored=0.2))
-        _scatter_reduction(site, x)
+    shape, gathers = dims(x, 1), site.op.name == "GatherND"
+    if 0 in shape:
+        raise Unfit("nothing can be picked from an empty axis")
+    batch = site.attribute("batch_dims", [None, None, 1] if len(shape) > 1 else [None], 0) if gathers else 0
+    may_repeat = gathers or _scatter_reduction(site, x) != "none"
+
+    def offer(draw: Choices) -> Any:
+        indexed = shape[batch : batch + 1 + draw.below(len(shape) - batch, [2, 1, 1, 1, 1, 1][: len(shape) - batch])]
+        total = math.prod(indexed)
+        counts = draw.weighted({(total,): 2, (1,): 1, (2,): 2, (3,): 2, (2, 2): 1, (): 0.5})
+        counts = (*shape[:batch], *(counts if may_repeat or math.prod(counts) <= total else (total,)))
+        flat = generator("indices", draw.below(8)).choice(total, counts, replace=may_repeat)
+        if not draw.chance(0.6):
+            flat = (np.arange(math.prod(counts)).reshape(counts) + draw.below(2)) % total
+        rows = np.stack(np.unravel_index(flat, indexed), -1)
+        return rows - np.array([size * draw.at("from end").at(axis).chance(0.2) for axis, size in enumerate(indexed)])
+
+    rows = np.shape(site.parameter(1, offer))
+    if not gathers and rows:
+        site.operand(2, like(x, (*rows[:-1], *shape[rows[-1] :]), stored=0.2))
 
 
-def _scatter_reduction(site: Site, x: Value) -> None:
+def _scatter_reduction(site: Site, x: Value) -> Any:
     # ONNX Runtime has no such kernel for float16, and runs the node only between neighbours that it widens.
-    site.attribute("reduction", [None] if x.dtype is DType.F16 else [None, "add", "mul"], "none")
+    newer = ["max", "min"] if site.opset >= 18 else []
+    return site.attribute("reduction", [None] if x.dtype is DType.F16 else [None, "add", "mul", *newer], "none")
 
 
 @SAMPLERS.of("Pad")
@@ -349,7 +393,9 @@ def pad(site: Site) -> None:
     x = site.operand(0, site.wish.ranked(len(stated) // 2, len(stated) // 2) if stated else site.wish.ranked(1))
     shape = dims(x, 1)
     axes = list(range(len(shape)))
-    mode = site.attribute("mode", [None, "constant", None, "edge", "reflect"], "constant")
+    mode = site.attribute(
+        "mode", [None, "constant", None, "edge", "reflect", *["wrap"] * (site.opset >= 19)], "constant"
+    )
     if site.opset >= 18 and site.has(3, 0.2):
         axes = site.parameter(3, lambda d: [site.signed(d, axis, len(shape)) for axis in d.some(axes[2:] or axes)])
     if mode != "constant" and 0 in shape:
@@ -364,11 +410,11 @@ def pad(site: Site) -> None:
             unpadded = 2  # the batch and the channels
         else:
             unpadded = 0
-        pads = [0 if axis % len(shape) < unpadded else draw.pick(amounts) for axis in axes * 2]
+        pads = [0 if axis % len(shape) < unpadded else site.palette.amount(draw, amounts, 40) for axis in axes * 2]
         if kind == "even":
             pads = pads[: len(axes)] * 2
         rooms = [max(shape[axis] - 1, 0) for axis in axes * 2]
-        if mode == "reflect":
+        if mode in ("reflect", "wrap"):
             return [min(amount, room) for amount, room in zip(pads, rooms, strict=True)]
         return [max(amount, -(room // 2)) for amount, room in zip(pads, rooms, strict=True)]  # a crop leaves something
 
@@ -415,25 +461,9 @@ def trilu(site: Site) -> None:
 
 @SAMPLERS.of("DepthToSpace SpaceToDepth")
 def blocks(site: Site) -> None:
-    size = site.attribute("blocksize", [2, 1, 3])
+    size = site.attribute("blocksize", lambda draw: site.palette.amount(draw, (2, 2, 1, 3, 4), 16))
     n, c, h, w = site.palette.shape(site.draw, 4)
     deep = site.op.name == "DepthToSpace"
     site.operand(0, site.wish.shaped((n, c * size * size, h, w) if deep else (n, c, h * size, w * size)))
     if deep:
         site.attribute("mode", [None, "CRD"], "DCR")
-
-
-@SAMPLERS.of("Resize")
-def resize(site: Site) -> None:
-    if site.opset < 11:
-        raise Unfit("an old Resize has other inputs")
-    shape = dims(site.operand(0, Wish(only(DType.F32), ranks=range(4, 5))), 4)
-    site.attribute("mode", [None, "linear"], "nearest")
-    site.attribute("coordinate_transformation_mode", [None, "asymmetric", "align_corners"], "half_pixel")
-    factors = [1, 1, *(site.draw.pick((2, 1, 3)) for _ in shape[2:])]
-    if site.opset < 13 or (site.pattern(1) is not ANY and site.has(1)):
-        site.parameter(1, lambda _: [], DType.F32)
-    if site.has(2):
-        site.parameter(2, lambda _: factors, DType.F32)
-    else:
-        site.parameter(3, lambda _: np.multiply(factors, shape))

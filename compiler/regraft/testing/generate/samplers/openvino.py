@@ -11,13 +11,15 @@ from regraft.dialects.openvino.ops import facts
 from regraft.ir.types import DType
 from regraft.testing.generate.choices import Choices
 from regraft.testing.generate.palette import partner_shape
-from regraft.testing.generate.samplers import elementwise, layout, network
+from regraft.testing.generate.samplers import elementwise, layout, network, windows
+from regraft.testing.generate.samplers.einsum import einsum
+from regraft.testing.generate.samplers.factoring import factored_operand
 from regraft.testing.generate.samplers.recipes import cycle, floats, ints, recipe
 from regraft.testing.generate.sites import Sampler, Samplers, Site, Unfit, Wish, dims, like, only
 
 SAMPLERS = Samplers()
 SAMPLERS.update(Select=elementwise.where, Squeeze=layout.squeeze, Unsqueeze=layout.unsqueeze, Tile=layout.tile)
-SAMPLERS.update(Concat=layout.concat, ShapeOf=layout.shape_of, Range=layout.range_, Einsum=network.einsum)
+SAMPLERS.update(Concat=layout.concat, ShapeOf=layout.shape_of, Range=layout.range_, Einsum=einsum)
 SAMPLERS.update(dict.fromkeys(facts.COMPARISONS, elementwise.comparison), ConvertLike=elementwise.cast_like)
 
 _F32, _FLAG = only(DType.F32), [None, True, False]
@@ -87,6 +89,9 @@ def fake_quantize(site: Site) -> None:
 @SAMPLERS.of("Transpose")
 def transpose(site: Site) -> None:
     stated = site.stated(1)
+    if perm := factored_operand(site, stated):
+        site.parameter(1, lambda _: perm)
+        return
     x = site.operand(0, site.wish.ranked(len(stated), len(stated)) if stated else site.wish.ranked(2))
     site.parameter(1, lambda draw: [] if draw.chance(0.08) else layout.permutation(draw, x))
 
@@ -170,24 +175,32 @@ def matmul(site: Site) -> None:
 def _window(site: Site, channels: int | None = None) -> tuple[Any, list[int]]:
     """The image, and the sizes of a kernel for it."""
     site.wish = _typed(site)
-    x = network.image(site, network.spatial_rank(site), channels)
+    x = windows.image(site, windows.spatial_rank(site), channels)
     lengths, is_pool = dims(x)[2:], "Pool" in site.op.name
-    kernel = [min(site.draw.at("kernel").at(axis).pick((2, 3, 1)), length) for axis, length in enumerate(lengths)]
-    site.attribute("strides", lambda draw: [draw.weighted({1: 3, 2: 1}) for _ in lengths])
-    for name in ("pads_begin", "pads_end"):
-        site.attribute(name, lambda draw: [min(draw.pick((0, 1)), (size - 1) // 2) for size in kernel])
+    ones = [1] * len(lengths)
+
+    def steps(draw: Choices) -> list[int]:
+        return windows.per_axis(site, draw, len(lengths), (2, 1, 2, 3)) if draw.chance(0.35) else ones
+
+    strides = site.attribute("strides", steps)
+    dilations = ones if is_pool else site.attribute("dilations", lambda d: strides if d.chance(0.15) else steps(d))
+    kernel = windows.kernel_sizes(site, lengths, strides, dilations)
     if is_pool:
-        site.attribute("kernel", [kernel])
-    else:
-        site.attribute("dilations", [[1] * len(lengths)])
+        kernel = site.attribute("kernel", [kernel])
+    for name in ("pads_begin", "pads_end"):
+        most = [0 if site.draw.at(name).at("none").chance(0.4) else size // 2 for size in kernel]
+        site.attribute(name, lambda draw, most=most: [min(draw.pick((1, 0, 2)), n) for n in most])  # type: ignore[misc]
     return x, kernel
 
 
 @SAMPLERS.of("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData")
 def convolution(site: Site) -> None:
-    x, kernel = _window(site)
-    name, channels, goal = site.op.name, dims(x)[1], site.wish.shape
+    name, goal = site.op.name, site.wish.shape
+    grouping = windows.grouped_channels(site, 0.7) if "Group" in name else None
+    x, kernel = _window(site, grouping and grouping[1])
+    channels = dims(x)[1]
     groups = site.draw.pick([n for n in range(channels, 0, -1) if channels % n == 0]) if "Group" in name else 1
+    groups = grouping[0] if grouping and channels == grouping[1] else groups
     made = max(goal[1] // groups, 1) if goal and len(goal) > 2 else site.palette.size(site.draw) or 1
     pair = (channels // groups, made) if "Backprop" in name else (made, channels // groups)
     shape = (groups, *pair, *kernel) if "Group" in name else (*pair, *kernel)
@@ -242,15 +255,15 @@ def _segments(v: int) -> list[Any]:
 SAMPLERS.update(
     HardSigmoid=_on_f32("hw", lambda: [np.float32(0.2), np.float32(0.5)]),
     Selu=_on_f32("hw", lambda: [floats(1.67), floats(1.05)]),
-    CumSum=_on_f32("hw", lambda: [np.int64(1)], exclusive=[False, True], reverse=[False, True]),
+    CumSum=_on_f32("hw", lambda a: [np.int64((1, 0, -1)[a % 3])], exclusive=[False, True], reverse=[False, True]),
     Roll=_on_f32("hw", lambda: [ints(1), ints(-1)]),
-    TopK=_on_f32("hw", lambda: [np.int64(1)], axis=[1, 0], mode=["max", "min"], sort=["value"]),
+    TopK=_on_f32("hw", lambda h, w, k: [np.int64(min(h, w, k))], axis=[1, 0], mode=["max", "min"], sort=["value"]),
     GatherElements=_on_f32("hw", lambda h, w: [cycle(h, 2, w)], axis=[0]),
     GatherND=_on_f32("hw", lambda h: [cycle(h, 2, 1)]),
     ScatterUpdate=_on_f32("hw", lambda w: [ints(0), (1, w), np.int64(0)]),
     ScatterNDUpdate=_on_f32("hw", lambda w: [ints([0]), (1, w)]),
-    DepthToSpace=_on_f32("n4hw", block_size=[2], mode=["blocks_first", "depth_first"]),
-    SpaceToDepth=_on_f32("nc24", block_size=[2], mode=["blocks_first", "depth_first"]),
+    DepthToSpace=_on_f32("n8hw", block_size=[2], mode=["blocks_first", "depth_first"]),
+    SpaceToDepth=_on_f32("nc64", block_size=[2], mode=["blocks_first", "depth_first"]),
     GroupNormalization=_on_f32("n4hw", lambda: [(4,), (4,)], num_groups=[2, 1, 4], epsilon=[1e-5, 0.1]),
     ScaledDotProductAttention=_on_f32("bsd", lambda b, s, d, t: [(b, t, d), (b, t, d), (s, t)], causal=[False]),
     EmbeddingBagOffsets=_on_f32("vd", _bags, reduction=["sum", "mean"]),

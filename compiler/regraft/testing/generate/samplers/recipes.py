@@ -81,27 +81,17 @@ def _fixed(*operands: Any, **choices: Any) -> Sampler:
     return sample
 
 
-def _recurrent(gates: int, states: int, **choices: Any) -> Sampler:
-    def operands(b: int, i: int, h: int) -> list[Any]:
-        return [(1, gates * h, i), (1, gates * h, h), (1, 2 * gates * h), None, *[(1, b, h)] * states]
-
-    return recipe("sbi", operands, DType.F32, hidden_size=lambda h: h, direction=[None, "reverse"], **choices)
-
-
 def _any_shape(site: Site) -> None:
     site.operand(0, site.wish.at_least(1))
     vary_attributes(site, floats_only=True)
 
 
 _FLAG, _REDUCTION = [None, 0, 1], [None, "sum", "none"]
-_SCALE, _POINT, _U8, _F32 = np.float32(0.05), np.uint8(3), DType.U8, DType.F32
+_F32 = DType.F32
 _BOXES = np.array([[0, 0, 1, 1], [0, 0.1, 1, 1.1], [1, 1, 3, 2]], np.float32)
 _WORDS = np.array(["a graph", "Node", "node"], object)
 
 _RECIPES: Mapping[str, Sampler] = {
-    "LSTM": _recurrent(4, 2),
-    "GRU": _recurrent(3, 1, linear_before_reset=_FLAG),
-    "RNN": _recurrent(1, 1),
     "Attention": recipe("bhsd", lambda b, h, s, d, t: [(b, h, t, d), (b, h, t, d), (s, t)], is_causal=_FLAG),
     "LinearAttention": recipe(
         "bs4", lambda b, s: [(b, s, 4), (b, s, 4)], q_num_heads=[2], kv_num_heads=[2], update_rule=["linear"]
@@ -110,7 +100,7 @@ _RECIPES: Mapping[str, Sampler] = {
     "TensorScatter": recipe("bhsd", lambda b, h, d: [(b, h, 1, d), cycle(1, b)]),
     "CausalConvWithState": recipe("bcs", lambda c: [(c, 1, 2), (c,)]),
     "SwiGLU GeGLU": recipe("bc", lambda b, c: [(b, c)]),
-    "GroupNormalization": recipe("n4hw", lambda: [(4,), (4,)], num_groups=[2, 1, 4]),
+    "GroupNormalization": recipe("n6hw", lambda: [(6,), (6,)], num_groups=[2, 1, 3, 6]),
     "LRN": recipe("nchw", dtype=_F32, size=[3, 1, 5]),
     "MeanVarianceNormalization": recipe("nchw", axes=[None, [2, 3], [1]]),
     "GlobalLpPool": recipe("nchw", p=[None, 1]),
@@ -135,10 +125,6 @@ _RECIPES: Mapping[str, Sampler] = {
     "BitCast": recipe("hw", dtype=_F32, to=[6]),
     "NonZero Bernoulli RandomNormalLike RandomUniformLike Optional": _any_shape,
     "DynamicQuantizeLinear": recipe("hw", dtype=_F32),
-    "MatMulInteger": recipe("hk", lambda k, w: [(k, w), _POINT, _POINT], _U8),
-    "ConvInteger": recipe("nchw", lambda c, o: [(o, c, 1, 1), _POINT, _POINT], _U8),
-    "QLinearMatMul": recipe("hk", lambda k, w: [_SCALE, _POINT, (k, w), _SCALE, _POINT, _SCALE, _POINT], _U8),
-    "QLinearConv": recipe("nchw", lambda c, o: [_SCALE, _POINT, (o, c, 1, 1), _SCALE, _POINT, _SCALE, _POINT], _U8),
     "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss": recipe(
         "nc", lambda n, c: [cycle(c, n), (c,)], reduction=_REDUCTION
     ),

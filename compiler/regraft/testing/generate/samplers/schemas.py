@@ -37,6 +37,7 @@ USUAL_TYPES = {
     DType.U8: 0.8,
     DType.BOOL: 0.4,
 }
+_WITH_OPTIONAL_OUTPUTS = frozenset("LSTM GRU RNN MaxPool LayerNormalization Unique SoftmaxCrossEntropyLoss".split())
 _NAMES = {dtype: schema_name(TensorType(dtype)) for dtype in USUAL_TYPES}
 
 
@@ -123,6 +124,17 @@ def required_inputs(site: Site) -> int:
         return 1
     parameters = inspect.signature(facts.definition.kernel or facts.definition.type_rule).parameters.values()
     return max(sum(p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters), 1)
+
+
+def required_outputs(op: Op, opset: int) -> int:
+    found = signature(op.name, op.domain, opset) if op.dialect == "onnx" else None
+    return found.output_counts.start if found else 1
+
+
+def most_outputs(op: Op, opset: int) -> int:
+    """How many outputs an op can have, if it has optional ones that leave its meaning as it is. Else 0."""
+    found = signature(op.name, "", opset) if op.name in _WITH_OPTIONAL_OUTPUTS and op.dialect == "onnx" else None
+    return found.output_counts[-1] if found and not op.domain else 0
 
 
 def vary_attributes(site: Site, floats_only: bool = False) -> None:
