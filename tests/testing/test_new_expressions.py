@@ -1,4 +1,4 @@
-"""Rules that use products, indices, comparisons, symbolic sizes, bodies and implicit data are tested in both formats."""
+"""Rules with products, indices, comparisons, symbolic sizes, bodies or implicit data are tested in both formats."""
 
 import numpy as np
 import pytest

@@ -51,10 +51,13 @@ def varied(case: Case, mentions: Mentions, draw: Choices) -> Case:
     changes: dict[Callable[[Graph, Palette, Choices], None], float] = {_resize: 5, _refill: 3}
     if is_onnx:  # OpenVINO may read past its buffers where a node makes no sense, instead of refusing it
         changes |= {_nudge_parameter: 1.5, _change_attribute: 3}
+    version = model.log.version
     try:
         for number in range(draw.weighted({1: 3, 2: 1})):
             own = draw.at(number)
             own.weighted(changes)(graph, palette, own)
+        if model.log.version == version:
+            raise Unfit("there was nothing to change")
         infer_model(model)
         values = [*graph.inputs, *(value for node in graph.nodes for value in node.outputs)]
         if any(node.fault for node in graph.nodes) or not (is_onnx or suits_openvino(graph)):
