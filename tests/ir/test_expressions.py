@@ -187,6 +187,17 @@ def test_one_rule_serves_a_node_with_any_of_its_optional_outputs(outputs):
     assert "LayerNormalization" not in ops(rewritten(proto, [spell_out], {"x": normal(2, 4)}))
 
 
+def test_optional_outputs_of_which_only_the_last_is_there():
+    @rule(op.RNN(x, y, Var("r"), direction="reverse").named("layer").outputs(2, optional=True), numerics="rounding")
+    def one_step(x, y, r, layer):
+        return layer.with_inputs(x, y, r, direction=None)
+
+    text = 'g (float[1, 2, 3] x) => (float[1, 2, 4] h) { "", h = RNN<hidden_size=4, direction="reverse">(x, w, r) }'
+    proto = parse(text, w=normal(1, 4, 3), r=normal(1, 4, 4))
+    (node,) = rewritten(proto, [one_step], {"x": normal(1, 2, 3)}).graph.nodes
+    assert node.attribute("direction") == "forward"
+
+
 def test_a_set_of_types_is_a_condition_on_a_cast():
     graph = built(lambda x: op.Cast(x, to=DType.F16)).graph
     assert find_pattern_matches(graph, op.Cast(x, to={DType.F16, DType.F64}))

@@ -37,7 +37,7 @@ def relus(width):
 def only_wide(replacement, **arguments):
     @rule(op.Relu(op.Relu(x)), numerics="exact", **arguments)
     def wide(x):
-        if x.rank != 1 or not isinstance(x.shape[0], int) or x.shape[0] < 50:
+        if x.rank != 1 or not isinstance(x.shape[0], int) or x.shape[0] < 49.5:  # no size is drawn near it
             raise Decline("it is not wide")
         return replacement(x)
 

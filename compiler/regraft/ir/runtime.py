@@ -81,6 +81,10 @@ class Runtime(Protocol):
         """What it has built for a session that has not run yet. Nothing, if it builds one kernel for each node."""
         return Kernels(Counter(), Counter())
 
+    def second_opinion(self, model: Model, feed: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        """The outputs of a small model by another implementation of the format, if one can be believed about it."""
+        return None
+
     def sharing_weights(self) -> AbstractContextManager[None]:
         """Inside the block, a weight that several models have may be handed over only once."""
         return nullcontext()

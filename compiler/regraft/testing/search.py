@@ -83,7 +83,7 @@ class _Search:
         self._outcome = Outcome(f"{item.name}/{step.name}")
         self._obstacles = Obstacles()
         self._starts: list[Case] = []  # the author's cases in which it fired
-        self._variations: set[str] = set()
+        self._seen: set[str] = set()  # the cases that were tried, as texts
         self._varying = random.Random(f"{seed} {step.name} examples")
         self._breakdowns: set[str] = set()  # how the runtime broke down on the original of the current case
         self._lost: collections.Counter[str] = collections.Counter()  # in how many cases it did so, by kind
@@ -100,9 +100,12 @@ class _Search:
             self._try_strategy(cases)
         for format in formats:
             if not outcome.failed:
-                self._explore(format, max(cases // _SLOWER[format], 1))
+                self._explore(format, cases, is_patient=not self._starts)
         self._vary(int(cases * _VARIED), int(cases * _VARIED) * _DRAWS_PER_VARIATION)
         self._vary(self._needed - outcome.fired, _DRAWS_TO_VARY)
+        for format in formats if self._starts else ():
+            if outcome.fired < self._needed and not outcome.failed:
+                self._explore(format, 0, is_patient=True)
         if formats and outcome.fired < self._needed and not outcome.failed:
             outcome.untested = self._obstacles.why_untested(outcome, self._needed)
         if outcome.refused:
@@ -133,7 +136,7 @@ class _Search:
         may_vary = isinstance(self._step, Rule) or not (case._arguments or self._step.check)
         if result.fired and may_vary and len(self._starts) < _MOST_STARTS:
             self._starts.append(case)
-            self._variations.add(_model_text(case.model))
+            self._seen.add(_model_text(case.model))
         return result.counterexample
 
     def _vary(self, wanted: int, draws: int) -> None:
@@ -149,8 +152,8 @@ class _Search:
                 case = varied(start, mentions, Choices(Tape(rng)))
             except Unfit:
                 continue
-            if (text := _model_text(case.model)) not in self._variations:
-                self._variations.add(text)
+            if (text := _model_text(case.model)) not in self._seen:
+                self._seen.add(text)
                 result = self._counted(case)
                 outcome.counterexample, latest = result.counterexample, case if result.fired else None
 
@@ -178,18 +181,24 @@ class _Search:
             if self._outcome.counterexample is None:
                 self._outcome.untested = f"its strategy failed: {describe_error(error)}"
 
-    def _explore(self, format: str, cases: int) -> None:
-        """Draw anew, or vary an earlier case: one that fired, or one that was declined for a reason not seen before."""
-        outcome, rng = self._outcome, random.Random(f"{self._seed} {self._step.name} {format}")
+    def _explore(self, format: str, cases: int, is_patient: bool) -> None:
+        """Draw anew, or vary an earlier case: one that fired, or one that was declined for a reason not seen before.
+
+        If it `is_patient`, it goes on beyond the usual number of draws while too few cases have fired.
+        """
+        outcome, rng = (
+            self._outcome,
+            random.Random(f"{self._seed} {self._step.name} {format}{'' if cases else ' again'}"),
+        )
+        cases = cases and max(cases // _SLOWER[format], 1)
         firing: list[Record] = []
         declined: dict[object, Record] = {}
         disguised: list[Record] = []  # declined cases, to be tried again where a wrong axis or shape would not show
         probes: list[Record] = []  # cases that fired, to be tried again on top of those that are asked for
-        seen: set[str] = set()
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
         budget = cases * (_DRAWS_PER_CASE if isinstance(self._step, Rule) else 1)
         for number in range(max(budget, patience)):
-            has_enough = outcome.fired >= self._needed or bool(self._starts)  # examples can be varied further
+            has_enough = outcome.fired >= self._needed or not is_patient
             if (len(firing) >= cases or number >= budget) and has_enough:
                 return
             is_probe, is_retry = bool(probes), bool(disguised)
@@ -198,9 +207,9 @@ class _Search:
             else:
                 tape = _next_tape(rng, firing, list(declined.values()))
             case = self._drawn(format, tape)
-            if case is None or (text := _fingerprint(case)) in seen:
+            if case is None or (text := _fingerprint(case)) in self._seen:
                 continue
-            seen.add(text)
+            self._seen.add(text)
             result = self._counted(case)
             if result.counterexample:
                 outcome.counterexample = self._shrunk(format, tape.record, result.counterexample)

@@ -76,6 +76,11 @@ class OnnxRuntime(Runtime):
         """A session for a small model that is serialized already."""
         return _Session(Remote(_HOST, "Session", content, None, 1, seconds=_SMALL_MODEL_SECONDS), None).loaded()
 
+    def second_opinion(self, model: Model, feed: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        from regraft.dialects.onnx.reference import reference_results
+
+        return reference_results(model, feed)
+
     def lacks_kernel(self, node: Node) -> bool:
         from regraft.dialects.onnx.opsets.probes import lacks_kernel
 

@@ -1,4 +1,4 @@
-"""Varies an author's example: its sizes, its constants and its attributes."""
+"""Varies an author's example: its sizes, types, constants and attributes."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from regraft.errors import Decline, RegraftError
 from regraft.ir.graph import Graph
 from regraft.ir.inference import infer_model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.sizes import symbol
 from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType, TensorType
 from regraft.testing.generate.cases import Case, LazyFeeds, declare_outputs, feeds_for, suits_openvino
@@ -24,6 +25,7 @@ from regraft.testing.generate.mentions import Mentions
 from regraft.testing.generate.palette import Palette, cast, generator
 from regraft.testing.generate.sites import Unfit
 
+_TRIES = 8
 _MOST_ELEMENTS = 1 << 22  # of a tensor that has grown
 _LONGEST_PARAMETER = 12  # a longer list of integers is data, and no shape or list of axes
 # These name types, or must agree with the number of outputs.
@@ -48,14 +50,18 @@ def varied(case: Case, mentions: Mentions, draw: Choices) -> Case:
     graph, is_onnx = model.graph, model.dialect.name == "onnx"
     ranks, types = [value.rank for value in graph.outputs], [value.type for value in graph.inputs]
     palette = Palette(draw.at("palette"), mentions, rounds=True)
-    changes: dict[Callable[[Graph, Palette, Choices], None], float] = {_resize: 5, _refill: 3}
+    changes: dict[Callable[[Graph, Palette, Choices], None], float] = {_resize: 5, _fix_or_open: 3, _refill: 3}
     if is_onnx:  # OpenVINO may read past its buffers where a node makes no sense, instead of refusing it
-        changes |= {_nudge_parameter: 1.5, _change_attribute: 3}
+        changes |= {_nudge_parameter: 1.5, _change_attribute: 3, _retype: 0.7}
     version = model.log.version
     try:
-        for number in range(draw.weighted({1: 3, 2: 1})):
-            own = draw.at(number)
+        left = draw.weighted({1: 3, 2: 1})
+        for number in range(_TRIES):  # a change may find nothing of its kind
+            own, earlier = draw.at(number), model.log.version
             own.weighted(changes)(graph, palette, own)
+            left -= model.log.version != earlier
+            if not left:
+                break
         if model.log.version == version:
             raise Unfit("there was nothing to change")
         infer_model(model)
@@ -68,7 +74,7 @@ def varied(case: Case, mentions: Mentions, draw: Choices) -> Case:
         model = as_from_a_file(model)
     except (RegraftError, Decline) as error:
         raise Unfit(str(error)) from None
-    if is_onnx and (problems := model.dialect.problems(model)):
+    if is_onnx and (problems := model.dialect.problems(model)) and problems != model.dialect.problems(case.model):
         raise Unfit(problems[0])
     if [value.type for value in graph.inputs] == types:
         return attrs.evolve(case, model=model)
@@ -138,6 +144,30 @@ def _resize(graph: Graph, palette: Palette, draw: Choices) -> None:
             if value.shape and value.default is None and isinstance(value.type, TensorType)
         }
     )
+
+
+def _fix_or_open(graph: Graph, palette: Palette, draw: Choices) -> None:
+    """Give a symbolic size of the inputs a number, or leave a fixed one open."""
+    inputs = [value for value in graph.inputs if value.shape and value.default is None]
+    if not inputs:
+        return
+    old = draw.pick([size for value in inputs for size in value.shape or ()])
+    if isinstance(old, int) and not draw.chance(0.3):
+        return
+    new = symbol(f"size{old}") if isinstance(old, int) else draw.pick((2, 3, 1, 4, 5, 6, 7, 8, 9, 12, 16))
+    graph.set_input_types(
+        {v: TensorType(v.dtype, tuple(new if size == old else size for size in v.shape or ())) for v in inputs}
+    )
+
+
+def _retype(graph: Graph, palette: Palette, draw: Choices) -> None:
+    """Another type of float in the place of float32."""
+    dtype = draw.pick((DType.F16, DType.F64))
+    for value, data in _stored(graph):
+        if value.dtype is DType.F32:
+            _put(graph, value, cast(data, dtype))
+    inputs = [value for value in graph.inputs if value.dtype is DType.F32 and value.default is None]
+    graph.set_input_types({value: TensorType(dtype, value.shape) for value in inputs})
 
 
 def _refill(graph: Graph, palette: Palette, draw: Choices) -> None:

@@ -26,7 +26,6 @@ from regraft.ir.types import Array, DType
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import feeds_for
 from regraft.testing.judge import exactness, excuses
-from regraft.testing.judge.second_judge import reference_results
 
 _UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
 _MARGIN = 4  # a difference may be this many times as large as the one that moving the values makes
@@ -283,11 +282,12 @@ class _Pair:
         def agree(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
             return not any(measure(a[name], b[name], "rounding").problem for name in want)
 
-        if agree(want, got) or (old := reference_results(self.before, feed)) is None:
+        judge = self.before.dialect.runtime.second_opinion
+        if agree(want, got) or (old := judge(self.before, feed)) is None:
             return None
         if not all(measure(want[name], old[name], "rounding").comparable for name in want):
             return None
-        if (new := reference_results(self.after, feed)) is None or not agree(old, new):
+        if (new := judge(self.after, feed)) is None or not agree(old, new):
             return None
         if agree(old, want):
             # The standard leaves open what ReduceMax makes of a NaN, so a rule must not bring one there.

@@ -1,4 +1,4 @@
-"""Asks ONNX's reference evaluator whether a difference is the runtime's doing, and not the rule's."""
+"""ONNX's reference evaluator, as a second judge beside the runtime."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regraft.execute.feeds.files import Feed
+from regraft.dialects.onnx import to_proto
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node
 
@@ -18,15 +18,13 @@ _MISCOMPUTED = frozenset({"MaxPool", "SplitToSequence", "Optional", "OptionalGet
 _KNOWN_FROM = {"Softmax": 13, "LogSoftmax": 13, "Hardmax": 13, "BatchNormalization": 14, "RoiAlign": 16}
 
 
-def reference_results(model: Model, feed: Feed) -> Mapping[str, Any] | None:
+def reference_results(model: Model, feed: Mapping[str, Any]) -> Mapping[str, Any] | None:
     """The outputs by name. None if the evaluator cannot run the model, or is not to be believed about it."""
-    if model.dialect.name != "onnx" or not all(map(_is_faithful, model.nodes())):
+    if not all(map(_is_faithful, model.nodes())):
         return None
     if any(np.size(item) > _MOST_ELEMENTS for item in feed.values() if isinstance(item, np.ndarray)):
         return None
     from onnx.reference import ReferenceEvaluator
-
-    from regraft.dialects.onnx import to_proto
 
     try:
         with warnings.catch_warnings(action="ignore"):
