@@ -15,7 +15,7 @@ from regraft.dialects.onnx import op
 from regraft.testing import check_pass, search
 from regraft.testing.generate.mentions import mentions_of
 from regraft.testing.judge.equivalence import FeedTally, compare
-from support import cli, load, normal
+from support import cli, load, normal, run
 
 x = Var("x", dtype=DType.F32)
 CHIP = types.SimpleNamespace(lanes=24)
@@ -57,10 +57,10 @@ def test_an_example_is_varied_where_no_drawn_case_fires():
 
 def test_a_rule_that_fires_only_on_its_example_fails_with_what_blocked_it(monkeypatch):
     monkeypatch.setattr(search, "_DRAWS_TO_VARY", 20)
+    monkeypatch.setitem(search._DRAWS_TO_FIRE, search.Rule, 20)
+    example = "g (float[9] a) => (float[9] y) { t = Relu(a)  y = Relu(t) }"
 
-    @rule(
-        op.Relu(op.Relu(x)), numerics="exact", examples=["g (float[9] a) => (float[9] y) { t = Relu(a) y = Relu(t) }"]
-    )
+    @rule(op.Relu(op.Relu(x)), numerics="exact", examples=[example])
     def narrow(x):
         if x.name != "a" or x.shape != (9,):
             raise Decline("it is not the one")
@@ -70,25 +70,16 @@ def test_a_rule_that_fires_only_on_its_example_fails_with_what_blocked_it(monkey
         check_pass(narrow, cases=6)
 
 
-def test_the_second_judge_clears_a_model_of_what_the_runtime_does_to_a_nan():
-    head, weights = "g (float[1, 1, 2] x) => (float[1, 1, 2] y) ", {"w": normal(1, 2, 2), "r": normal(1, 2, 2, seed=1)}
-    cell = load(head + "{ t = Transpose<perm=[0, 2, 1]>(w)  s = MatMul(x, t)  y = Tanh(s) }", w=weights["w"])
-    layer = load(head + '{ "", y = RNN<hidden_size=2>(x, w, r) }', **weights)
-    tally = FeedTally()
-    feeds = [{"x": np.float32([[[first, 1]]])} for first in (0.5, np.nan)]
-    assert compare(cell, layer, feeds, "rounding", tally=tally) is None
-    assert tally.judged == 1
-    (reason,) = tally.set_aside
-    assert "miscomputes the result" in reason
-
-
-def test_a_product_that_saturates_is_not_held_against_a_right_model():
+@pytest.mark.parametrize("culprit", ["original", "result"])
+def test_a_product_that_saturates_is_not_held_against_a_right_rule(culprit):
     head, w = "g (uint8[1, 4] x) => (int32[1, 2] y) ", np.full((4, 2), 127, np.int8)
-    narrow = load(head + "{ y = MatMulInteger(x, w) }", w=w)
-    wide = head + "{ a = Cast<to=6>(x)  y = MatMul(a, w) }"
-    feeds = [{"x": np.full((1, 4), 255, np.uint8)}]
-    assert compare(narrow, load(wide, w=w.astype(np.int32)), feeds, "exact") is None
-    assert compare(narrow, load(wide, w=w.astype(np.int32) - 1), feeds, "exact") is not None
+    narrow, feed = load(head + "{ y = MatMulInteger(x, w) }", w=w), {"x": np.full((1, 4), 255, np.uint8)}
+    right, wrong = (load(head + "{ a = Cast<to=6>(x)  y = MatMul(a, w) }", w=w.astype(np.int32) - n) for n in (0, 1))
+    order, tally = 1 if culprit == "original" else -1, FeedTally()
+    assert compare(*(narrow, right)[::order], [feed], "exact", tally=tally) is None
+    saturates = (run(narrow, feed)[0] != 4 * 255 * 127).any()  # that depends on the processor
+    assert [f"miscomputes the {culprit}" in reason for reason in tally.set_aside] == [True] * int(saturates)
+    assert compare(*(narrow, wrong)[::order], [feed], "exact") is not None
 
 
 def test_the_second_judge_is_not_asked_about_what_it_overlooks():

@@ -16,6 +16,7 @@ from regraft.errors import (
     PassError,
     RegraftError,
     RuntimeRefusal,
+    SamplesError,
     UsageError,
     VerificationError,
     describe_error,
@@ -56,6 +57,7 @@ _PROBED = 0.3  # the share of the cases that fire which are tried again with the
 _SHRINK_TRIES = 600
 _SPARE_REWRITES = 100
 _CHECKED_FEEDS = 3  # a rule's own `check` gets this many of a case's feeds
+_REFUSALS = (UsageError, BudgetError, SamplesError)  # how a whole-graph pass says that a model is not for it
 _BREAKDOWNS = {"crash": "crashed", "timeout": "hung", "memory": "ran out of memory"}
 
 
@@ -186,10 +188,8 @@ class _Search:
 
         If it `is_patient`, it goes on beyond the usual number of draws while too few cases have fired.
         """
-        outcome, rng = (
-            self._outcome,
-            random.Random(f"{self._seed} {self._step.name} {format}{'' if cases else ' again'}"),
-        )
+        outcome = self._outcome
+        rng = random.Random(f"{self._seed} {self._step.name} {format}{'' if cases else ' again'}")
         cases = cases and max(cases // _SLOWER[format], 1)
         firing: list[Record] = []
         declined: dict[object, Record] = {}
@@ -283,7 +283,7 @@ class _Search:
         except RegraftError as error:
             if not isinstance(error, PassError | BudgetError) and not case._arguments:
                 raise
-            refuses_model = type(error.__cause__) in (UsageError, BudgetError) and isinstance(self._step, GraphPass)
+            refuses_model = type(error.__cause__) in _REFUSALS and isinstance(self._step, GraphPass)
             if refuses_model or not self._runs(case.model, case.feeds[:1]):
                 self._obstacles.note("declined", str(error))
                 return _Result()

@@ -48,7 +48,9 @@ def varied(case: Case, mentions: Mentions, draw: Choices) -> Case:
     """The case with one or two changes. Raises Unfit if they leave no valid model."""
     model = case.model.copy()
     graph, is_onnx = model.graph, model.dialect.name == "onnx"
-    ranks, types = [value.rank for value in graph.outputs], [value.type for value in graph.inputs]
+    types = [value.type for value in graph.inputs]
+    declared = [getattr(item.type, "shape", None) for item in graph.declarations]
+    ranks = [None if shape is None else len(shape) for shape in declared]  # for outputs whose rank is not proven
     palette = Palette(draw.at("palette"), mentions, rounds=True)
     changes: dict[Callable[[Graph, Palette, Choices], None], float] = {_resize: 5, _fix_or_open: 3, _refill: 3}
     if is_onnx:  # OpenVINO may read past its buffers where a node makes no sense, instead of refusing it
@@ -70,7 +72,9 @@ def varied(case: Case, mentions: Mentions, draw: Choices) -> Case:
             raise Unfit("the changes do not fit together")
         if any(_count(value) > _MOST_ELEMENTS or min(_fixed_sizes(value), default=1) < 1 for value in values):
             raise Unfit("a tensor has become empty or too large")
-        declare_outputs(graph, [new.rank if new.shape else old for new, old in zip(graph.outputs, ranks, strict=True)])
+        declare_outputs(
+            graph, [old if new.rank is None else new.rank for new, old in zip(graph.outputs, ranks, strict=True)]
+        )
         model = as_from_a_file(model)
     except (RegraftError, Decline) as error:
         raise Unfit(str(error)) from None
