@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import regraft
-from regraft.testing import Case
+from regraft.testing import Case, assert_declines
 from regraft.testing.generate.cases import feeds_for
 from regraft.testing.judge.equivalence import compare
 from support import load
@@ -46,3 +46,12 @@ def test_a_slope_that_enlarges_its_operand_makes_the_original_invalid():
     other = load(text.replace("{1, 2, 3}", "{4, 5, 6}"))
     assert compare(load(text), other, [{"x": np.full((1, 2), -1, np.float32)}], "exact") is None
     assert compare(load(text), other, [{"x": np.full((3, 2), -1, np.float32)}], "exact") is not None
+
+
+def test_an_odd_number_of_features_is_no_rotary_embedding():
+    text = """g (float[1, 2, 3, 3] x, float[3, 2] cos, float[3, 2] sin) => (float[1, 2, 3, 2, 2] y)
+        <int64[1] i0 = {0}, int64[1] i1 = {1}, int64[1] i2 = {2}, int64[1] i3 = {3}, int64[1] last = {-1}> {
+        a = Slice(x, i0, i3, last, i2)  b = Slice(x, i1, i3, last, i2)
+        ac = Mul(a, cos)  bs = Mul(b, sin)  bc = Mul(b, cos)  sa = Mul(a, sin)  left = Sub(ac, bs)  right = Add(bc, sa)
+        l = Unsqueeze(left, last)  r = Unsqueeze(right, last)  y = Concat<axis = -1>(l, r) }"""
+    assert_declines("turned_pairs", text, "not provably the two halves", opset=23)

@@ -86,7 +86,8 @@ def turned_pairs(a: Value, b: Value, cos: Value, sin: Value, concat: Node) -> Re
         whole = op.Reshape(pairs, [*kept, 2 * half])
     else:
         (whole, first), second = _part(a), _part(b)
-        if [(whole, first), second] != [(whole, part) for part in _paired(_features(whole), interleaved)]:
+        halves = [(whole, part) for part in _paired(_features(whole), interleaved)]
+        if [(whole, first), second] != halves or len(_features(whole)) % 2:
             raise Decline(f"{a} and {b} are not provably the two halves of one value")
     result = _rotary(whole, pairs or whole, shape_of(a), tables, interleaved)
     return op.Reshape(result, [*kept, half, 2]) if interleaved else result

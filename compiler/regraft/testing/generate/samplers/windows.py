@@ -20,6 +20,9 @@ def image(site: Site, spatial: int | None, channels: int | None = None) -> Value
         spatial = len(goal) - 2 if goal and len(goal) > 2 else draw.weighted({2: 6, 1: 3, 3: 0.5})
         spatial = spatial if spatial + 2 in site.wish.ranks or goal else max(site.wish.ranks.start - 2, 1)
     batch, own, *lengths = goal if goal and len(goal) == spatial + 2 else site.palette.shape(draw, spatial + 2)
+    if not goal and not site.palette.confuses_axes:  # a dilated kernel, or several strides, need more room
+        more = draw.at("room").weighted({0: 5, 2: 1, 4: 2, 6: 1})
+        lengths = [length + more if length <= 6 else length for length in lengths]
     x = site.operand(0, site.wish.shaped((batch, channels or own or 1, *(length or 3 for length in lengths))))
     if 0 in dims(x, 3)[1:]:
         raise Unfit("runtimes disagree about empty windows")
