@@ -190,9 +190,11 @@ class _Search:
         """
         outcome = self._outcome
         rng = random.Random(f"{self._seed} {self._step.name} {format}{'' if cases else ' again'}")
-        cases = cases and max(cases // _SLOWER[format], 1)
+        share = _SLOWER[format] if self._step.runs_on("onnx") else _SLOWER[format] // 2
+        cases = cases and max(cases // share, 1)
         firing: list[Record] = []
         declined: dict[object, Record] = {}
+        misfits: list[Record] = []  # only the engine stopped these, so with other sizes a wrong rule may get through
         disguised: list[Record] = []  # declined cases, to be tried again where a wrong axis or shape would not show
         probes: list[Record] = []  # cases that fired, to be tried again on top of those that are asked for
         patience = _DRAWS_TO_FIRE[Rule if isinstance(self._step, Rule) else GraphPass]
@@ -205,7 +207,7 @@ class _Search:
             if is_probe or is_retry:
                 tape = Tape(rng, (probes or disguised).pop())
             else:
-                tape = _next_tape(rng, firing, list(declined.values()))
+                tape = _next_tape(rng, firing, list(declined.values()), misfits)
             case = self._drawn(format, tape)
             if case is None or (text := _fingerprint(case)) in self._seen:
                 continue
@@ -222,6 +224,7 @@ class _Search:
                     probes = [{**tape.record, **probe} for probe in AXIS_PROBES]
             elif result.declined:
                 declined[result.declined.origin] = tape.record
+                misfits += [tape.record] * result.declined.is_misfit
                 if not is_retry and (result.declined.is_misfit or rng.random() < _RETRIED):
                     disguised = [{**tape.record, **disguise} for disguise in DISGUISES]
 
@@ -370,13 +373,14 @@ class _Search:
         return None
 
 
-def _next_tape(rng: random.Random, firing: Sequence[Record], declined: Sequence[Record]) -> Tape:
+def _next_tape(
+    rng: random.Random, firing: Sequence[Record], declined: Sequence[Record], misfits: Sequence[Record]
+) -> Tape:
     """The choices for a new case, or for a near miss of one that fired or was declined."""
-    weights = {"new": 3, "firing": 6 if firing else 0, "declined": (2 if firing else 5) if declined else 0}
-    (kind,) = rng.choices(list(weights), list(weights.values()))
-    if kind == "new":
-        return Tape(rng)
-    return Tape.near(rng.choice(firing[-_RECENT:] if kind == "firing" else declined), rng)
+    kinds: list[Sequence[Record]] = [(), firing[-_RECENT:], declined, misfits[-_RECENT:]]
+    weights = [3, 6 * bool(firing), (2 if firing else 5) * bool(declined), 2 * bool(misfits)]
+    (earlier,) = rng.choices(kinds, weights)
+    return Tape.near(rng.choice(earlier), rng) if earlier else Tape(rng)
 
 
 def _still_runs(before: Model, after: Model, trial: Trial) -> None:

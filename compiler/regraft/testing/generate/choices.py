@@ -9,6 +9,7 @@ from typing import Generic, Protocol, TypeAlias, TypeVar
 import attrs
 
 T = TypeVar("T")
+_ONLY_SAMPLERS = 0.35  # the share of near misses in which nothing else changes
 # The place of a choice: a scope, and its number there. So changing one choice leaves those of other scopes alone.
 Key: TypeAlias = tuple[str, int]
 Record: TypeAlias = Mapping[Key, int]
@@ -49,7 +50,10 @@ class Tape:
     def near(base: Record, rng: random.Random) -> Tape:
         """A near miss: `base` with a few choices made differently."""
         count = rng.choice((1, 2, 3, 2 + len(base) // 10, 3 + len(base) // 4))
-        return Tape(rng, base, rng.sample(list(base), min(count, len(base))))
+        # The scopes of samplers have a colon. Their attributes and sizes matter most, and are few among all choices.
+        keys = [key for key in base if ":" in key[0]] if rng.random() < _ONLY_SAMPLERS else []
+        keys = keys or list(base)
+        return Tape(rng, base, rng.sample(keys, min(count, len(keys))))
 
     def choose(self, key: Key, count: int, weights: Sequence[float] | None) -> int:
         index, rng = self.record.get(key, self._base.get(key)), self._rng
