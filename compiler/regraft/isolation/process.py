@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +20,6 @@ from regraft.isolation.messages import Refused, Request
 _SERVER = Path(__file__).with_name("server.py")
 _BROKEN_PIPE = (OSError, EOFError, pickle.UnpicklingError)
 _SECONDS_TO_END = 5
-_SECONDS_BETWEEN_LOOKS = 0.05
 _PIPE_BYTES = 1 << 20
 
 
@@ -30,9 +28,7 @@ class Process:
 
     def __init__(self, module: Path) -> None:
         self.has_ended = False
-        self._is_overdue = self._is_watched = False
-        self._deadline: float | None = None
-        self._watch = threading.Lock()
+        self._is_overdue = False
         if getattr(sys, "frozen", False) or not sys.executable:
             raise RuntimeRefusal("this program has no Python interpreter to start", "missing")
         command, pipe = [sys.executable, "-P", str(_SERVER), str(module)], subprocess.PIPE
@@ -74,8 +70,10 @@ class Process:
 
     @contextlib.contextmanager
     def _exchange(self, seconds: float | None) -> Iterator[None]:
+        timer = None if seconds is None else threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._give_up)
         try:
-            self._set_deadline(seconds)
+            if timer is not None:
+                timer.start()
             yield
         except _BROKEN_PIPE:
             try:
@@ -86,26 +84,9 @@ class Process:
             self.end()  # half a message is in the pipe, or an answer that would be taken for the next one
             raise
         finally:
-            self._set_deadline(None)
-
-    def _set_deadline(self, seconds: float | None) -> None:
-        with self._watch:
-            self._deadline = None if seconds is None else time.monotonic() + seconds
-            if seconds is not None and not self._is_watched:
-                threading.Thread(target=self._await_deadlines, daemon=True).start()
-                self._is_watched = True
-
-    def _await_deadlines(self) -> None:
-        """One thread watches a whole series of exchanges, since starting one costs more than a small run."""
-        while True:
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
-            with self._watch:
-                if self._deadline is not None and time.monotonic() < self._deadline:
-                    continue
-                if self._deadline is not None:
-                    self._give_up()
-                self._is_watched = False
-                return
+            if timer is not None and timer.is_alive():
+                timer.cancel()
+                timer.join()
 
     def _give_up(self) -> None:
         self._is_overdue = self.has_ended = True
