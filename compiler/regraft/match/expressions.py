@@ -45,9 +45,10 @@ def compile_expression(pattern: Any) -> Program:
         first, start = roots[0], compiler.first_root(roots[0], instruction)
     size = sum(len(item.parts) - 1 if isinstance(item, Group) else isinstance(item, Call) for item in everything)
     keys = _root_keys(first)
-    return Program(
+    program = Program(
         start, compiler.registers, labels(*roots), keys, _operand_keys(first), size, next(iter(dialects), None)
     )
+    return attrs.evolve(program, height=height(pattern)) if first is pattern else program
 
 
 def _check_parts(everything: Sequence[Any], whole: Any) -> None:

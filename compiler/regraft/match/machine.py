@@ -86,6 +86,7 @@ class Program:
     operand_keys: tuple[tuple[frozenset[str], ...], ...]
     size: int
     dialect: str | None
+    height: int = 1 << 16  # no matched node lies further upstream of the root; huge if some may lie elsewhere
     optional_results: int = 0  # a rule returns this many, and only those that the root has are used
     unbound: Mapping[str, None] = attrs.field(init=False)
 

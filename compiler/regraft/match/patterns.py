@@ -178,11 +178,12 @@ def labels(*patterns: Any) -> dict[str, type]:
     return found
 
 
-def height(pattern: Any) -> int:
+def height(pattern: Any, known: dict[int, int] | None = None) -> int:
     """The most nodes that can lie between the pattern's result and one of its leaves."""
-    below = max(map(height, children(pattern)), default=0)
-    if isinstance(pattern, Through):
-        return below + pattern.at_most
-    if isinstance(pattern, Group):
-        return below + len(pattern.parts) - 1
-    return below + 1 if isinstance(pattern, Call) else below
+    known = {} if known is None else known
+    if id(pattern) not in known:
+        own = 1 if isinstance(pattern, Call) else 0
+        if isinstance(pattern, Through | Group):
+            own = pattern.at_most if isinstance(pattern, Through) else len(pattern.parts) - 1
+        known[id(pattern)] = own + max((height(child, known) for child in children(pattern)), default=0)
+    return known[id(pattern)]

@@ -14,7 +14,7 @@ from regraft.execute.budgets.check import within_budget
 from regraft.ir import inference
 from regraft.ir.invariants import Interface, check_changes, check_structure
 from regraft.ir.model import Model, Transaction
-from regraft.ir.nodes import Value
+from regraft.ir.nodes import Node, Value
 from regraft.ir.reshaping import InputSizes
 from regraft.ir.snapshots import Snapshot
 from regraft.legality.judge import Judge
@@ -22,6 +22,7 @@ from regraft.legality.leftovers import illegal_nodes
 from regraft.legality.target import Target
 from regraft.pipeline.observers import Observer, PassRun
 from regraft.pipeline.schedule import MAX_ROUNDS, Item, Repeat, Stage, fixed_axes
+from regraft.rewrite import nearness
 from regraft.rewrite.context import Context
 from regraft.rewrite.driver import apply_rules
 from regraft.rewrite.journal import Halt, Journal, PassRecord
@@ -54,6 +55,8 @@ class Manager:
         self._keep_departures = keep_departures
         self._settled: dict[object, int] = {}  # the model's version when a pass last found nothing more to do
         journal.listeners += [observer.after_rewrite for observer in _listening(observers, "after_rewrite")]
+        self._touched: list[Node] = []  # by all passes so far
+        self._seen: dict[object, int] = {}  # how many of those there were when a pass's rules last stopped firing
         self._sizes = InputSizes(model)
         self._recognised: Mapping[Value, str] = {}
         self._has_final_sizes = False
@@ -113,21 +116,28 @@ class Manager:
         before = self._copy() if departs else None
         if stage.ignores_kept:
             model.kept = frozenset()
+        were_open = model.open_sizes
         if stage.open_sizes:
             self._sizes.open()
         else:
             self._sizes.close()
+        if model.open_sizes != were_open:
+            self._seen.clear()
         started, count, version = time.perf_counter(), len(journal.rewrites), model.log.version
         policy = self.numerics or ("guarded" if stage.by_default else "rounding")
         context = Context(model, journal, name, policy, stage.trusted)
         context.frugal, context.record.stays_legal = stage.frugal, stage.by_default
         context.record.spared = self._spared_by(stage)
-        halted = self._guarded(stage, steps, context)
+        halted = self._guarded(
+            stage, steps, context, self._touched[self._seen.pop(key) :] if key in self._seen else None
+        )
         lowers = stage.pass_.lowers or bool(stage.lowerings)
         # Rules run until none fires, but a later rewrite may have removed what the guard objected to.
         is_exhausted = not (lowers or context.record.was_held_back) and all(isinstance(step, Rule) for step in steps)
         if model.log.version == version or is_exhausted:
             self._settled[key] = model.log.version
+        if is_exhausted:
+            self._seen[key] = len(self._touched)
         if before is not None and model.log.version != version:
             self.departures.append(Departure(stage, before, self._copy(), range(count + 1, len(journal.rewrites) + 1)))
             with self._sizes.stated():
@@ -151,7 +161,7 @@ class Manager:
         with self._sizes.stated():
             return self._model.copy()
 
-    def _guarded(self, stage: Stage, steps: Sequence[Rewriter], context: Context) -> bool:
+    def _guarded(self, stage: Stage, steps: Sequence[Rewriter], context: Context, touched: list[Node] | None) -> bool:
         """Run one pass as a transaction. Returns whether the journal's limit stopped it."""
         model, count = self._model, len(self.journal.rewrites)
         interface = None if stage.pass_.changes_interface else Interface(model)
@@ -161,7 +171,7 @@ class Manager:
         with model.transaction() as edits:
             try:
                 try:
-                    self._run_steps(steps, stage, context)
+                    self._run_steps(steps, stage, context, touched)
                 except Halt:
                     halted = True
                 context.record.node = None
@@ -175,7 +185,7 @@ class Manager:
                 raise failure from error
         return halted
 
-    def _run_steps(self, steps: Sequence[Rewriter], stage: Stage, context: Context) -> None:
+    def _run_steps(self, steps: Sequence[Rewriter], stage: Stage, context: Context, touched: list[Node] | None) -> None:
         model = self._model
         if stage.pass_.lowers or stage.lowerings:
             if self.judge is not None:
@@ -187,7 +197,9 @@ class Manager:
         for is_rule, group in itertools.groupby(steps, key=lambda step: isinstance(step, Rule)):
             members = list(group)
             if is_rule:
-                apply_rules(model, [step for step in members if isinstance(step, Rule)], context, stage.options)
+                apply_rules(
+                    model, [step for step in members if isinstance(step, Rule)], context, stage.options, touched
+                )
             for step in members:
                 if isinstance(step, GraphPass):
                     context.run(step, stage.options)
@@ -207,6 +219,11 @@ class Manager:
             inference.infer_model(model)  # what was learned about the old model may not hold for this one
         if interface:
             interface.check(model)
+        is_local = stage.trusted and interface is not None and stage.pass_.numerics != "changes"
+        touched = nearness.touched_by(edits.changes()) if is_local and self._seen else None
+        if touched is None:
+            self._seen.clear()
+        self._touched += touched or ()
 
 
 def _changes_freely(steps: Sequence[Rewriter]) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from regraft.errors import Decline, InvariantError, PassError, PatternError
@@ -14,12 +15,13 @@ from regraft.ir.expr import Call
 from regraft.ir.graph import Graph
 from regraft.ir.model import Model
 from regraft.ir.nodes import Node, Value
+from regraft.ir.order import by_position
 from regraft.ir.replacing import build_replacements, builder_for, keep_traceable, substitute
 from regraft.ir.snapshots import Snapshot
 from regraft.match.machine import Match, Trace
 from regraft.match.patterns import Const
 from regraft.match.search import Index
-from regraft.rewrite import costs, guards
+from regraft.rewrite import costs, guards, nearness
 from regraft.rewrite.context import Context
 from regraft.rewrite.journal import RewriteScope
 from regraft.rewrite.numerics import BEFORE_QUANTIZER, ROUNDING
@@ -28,6 +30,7 @@ from regraft.rewrite.rules import Rule
 # The budget is this many rewrites for each node, and this many more.
 _REWRITES_PER_NODE, _SPARE_REWRITES = 10, 1000
 _FEW_READERS = 4
+_FAR = nearness.FARTHEST + 1
 
 
 class Referee(Protocol):
@@ -41,9 +44,18 @@ class Referee(Protocol):
     def declined(self, match: Match, reason: str) -> None: ...
 
 
-def apply_rules(model: Model, rules: Sequence[Rule], context: Context, options: Mapping[str, Any]) -> None:
-    """Rewrite to a fixed point. At one node, larger patterns are tried first, and then the order given."""
-    _Driver(model, rules, context, options).run()
+def apply_rules(
+    model: Model,
+    rules: Sequence[Rule],
+    context: Context,
+    options: Mapping[str, Any],
+    touched: Collection[Node] | None = None,
+) -> None:
+    """Rewrite to a fixed point. At one node, larger patterns are tried first, and then the order given.
+
+    If the rules have reached a fixed point before, `touched` has the nodes at which the model has changed since.
+    """
+    _Driver(model, rules, context, options).run(touched)
 
 
 def try_rule(
@@ -202,22 +214,47 @@ def _argument(rule: Rule, match: Match, name: str, originals: dict[int, Value]) 
 class _Driver:
     def __init__(self, model: Model, rules: Sequence[Rule], context: Context, options: Mapping[str, Any]) -> None:
         self._model, self._context, self._options = model, context, options
-        self._index = Index([(rule.program, rule) for rule in sorted(rules, key=lambda rule: -rule.program.size)])
-        self._budget = _SPARE_REWRITES + _REWRITES_PER_NODE * sum(len(graph._nodes) for graph in model.graphs())
+        self._index = _index_of(tuple(rules))
+        self._size = sum(len(graph._nodes) for graph in model.graphs())
+        self._budget = _SPARE_REWRITES + _REWRITES_PER_NODE * self._size
         self._count = 0
         self._recent: collections.deque[str] = collections.deque(maxlen=200)
+        reaches = [rule.program.height + nearness.SLACK for rule in rules if _is_local(rule)]
+        self._farthest, self._is_all_local = max(reaches, default=0), len(reaches) == len(rules)
 
-    def run(self) -> None:
+    def run(self, touched: Collection[Node] | None) -> None:
         # One sweep settles nearly everything; another catches what an edit further down made possible.
         while True:
-            before = self._count
-            for graph in (self._model.graph, *self._model.functions.values()):
-                self._sweep(graph)
+            before, start = self._count, self._model.transaction()  # only as a mark in the log
+            near = self._near(touched)
+            if near is not None and self._is_all_local:
+                self._sweep_near(near)
+            else:
+                for graph in (self._model.graph, *self._model.functions.values()):
+                    self._sweep(graph, list(reversed(graph.nodes)), near, enters_bodies=True)
             if self._count == before:
                 return
+            self._model.settle()
+            touched = nearness.touched_by(start.changes())
 
-    def _sweep(self, graph: Graph) -> None:
-        pending = list(reversed(graph.nodes))
+    def _near(self, touched: Collection[Node] | None) -> dict[Node, int] | None:
+        """None if all nodes are to be tried. A plugin's rule, a target or the guard on rounding may look anywhere."""
+        record = self._context.record
+        if touched is None or not record.is_trusted or record.was_held_back or record.journal.legality is not None:
+            return None
+        return nearness.distances(touched, self._farthest)
+
+    def _sweep_near(self, near: dict[Node, int]) -> None:
+        by_graph: dict[Graph, list[Node]] = {}
+        for node in near:
+            by_graph.setdefault(node.graph, []).append(node)
+        for graph in (graph for graph in self._model.graphs() if graph in by_graph):
+            if not graph._in_order:
+                _ = graph.nodes
+            self._sweep(graph, sorted(by_graph[graph], key=by_position, reverse=True), near, enters_bodies=False)
+
+    def _sweep(self, graph: Graph, pending: list[Node], near: dict[Node, int] | None, enters_bodies: bool) -> None:
+        """The next node to visit is the last of those that are `pending`."""
         stale, candidates = graph._stale, self._index.candidates
         while pending:
             node = pending.pop()
@@ -225,12 +262,17 @@ class _Driver:
                 continue
             if node in stale:
                 inference.infer_node(node)
-            for body in node.bodies:
-                self._sweep(body)
-            for rule in candidates(node):
+            if node.bodies and enters_bodies:
+                for body in node.bodies:
+                    self._sweep(body, list(reversed(body.nodes)), near, enters_bodies)
+            for rule, reach in candidates(node):
+                if near is not None and near.get(node, _FAR) > reach:
+                    continue
                 if scope := try_rule(rule, node, self._context, self._options):
                     self._spend(rule, node)
-                    pending += _worth_another_look(scope, graph, node.position)
+                    pending += (again := _worth_another_look(scope, graph, node.position))
+                    if near is not None:
+                        near.update(dict.fromkeys(again, 0))
                     break
 
     def _spend(self, rule: Rule, node: Node) -> None:
@@ -243,6 +285,18 @@ class _Driver:
             )
             self._context.record.rule, self._context.record.node = rule.name, node
             raise PassError(f"the budget of {self._budget} rewrites is spent, and these rules kept firing: {firing}")
+
+
+def _is_local(rule: Rule) -> bool:
+    return rule.program.height + nearness.SLACK <= nearness.FARTHEST
+
+
+@functools.lru_cache(maxsize=64)
+def _index_of(rules: tuple[Rule, ...]) -> Index[tuple[Rule, int]]:
+    """Each rule comes with how far from a change it has to be tried again."""
+    ordered = sorted(rules, key=lambda rule: -rule.program.size)
+    reaches = {rule: rule.program.height + nearness.SLACK if _is_local(rule) else _FAR for rule in rules}
+    return Index([(rule.program, (rule, reaches[rule])) for rule in ordered])
 
 
 def _worth_another_look(scope: RewriteScope, graph: Graph, position: float) -> list[Node]:
