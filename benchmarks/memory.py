@@ -1,8 +1,9 @@
-"""Peak memory and time on gigabytes of external weights, against copying the files plus regraft's start-up."""
+"""Peak memory and time on gigabytes of weights, against copying the files plus regraft's start-up."""
 
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 import shutil
 import statistics
@@ -10,9 +11,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from heavy_ir import write_heavy_ir
 from measuring import Command, Cost, cost, optimize, print_table, succeeded
-from synthetic import write_heavy
+from synthetic import write_heavy, write_single
+from synthetic_ir import write_heavy_ir
 
 EXAMPLE = Path(__file__).parent.parent / "examples/model.onnx"
 
@@ -24,7 +25,7 @@ def cost_in_empty(folder: Path, command: Command) -> Cost:
     return succeeded({str(command[0]): cost(command)})[str(command[0])]
 
 
-def measure(name: str, write: Callable[[Path, int], object], gib: int, runs: int) -> list[str]:
+def measure(title: str, name: str, write: Callable[[Path, int], object], gib: int, runs: int) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         source, out = Path(scratch, name), Path(scratch, "out")
         write(source, gib)
@@ -37,17 +38,22 @@ def measure(name: str, write: Callable[[Path, int], object], gib: int, runs: int
         verified = cost_in_empty(out, optimize(source, out / name, "--verify"))
     ours, copying, start_up = (statistics.median(each.seconds for each in tries) for tries in zip(*rounds, strict=True))
     peak = max(each[0].mib for each in rounds)
-    return [f"{gib} GiB {name}", f"{peak:.0f}", f"{ours / (copying + start_up):.2f}", f"{verified.mib:.0f}"]
+    return [f"{gib} GiB, {title}", f"{peak:.0f}", f"{ours / (copying + start_up):.2f}", f"{verified.mib:.0f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gib", type=int, default=3)
+    parser.add_argument("--gib", type=int, default=3, help="of the models with a side file")
     parser.add_argument("--runs", type=int, default=3, help="take the median of this many runs")
     arguments = parser.parse_args()
-    writers = {"model.onnx": write_heavy, "model.xml": write_heavy_ir}
+    models = [
+        ("in a side file", "model.onnx", write_heavy, arguments.gib),
+        ("IR", "model.xml", write_heavy_ir, arguments.gib),
+        ("in one file", "model.onnx", write_single, 1),
+        ("in one file, every weight changed", "model.onnx", functools.partial(write_single, is_scaled=True), 1),
+    ]
     header = ["Model", "peak MiB", "time, to copying plus start-up", "peak MiB with verification"]
-    print_table(header, (measure(name, write, arguments.gib, arguments.runs) for name, write in writers.items()))
+    print_table(header, (measure(*model, arguments.runs) for model in models))
 
 
 if __name__ == "__main__":

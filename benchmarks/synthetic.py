@@ -59,6 +59,18 @@ def many_inputs(count: int) -> onnx.ModelProto:
     return _model(nodes, [], "y", [None, *_IMAGE[1:]])
 
 
+def growing_concat(nodes: int) -> onnx.ModelProto:
+    """A chain of Concats, each of which appends one more part."""
+    chain, last = [], "x"
+    for i in range(nodes // 2):
+        chain += [
+            node("Mul", ["x", f"factor{i}"], [f"part{i}"]),
+            node("Concat", [last, f"part{i}"], [last := f"y{i}"], axis=0),
+        ]
+    weights = [numpy_helper.from_array(np.array(i + 2, np.float32), f"factor{i}") for i in range(nodes // 2)]
+    return _model(chain, weights, last, [None, *_IMAGE[1:]])
+
+
 def many_bodies(count: int) -> onnx.ModelProto:
     """A chain of Ifs, with `count` bodies in all, each of which reads an outer value and holds a needless node."""
 
@@ -92,6 +104,22 @@ def write_heavy(path: Path, gib: int) -> None:
                 node("Identity", [f"product{i}"], [f"copy{i}"]),
                 node("Tanh", [f"copy{i}"], [last := f"y{i}"]),
             ]
+    onnx.save(_model(nodes, weights, last, ["batch", width], ["batch", width]), path)
+
+
+def write_single(path: Path, gib: int, is_scaled: bool = False) -> None:
+    """The weights are inside the one file. If it `is_scaled`, each has a factor to be folded into it."""
+    random, width = np.random.default_rng(0), 2048
+    nodes, weights, last = [], [numpy_helper.from_array(np.array(0.9, np.float32), "factor")], "x"
+    for i in range(gib * 2**30 // (4 * width * width)):
+        data = random.standard_normal((width, width), np.float32) / np.float32(width**0.5)
+        weights.append(numpy_helper.from_array(data, f"w{i}"))
+        middle = ("Mul", [f"product{i}", "factor"]) if is_scaled else ("Identity", [f"product{i}"])
+        nodes += [
+            node("MatMul", [last, f"w{i}"], [f"product{i}"]),
+            node(*middle, [f"middle{i}"]),
+            node("Tanh", [f"middle{i}"], [last := f"y{i}"]),
+        ]
     onnx.save(_model(nodes, weights, last, ["batch", width], ["batch", width]), path)
 
 

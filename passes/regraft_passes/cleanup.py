@@ -8,6 +8,8 @@ from typing import Any
 
 from regraft import Context, Graph, Model, Node, Pass, Tensor, Value, graph_pass
 
+_SMALL = 64  # elements
+
 
 @graph_pass(
     numerics="exact",
@@ -50,13 +52,23 @@ def duplicate_constants(model: Model, context: Context) -> None:
         for first, *others in _equal_constants(graph):
             with context.rewrite("duplicate_constant"):
                 for value in others:
-                    graph.replace(value, first)
+                    graph.redirect(value, first)
+                graph.prune([first, *others])
+
+
+def _type_of(tensor: Any) -> Hashable:
+    return tensor.dtype, tensor.shape
+
+
+def _start_of(tensor: Any) -> Hashable:
+    """A tensor remembers its digest, and that of a small one costs no more than its start."""
+    return tensor.sample() if tensor.size > _SMALL else None
 
 
 def _equal_constants(graph: Graph) -> list[list[Value]]:
     groups = [[v for v in graph.constants if v.const is not None and not v.is_output and v not in graph.model.kept]]
     # Each test costs more than the one before, so it is made only on the constants that are still alike.
-    for test in (lambda tensor: (tensor.dtype, tensor.shape), lambda t: t.sample(), lambda tensor: tensor.digest):
+    for test in (_type_of, _start_of, lambda tensor: tensor.digest):
         split: dict[Hashable, list[Value]] = {}
         for number, group in enumerate(groups):
             for value in group:
@@ -107,7 +119,7 @@ def _key(node: Node, local: dict[Value, int]) -> Hashable:
 
 
 def _operand_key(value: Value | None, local: dict[Value, int]) -> Hashable:
-    if value is not None and value.const is not None and value.const.size <= 64:
+    if value is not None and value.const is not None and value.const.size <= _SMALL:
         return value.const.digest
     return local.get(value, value) if value else None
 

@@ -197,6 +197,10 @@ class Transaction:
     def changed(self) -> bool:
         return self._model.log.version != self._version
 
+    @property
+    def _count(self) -> int:
+        return len(self._model.log.entries) - self._mark
+
     def changes(self) -> Changes:
         return Changes(self._model.log, self._mark)
 

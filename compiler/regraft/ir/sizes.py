@@ -41,12 +41,13 @@ class Atom:
 class Size:
     """A size that is not a plain number. `==` means provably equal; `!=` only means not proven."""
 
-    __slots__ = ("_hash", "terms", "weight")
+    __slots__ = ("_hash", "_text", "terms", "weight")
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self.weight: int = sum(atom.weight for monomial in terms for atom in monomial)
         self._hash = hash(frozenset(terms.items()))
+        self._text: str | None = None
 
     @property
     def atom(self) -> Atom | None:
@@ -113,6 +114,10 @@ class Size:
         return other - self * (other // self)
 
     def __repr__(self) -> str:
+        self._text = self._text or self._spelled()  # most are spelled for the reason of a decline, again and again
+        return self._text
+
+    def _spelled(self) -> str:
         parts = []
         for monomial, factor in sorted(self.terms.items(), key=lambda term: (not term[0], list(map(str, term[0])))):
             factors = sorted(map(str, monomial))

@@ -12,10 +12,8 @@ import attrs
 from regraft.errors import RegraftError, UsageError, counted
 from regraft.ir.expr import op_key
 from regraft.ir.model import Model
-from regraft.legality.files import check_op_names, read_target_file
 from regraft.legality.judge import Judge
 from regraft.legality.leftovers import illegal_nodes, listing
-from regraft.legality.registry import find_targets, resolve
 from regraft.legality.target import OTHER_OPS, Target
 from regraft.rewrite.journal import Journal
 
@@ -26,6 +24,11 @@ def target_for(
     model: Model, given: Any, without: Sequence[str], opset: int | None, plugins: Sequence[Any]
 ) -> Target | None:
     """None if nothing restricts the result. An opset does so only if it is earlier than the model's."""
+    if given is None and not without and opset is None:
+        return None
+    from regraft.legality.files import check_op_names
+    from regraft.legality.registry import resolve
+
     target = None if given is None else resolve(model, named_target(given, plugins))[0]
     if target is not None and target.opset is not None:
         if model.dialect.name != "onnx":
@@ -46,6 +49,9 @@ def target_for(
 
 def named_target(given: Any, plugins: Sequence[Any]) -> Any:
     """A path names a TOML file. Any other text names an installed target, or one of the plugins."""
+    from regraft.legality.files import read_target_file
+    from regraft.legality.registry import find_targets
+
     if isinstance(given, os.PathLike) or (isinstance(given, str) and given.lower().endswith(".toml")):
         return read_target_file(given)
     if not isinstance(given, str):

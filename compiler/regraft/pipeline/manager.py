@@ -220,7 +220,8 @@ class Manager:
         if interface:
             interface.check(model)
         is_local = stage.trusted and interface is not None and stage.pass_.numerics != "changes"
-        touched = nearness.touched_by(edits.changes()) if is_local and self._seen else None
+        size = sum(len(graph._nodes) for graph in model.graphs())
+        touched = nearness.touched_by(edits, size) if is_local and self._seen else None
         if touched is None:
             self._seen.clear()
         self._touched += touched or ()

@@ -158,7 +158,8 @@ def optimize(
     with keeping(model, [*_named(keep, model), *surgery.names_to_keep(schedule)]), assumptions:
         if verify is False:
             undoing = contextlib.nullcontext() if chosen is None and precision is None else model.transaction()
-            with undoing, model.dialect.runtime.sharing_weights():
+            may_run = chosen is not None or journal.sampling is not None
+            with undoing, model.dialect.runtime.sharing_weights() if may_run else contextlib.nullcontext():
                 rewrite()
         else:
             from regraft.execute.verification.limits import Limits

@@ -235,7 +235,7 @@ class _Driver:
             if self._count == before:
                 return
             self._model.settle()
-            touched = nearness.touched_by(start.changes())
+            touched = nearness.touched_by(start, self._size)
 
     def _near(self, touched: Collection[Node] | None) -> dict[Node, int] | None:
         """None if all nodes are to be tried. A plugin's rule, a target or the guard on rounding may look anywhere."""

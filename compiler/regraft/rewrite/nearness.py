@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from regraft.ir.edits import Changes
+from regraft.ir.model import Transaction
 from regraft.ir.nodes import RESULTS, Node, Value
 from regraft.ir.sizes import Atom
 
 # A rule's function looks about this many nodes past the producers of its labels.
 SLACK = 1
 FARTHEST = 9  # a rule that reaches further is tried everywhere
-_FEW_READERS = 8
+_FEW_READERS, _FEW_EDITS = 8, 2000
 _SMALL_BYTES = 1024  # no rule minds who else reads such a constant
 
 
-def touched_by(changes: Changes) -> list[Node] | None:
-    """The nodes at which something differs: their operands, their types or their readers. None stands for all."""
+def touched_by(edits: Transaction, size: int) -> list[Node] | None:
+    """The nodes at which something differs: their operands, their types or their readers. None stands for all.
+
+    That is also the answer if there are so many edits that it is quicker to try all of the model's `size` nodes.
+    """
+    if edits._count > _FEW_EDITS + size:
+        return None
+    changes = edits.changes()
     if any(isinstance(subject, Atom) for subject, _ in changes.assigned):  # a size is now known to be positive
         return None
     edited = [*changes.added, *changes.rewired]
@@ -32,11 +38,14 @@ def touched_by(changes: Changes) -> list[Node] | None:
 
 def _around(value: Value) -> Iterable[Node]:
     """Those that may mind who reads the value."""
-    if len(value.uses) <= _FEW_READERS:
-        yield from (reader for reader, _ in value.uses)
+    if len(value.uses) > _FEW_READERS:
+        return
+    yield from (reader for reader, _ in value.uses)
     if (node := value.producer) is not None:
         yield node
-        yield from (source.producer for source in node.inputs if source is not None and source.producer is not None)
+        for source in node.inputs:
+            if source is not None and source.producer is not None and len(source.uses) <= _FEW_READERS:
+                yield source.producer
 
 
 def distances(touched: Collection[Node], farthest: int) -> dict[Node, int]:

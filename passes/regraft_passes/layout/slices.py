@@ -93,6 +93,11 @@ def slice_of_concat(concat: Node, node: Node) -> Replacement:
     raise Decline("it does not provably take one whole part")
 
 
+def _goes_into(inner: Node, outer: Node) -> bool:
+    are_concats = inner.facts.role == outer.facts.role == "Concat" and inner.graph is outer.graph
+    return are_concats and inner not in inner.graph.model.kept and concat_axis(inner) == concat_axis(outer)
+
+
 _NESTED = """g (float[n, 2] a, float[n, 0] b) => (float[n, 6] y) {
     c = Concat<axis = 1>(a, b, a)  y = Concat<axis = -1>(c, a) }"""
 
@@ -101,11 +106,14 @@ _NESTED = """g (float[n, 2] a, float[n, 0] b) => (float[n, 6] y) {
 def flat_concat(concat: Node) -> Replacement:
     """A Concat drops its empty parts, and takes over the parts of a Concat on the same axis that only it reads."""
     axis = concat_axis(concat)
+    if any(_goes_into(concat, reader) for reader in concat.output.consumers[:1] if len(concat.output.uses) == 1):
+        raise Decline("the Concat that reads it takes it over")  # link by link, a long chain would take quadratic time
     parts: list[Value | None] = []
-    for part in concat.inputs:
-        inner = part.producer if part is not None and len(part.uses) == 1 else None
-        if inner and inner.facts.role == "Concat" and inner.graph is concat.graph and concat_axis(inner) == axis:
-            parts += inner.inputs
+    pending = concat.inputs[::-1]
+    while pending:
+        part = pending.pop()
+        if part is not None and part.producer and len(part.uses) == 1 and _goes_into(part.producer, concat):
+            pending += part.producer.inputs[::-1]
         elif part is None or not part.shape or len(part.shape) <= axis or part.shape[axis] != 0:
             parts.append(part)
     if not parts or parts == concat.inputs:

@@ -30,8 +30,6 @@ from regraft.cli.options import (
     time_limit_option,
     without_option,
 )
-from regraft.cli.pages.examples import Examples
-from regraft.cli.pages.optimization import optimization_page
 from regraft.cli.progress import showing_progress
 from regraft.cli.summary import print_summary, print_timing
 from regraft.dialects import check_destination, dialect_for, stored_bytes, write_model
@@ -139,7 +137,12 @@ def _optimize_file(
     side = output.parent / Path(weights).name if weights else None
     for path in reports:
         check_output("--report", path, (".json", ".html"), source, output, side)
-    examples = Examples() if any(path.suffix.lower() == ".html" for path in reports) else None
+    examples = None
+    if any(path.suffix.lower() == ".html" for path in reports):
+        from regraft.cli.pages.examples import Examples
+        from regraft.cli.pages.optimization import optimization_page
+
+        examples = Examples()
     if given["verify"] is not False:
         dialect_for(source).runtime.start()
     model = load_input(source)

@@ -6,21 +6,35 @@ from typing import TYPE_CHECKING, Any, cast
 
 from regraft.dialects.onnx.io.encoder import to_proto
 from regraft.dialects.onnx.ops import schemas, spelling
-from regraft.dialects.onnx.ops.outlining import outline
-from regraft.dialects.onnx.opsets.definitions import expand_call
-from regraft.dialects.onnx.opsets.lowering import lower_opset
-from regraft.dialects.onnx.opsets.raising import raise_opset
 from regraft.errors import PatternError, UsageError, suggestion
 from regraft.ir.expr import Op
 from regraft.ir.model import Model
+from regraft.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from regraft.dialects.onnx.op_stubs import Ops
+    from regraft.dialects.onnx.ops.outlining import outline
+    from regraft.dialects.onnx.opsets.definitions import expand_call
+    from regraft.dialects.onnx.opsets.lowering import lower_opset
+    from regraft.dialects.onnx.opsets.raising import raise_opset
 
 __all__ = ["expand_call", "lower_opset", "new_model", "op", "outline", "raise_opset", "to_proto"]
+_HOMES = {
+    "regraft.dialects.onnx.ops.outlining": "outline",
+    "regraft.dialects.onnx.opsets.definitions": "expand_call",
+    "regraft.dialects.onnx.opsets.lowering": "lower_opset",
+    "regraft.dialects.onnx.opsets.raising": "raise_opset",
+}
+
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = lazy_exports(globals(), _HOMES)
 
 
 def _prepare(op: Op, inputs: list[Any], attributes: dict[str, Any]) -> None:
+    newest = None if attributes else schemas.signature(op.name, "", schemas.newest_opset())
+    is_open = bool(inputs) and inputs[-1] is ...
+    if newest and (len(inputs) <= newest.input_counts.stop if is_open else len(inputs) in newest.input_counts):
+        return  # reading the older versions of every op that a rule names would slow the start
     versions = schemas.versions_of(op.name)
     known = schemas.attribute_names(op.name)
     if known is None:

@@ -17,7 +17,6 @@ from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spellin
 from regraft.dialects.onnx.ops.implied import implied_attribute
 from regraft.dialects.onnx.ops.objections import objection
 from regraft.dialects.onnx.ops.operands import equal_sizes, operand_use
-from regraft.dialects.onnx.opsets.lowering import opset_problem
 from regraft.dialects.onnx.shapes import inference
 from regraft.ir.dialect import Dialect, RunBody, WeightsPlace, Written
 from regraft.ir.inspection import Inspection
@@ -41,7 +40,6 @@ class Onnx(Dialect):
     moved_attribute = staticmethod(spelling.moved_attribute)
     op_names = staticmethod(schemas.op_names)
     op_problem = staticmethod(schemas.op_problem)
-    opset_problem = staticmethod(opset_problem)
     objection = staticmethod(objection)
     fixes_type = staticmethod(schemas.fixes_type)
     view = staticmethod(views.view)
@@ -107,6 +105,11 @@ class Onnx(Dialect):
             pb.NodeProto(doc_string=other.source.doc_string or None, metadata_props=other.source.metadata_props)
         )
         return proto
+
+    def opset_problem(self, node: Node, opset: int) -> str | None:
+        from regraft.dialects.onnx.opsets.lowering import opset_problem
+
+        return opset_problem(node, opset)
 
     def attribute_names(self, op: str) -> Collection[str] | None:
         return schemas.attribute_names(op)

@@ -87,7 +87,9 @@ def read_attribute(
 
 
 def has_kind(value: Any, kind: int) -> bool:
-    if isinstance(value, CallerAttribute | Verbatim):
+    if type(value) is _READ_KINDS.get(kind):
+        return True
+    if isinstance(value, (CallerAttribute, Verbatim)):
         return isinstance(value, CallerAttribute) or value.proto().type == kind
     if isinstance(value, tuple):
         return kind in _ITEM_KINDS and (not value or has_kind(value[0], _ITEM_KINDS[kind]))

@@ -222,17 +222,22 @@ def is_well_formed(node: Node) -> bool:
 
     A model is not refused for what is left open: an attribute that comes from a caller, or a gap in a list of inputs.
     """
-    found = signature(node.facts.name, node.facts.domain, node.facts.version)
-    if found is None or _form_problem(found, node) or CallerAttribute in map(type, node.attributes.values()):
+    facts, inputs = node.facts, node.inputs
+    found = signature(facts.name, facts.domain, facts.version)
+    if found is None or _form_problem(found, node):
+        return False
+    if node.attributes and CallerAttribute in map(type, node.attributes.values()):
         return False
     is_variadic = found.input_counts.stop > len(found.input_names) + 1
-    return not is_variadic or None not in node.inputs[len(found.input_names) - 1 :]
+    return not is_variadic or None not in inputs[len(found.input_names) - 1 :]
 
 
 def _form_problem(found: Signature, node: Node) -> str | None:
     """Why the node's attributes, or its number of inputs or outputs, do not fit the schema."""
     op, inputs, attributes = node.facts.name, node.inputs, node.attributes
-    if len(inputs) not in found.input_counts or any(inputs[i] is None for i in found.required_inputs):
+    if len(inputs) not in found.input_counts or (
+        None in inputs and any(inputs[i] is None for i in found.required_inputs)
+    ):
         return f"{op} takes the inputs ({', '.join(found.input_names)}) in opset {node.graph.opsets.get(node.domain)}"
     if len(node.outputs) not in found.output_counts:
         return f"{op} cannot have {len(node.outputs)} outputs"
@@ -242,7 +247,7 @@ def _form_problem(found: Signature, node: Node) -> str | None:
                 return f"{op} has no attribute '{name}' in opset {node.graph.opsets.get(node.domain)}"
         elif not has_kind(value, found.attribute_kinds[name]):
             return f"the attribute '{name}' of {op} cannot be {value!r}"
-    if missing := found.required_attributes.difference(attributes):
+    if found.required_attributes and (missing := found.required_attributes.difference(attributes)):
         return f"{op} needs the attribute '{min(missing)}'"
     return None
 
