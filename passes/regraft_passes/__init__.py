@@ -1,28 +1,22 @@
 """The built-in passes. They are a plugin like any other, written against regraft's public API."""
 
+from regraft import Pass
 from regraft_passes import (
     algebra,
     cleanup,
     containers,
     control_flow,
     conv_bias,
-    embedding_mean,
-    fake_quantize,
     folding,
     fusions,
     identities,
     indices,
-    interface,
     layout,
     linear,
-    lowerings,
-    opset,
-    precision,
     sizes,
-    state_select,
 )
 
-_FAMILIES = (
+_USUAL_FAMILIES = (
     cleanup,
     identities,
     folding,
@@ -35,15 +29,20 @@ _FAMILIES = (
     fusions,
     conv_bias,
     linear,
-    embedding_mean,
-    fake_quantize,
-    state_select,
-    precision,
-    lowerings,
-    opset,
-    interface,
 )
-PASSES = [item for family in _FAMILIES for item in family.PASSES]
+USUAL_PASSES = [item for family in _USUAL_FAMILIES for item in family.PASSES]  # all that the default pipeline needs
+PASSES: list[Pass]
+
+
+def __getattr__(name: str) -> list[Pass]:
+    """The other families are imported when PASSES is first asked for, which most runs never do."""
+    if name != "PASSES":
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    from regraft_passes import embedding_mean, fake_quantize, interface, lowerings, opset, precision, state_select
+
+    families = embedding_mean, fake_quantize, state_select, precision, lowerings, opset, interface
+    return [*USUAL_PASSES, *(item for family in families for item in family.PASSES)]
+
 
 _CLEAN_UP = [
     "remove-dead-code",

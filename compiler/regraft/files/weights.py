@@ -19,6 +19,7 @@ from regraft.ir.tensors import Tensor
 from regraft.ir.types import Array, DType
 
 CHUNK_BYTES = 1 << 22
+_SMALL_BYTES, _BLOCK_BYTES = 1 << 10, 1 << 14
 
 
 class WeightFile:
@@ -31,6 +32,7 @@ class WeightFile:
         self._identity = _identity_of(status)
         self._held: BinaryIO | None = None
         self._stand_in: Path | None = None
+        self._block: tuple[int, Array] = 0, np.empty(0, np.uint8)  # what was read last, and from where
 
     def hold(self, output: Path) -> None:
         """Keep its tensors readable, though writing that output is about to replace or remove the file."""
@@ -54,6 +56,14 @@ class WeightFile:
         self._held = self._stand_in = None
 
     def read(self, offset: int, length: int) -> Array:
+        if length > _SMALL_BYTES or offset + length > self.size:
+            return self._read(offset, length)
+        start, block = self._block
+        if not start <= offset <= start + len(block) - length:  # to open the file for each small tensor takes long
+            start, block = self._block = offset, self._read(offset, min(_BLOCK_BYTES, self.size - offset))
+        return block[offset - start : offset - start + length].copy()
+
+    def _read(self, offset: int, length: int) -> Array:
         buffer = np.empty(length, np.uint8)
         with contextlib.nullcontext(self._held) if self._held else self._open() as file:
             file.seek(offset)

@@ -95,7 +95,8 @@ def make_schedule(
         name: (given.get(name) or registry[name]).parse_options(values, names)
         for name, values in (options or {}).items()
     }
-    remains = _without(skip, [*given.values(), *registry.passes.values(), *registry.built_in.values()], registry)
+    known = [*given.values(), *registry.passes.values(), *registry.built_in.values()] if skip else []
+    remains = _without(skip, known, registry)
     skipped = {rest.name for rest in remains.values() if not rest.steps}
 
     def stage(found: Pass, own: Mapping[str, Any], by_default: bool) -> list[Item]:
@@ -117,7 +118,7 @@ def make_schedule(
             default = _joined([item for part in registry.default for item in expand(part, True)], inside)
             return [*default, *_in_order([attrs.evolve(item, is_late=True) for item in stages(late)])]
         if isinstance(entry, str):
-            return stage(registry.built_in[entry] if by_default else registry[entry], {}, by_default)
+            return stage(registry.built_in_pass(entry) if by_default else registry[entry], {}, by_default)
         if isinstance(entry, list | tuple):
             entry = {"repeat": entry}
         _check_entry(entry)

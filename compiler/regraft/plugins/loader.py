@@ -18,7 +18,7 @@ from regraft.plugins.importing import import_file
 Group: TypeAlias = Literal["regraft.passes", "regraft.targets"]
 GROUPS: tuple[Group, ...] = ("regraft.passes", "regraft.targets")
 BUILT_IN = "regraft"  # the origin of the built-in passes
-_BUILT_IN_MODULE = "regraft_passes"
+BUILT_IN_MODULE = "regraft_passes"
 _Item = TypeVar("_Item")
 _Named = TypeVar("_Named", bound="_HasName")
 
@@ -40,7 +40,7 @@ def installed_plugins(group: Group, pick: Callable[[Any], list[_Item]]) -> list[
     """The plugins of installed packages, the built-in one first. An op that is defined already stays as it is."""
     plugins = []
     for entry in _entry_points(group, tuple(sys.path)):
-        origin = BUILT_IN if entry.value == _BUILT_IN_MODULE else getattr(entry.dist, "name", entry.value)
+        origin = BUILT_IN if entry.value == BUILT_IN_MODULE else getattr(entry.dist, "name", entry.value)
         earlier = defined_ops()
         try:
             source = entry.load()
@@ -113,7 +113,7 @@ def nothing(source: Any) -> list[Any]:
 def _entry_points(group: str, search_path: tuple[str, ...]) -> list[importlib.metadata.EntryPoint]:
     """Reading the metadata of every package is slow, so it is done once for each `sys.path`."""
     entries = importlib.metadata.entry_points(group=group)
-    return sorted(entries, key=lambda entry: (entry.value != _BUILT_IN_MODULE, entry.name, entry.value))
+    return sorted(entries, key=lambda entry: (entry.value != BUILT_IN_MODULE, entry.name, entry.value))
 
 
 def _meaning(facts: OpFacts) -> object:
