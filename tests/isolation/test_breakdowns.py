@@ -112,9 +112,9 @@ def test_the_original_is_handed_to_the_runtime_before_the_passes_run(monkeypatch
     model = load("g (float[2] x) => (float[2] y) { i = Identity(x)  y = Neg(i) }")
     events, begin = [], model.dialect.runtime.load
 
-    def watched(given, seconds):
+    def watched(given, *settings):
         events.append(len(given.graph.nodes))
-        return begin(given, seconds)
+        return begin(given, *settings)
 
     monkeypatch.setattr(model.dialect.runtime, "load", watched)
     first = regraft.graph_pass(numerics="exact", name="first")(lambda model: events.append("pass"))

@@ -31,10 +31,15 @@ def bind_definitions(model: Model) -> None:
 
 @functools.cache
 def _import_installed_plugins() -> None:
-    from regraft.plugins.loader import GROUPS, installed_plugins, nothing
+    from regraft.plugins.loader import GROUPS, installed_plugins
 
     for group in GROUPS:
-        installed_plugins(group, nothing)  # one that fails is reported when its passes or targets are wanted
+        installed_plugins(group, _import_all)  # one that fails is reported when its passes or targets are wanted
+
+
+def _import_all(plugin: object) -> list[object]:
+    """A plugin may import some of its passes, and so define their ops, only when they are asked for."""
+    return list(getattr(plugin, "PASSES", ()))
 
 
 def _refresh_calls(model: Model) -> None:
