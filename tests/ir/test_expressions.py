@@ -273,6 +273,35 @@ def test_matches_are_outlined_into_one_function_for_each_kind():
     assert not regraft.optimize(regraft.load(proto), [blocks, "default"], verify="all").verification.unchecked
 
 
+@pytest.mark.parametrize("outputs", ["y", '"", y', "all, y", 'y, "", cell', "all, last, y"])
+def test_a_node_with_optional_outputs_is_outlined_with_those_that_it_has(outputs):
+    @rule(op.LSTM(x, ...).outputs(3, optional=True), numerics="exact")
+    def layer(match):
+        return outline(match, "own", "Layer")
+
+    names = [name for name in outputs.split(", ") if name != '""']
+    declared = ", ".join(f"float[{'?, ' * outputs.startswith(name)}1, 2, 2] {name}" for name in names)
+    text = f"g (float[5, 2, 3] x) => ({declared}) {{ {outputs} = LSTM<hidden_size = 2>(x, w, r) }}"
+    model = rewritten(parse(text, w=normal(1, 8, 3), r=normal(1, 8, 2)), [layer], {"x": normal(5, 2, 3)}, exact=True)
+    assert [(node.op, len(node.outputs)) for node in model.graph] == [("Layer", len(names))]
+
+
+@pytest.mark.parametrize(
+    ("function", "formula"),
+    [
+        (lambda x: x[..., None, :, None], lambda x: x[..., None, :, None]),
+        (lambda x: op.Squeeze((-x)[..., :1], [-1]), lambda x: -x[..., 0]),
+        (lambda x: op.Flatten(op.Concat(x, x, axis=-1), axis=-1), lambda x: np.tile(x, 2).reshape(6, 8)),
+    ],
+)
+def test_axes_are_counted_from_the_front_where_the_opset_demands_it(function, formula):
+    model, data = new_model(9), normal(2, 3, 4)
+    source = model.graph.add_input("x", TensorType(DType.F32, data.shape))
+    model.graph.set_outputs([model.graph.add(function(source), name="y")])
+    onnx.checker.check_model(to_proto(model), full_check=True)
+    np.testing.assert_array_equal(result_of(model, data), formula(data))
+
+
 def test_a_body_may_return_a_list_as_a_rule_does():
     data = normal(2, 3, 4)
     model = built(lambda x: op.Reshape(op.Loop(2, True, x, body=lambda trip, going, v: [going, v * 2]), x.shape))

@@ -24,6 +24,12 @@ class Match(Mapping[str, Any]):
         self.nodes = nodes  # every matched node, the root first
         self.results = results  # the values that a rule replaces
 
+    def _with_present_outputs(self) -> Match:
+        """The same match, whose results are all the outputs that its root has."""
+        root = self.results[0].producer
+        assert root is not None
+        return Match(self._bound, self.nodes, tuple(value for value in root.outputs if value.name))
+
     def __getitem__(self, label: str) -> Any:
         return self._bound[label]
 

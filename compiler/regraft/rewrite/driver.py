@@ -98,6 +98,8 @@ def try_rule(
 
 
 def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Context) -> None:
+    if rule.program.optional_results:
+        match = match._with_present_outputs()
     olds: Sequence[Value] = match.results
     graph = olds[0].graph
     for node in match.nodes:
@@ -165,11 +167,13 @@ def _rewrite(rule: Rule, match: Match, options: Mapping[str, Any], context: Cont
 
 def _present_outputs(node: Node, result: Any, count: int) -> tuple[list[Value], list[Any]]:
     """The outputs that the node has, and their replacements out of those for all that it might have."""
+    present = [value for value in node.outputs if value.name]
+    if isinstance(result, Call) and result.make and result.count:  # the match, outlined: it has only those outputs
+        return present, list(result.outputs(result.count))
     if isinstance(result, Call):
         result = result.outputs(len(node.outputs) if result.like is node else count)
     elif not _lists_values(result) or len(result) != count:
         raise PatternError(f"the pattern has {count} outputs, so the rule must return a list of {count} replacements")
-    present = [value for value in node.outputs if value.name]
     return present, [result[value.index] for value in present]
 
 

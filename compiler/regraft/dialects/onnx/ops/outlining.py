@@ -28,7 +28,8 @@ def outline(what: Match | Expression | Sequence[Expression], domain: str, name: 
     """
     if not domain or not name:
         raise PatternError("a local function needs a name, and a domain of its own such as 'com.example'")
-    return Call((Op(name, domain, "onnx"),), (), {}, make=functools.partial(_call, what, domain, name))
+    count = len(what.results) if isinstance(what, Match) else None
+    return Call((Op(name, domain, "onnx"),), (), {}, count=count, make=functools.partial(_call, what, domain, name))
 
 
 def _call(what: Any, domain: str, name: str, builder: Builder, label: str) -> Node:

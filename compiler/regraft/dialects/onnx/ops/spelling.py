@@ -19,6 +19,9 @@ from regraft.ir.tensors import Tensor
 from regraft.ir.types import DType
 
 OF_THE_DATA_TYPE = ("min", "max", "value")  # as operands, these attributes have the type of the first input
+# Before that opset, ONNX's checker or its runtime refuses a negative number in these attributes.
+_NEGATIVE_AXES_SINCE = 11
+_AXES_FROM_THE_FRONT = {"Unsqueeze": "axes", "Squeeze": "axes", "Slice": "axes", "Flatten": "axis", "Concat": "axis"}
 _FIXED_TYPES = {
     "tensor(int64)": DType.I64,
     "tensor(int32)": DType.I32,
@@ -122,7 +125,21 @@ def _respell(name: str, found: Signature, inputs: list[Any], attributes: dict[st
             attributes.pop("num_outputs", None)
     if found.schema.since_version < moved_in:
         move_to_attributes(name, inputs, attributes)
+    if found.schema.since_version < _NEGATIVE_AXES_SINCE and name in _AXES_FROM_THE_FRONT:
+        _count_axes_from_the_front(name, inputs[0], attributes)
     return count
+
+
+def _count_axes_from_the_front(name: str, data: Any, attributes: dict[str, Any]) -> None:
+    key = _AXES_FROM_THE_FRONT[name]
+    axes = np.asarray(attributes.get(key, 0))
+    if not np.any(axes < 0):
+        return
+    shape = data.shape if isinstance(data, Value | Tensor) else np.shape(data)
+    if shape is None:
+        raise Decline(f"in this opset, {name} takes no negative axis, and the rank of {data} is not known")
+    rank = len(shape) + (axes.size if name == "Unsqueeze" else 0)
+    attributes[key] = np.where(axes < 0, axes + rank, axes).tolist()
 
 
 def _is_f64(item: Any) -> bool:
