@@ -145,6 +145,41 @@ def test_nothing_overwrites_the_side_file_of_the_input(tmp_path, monkeypatch, lo
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_several_models_none_overwrites_what_another_needs(tmp_path, kind, order):
+    first, folder = saved(tmp_path / "in", kind), tmp_path / "out"
+    second = saved(folder, kind, location=first.name + ".data")
+    if kind == "one file":  # a link to where the first result goes
+        (second := first.with_stem("second")).symlink_to(folder / first.name)
+    elif kind == "side file":  # its weights have the name of the first result
+        onnx.save(onnx.load(second), second := second.with_stem("second"), save_as_external_data=True, location="w")
+        proto = onnx.load(second, load_external_data=False)
+        for entry in (e for tensor in proto.graph.initializer for e in tensor.external_data if e.key == "location"):
+            entry.value = first.name
+        onnx.save(proto, second)
+        (folder / "w").replace(folder / first.name)
+    else:  # its weights are a link to those of the first result
+        second = second.rename(second.with_stem("second"))
+        second.with_suffix(".bin").symlink_to("model.bin")
+    needed = folder / ("model.bin" if kind == "ir" else first.name)
+    before = needed.stat().st_ino
+    result = cli("optimize", *[first, second][::order], "-o", folder, "--no-verify")
+    if order == 1 or kind != "ir":  # an IR that has been replaced has weights of its own
+        assert (result.exit_code, needed.stat().st_ino) == (2, before), result.output
+    assert_usable(folder / second.name)
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("--plugin", "a.py"), ("--pipeline", "a.toml"), ("--for", "a.toml"), ("--inputs", "a.npz")]
+)
+def test_the_output_overwrites_no_file_that_an_option_reads(tmp_path, option, name):
+    (file := tmp_path / name).write_text("# mine")
+    result = optimize(saved(tmp_path, "one file"), file, option, file)
+    assert (result.exit_code, file.read_text()) == (2, "# mine")
+    assert "this command reads it" in result.output
+
+
 def test_save_spares_the_side_file_too(tmp_path):
     model = regraft.load(saved(tmp_path, "side file"))
     with pytest.raises(regraft.RegraftError, match="it holds the weights of"):

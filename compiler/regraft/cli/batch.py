@@ -11,7 +11,8 @@ import click
 
 from regraft.cli import report_error
 from regraft.dialects import dialect_for
-from regraft.errors import FileError, UsageError
+from regraft.errors import FileError, RegraftError, UsageError
+from regraft.files.sparing import check_spared, sparing
 from regraft.ir.printer import printable
 
 
@@ -21,10 +22,15 @@ def for_each_model(sources: Sequence[Path], folder: Path, work: Callable[[Path, 
     _make_folder(folder)
     context = click.get_current_context()
     failures: dict[Path, int] = {}
+    side_files = {source: _side_files(source) for source in sources}
     for source in sources:
         click.secho(printable(f"{source}:"), bold=True)
         try:
-            with click.Context(context.command, context):  # its end lets go of the model's files
+            with click.Context(context.command, context) as own:  # its end lets go of the model's files
+                for other in sources:
+                    if other != source:
+                        own.with_resource(sparing(other, side_files[other]))
+                check_spared(folder / source.name)  # a result may replace its own model whole, but no other
                 work(source, folder / source.name)
         except BrokenPipeError:
             raise
@@ -36,6 +42,13 @@ def for_each_model(sources: Sequence[Path], folder: Path, work: Callable[[Path, 
     click.echo(printable(f"Wrote {len(sources) - len(failures)} of {len(sources)} to {folder}.{failed}"))
     if failures:
         sys.exit(max(failures.values()))
+
+
+def _side_files(source: Path) -> list[Path]:
+    try:
+        return dialect_for(source).side_files(source)
+    except (OSError, RegraftError):  # that is reported when the model's turn comes
+        return []
 
 
 def _check_names(sources: Sequence[Path], folder: Path) -> None:

@@ -11,7 +11,7 @@ import click
 
 from regraft.cli.output import warn
 from regraft.errors import UsageError
-from regraft.files.sparing import sparing
+from regraft.files.sparing import sparing_always
 
 if TYPE_CHECKING:
     from regraft.ir.model import Model
@@ -19,19 +19,26 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path, readable=False)
 
+
+def spare(context: click.Context, _: click.Parameter, given: Path | tuple[Path, ...] | str | None) -> object:
+    """The callback of an option that may name files to read. No output of the command overwrites those."""
+    for name in given if isinstance(given, tuple) else [given]:
+        if name is not None and (isinstance(name, Path) or name.endswith(".toml")):
+            context.with_resource(sparing_always(Path(name)))
+    return given
+
+
 plugin_option = click.option(
-    "--plugin", "plugins", multiple=True, type=PATH, metavar="FILE.py", help="Load a plugin file. May be repeated."
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=PATH,
+    callback=spare,
+    metavar="FILE.py",
+    help="Load a plugin file. May be repeated.",
 )
-
-
-def _spare(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None:
-        context.with_resource(sparing(path))
-    return path
-
-
 inputs_option = click.option(
-    "--inputs", type=PATH, callback=_spare, metavar="FEEDS", help="An .npz or .npy file, or a folder of samples."
+    "--inputs", type=PATH, callback=spare, metavar="FEEDS", help="An .npz or .npy file, or a folder of samples."
 )
 state_option = click.option(
     "--state", "states", multiple=True, metavar="IN=OUT", help="An ONNX output that is fed back to an input."
@@ -40,7 +47,7 @@ input_shape_option = click.option(
     "--input-shape", "input_shapes", multiple=True, metavar="NAME=1,3,224,224", help="Fix an input's sizes."
 )
 target_option = click.option(
-    "--for", "target", metavar="TARGET", help="An installed target, one from --plugin, or a .toml file."
+    "--for", "target", callback=spare, metavar="TARGET", help="An installed target, one from --plugin, or a .toml file."
 )
 without_option = click.option("--without", multiple=True, metavar="A,B", help="Ops that the result must not have.")
 time_limit_option = click.option(

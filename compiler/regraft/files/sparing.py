@@ -7,11 +7,13 @@ import contextvars
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 from regraft.errors import FileError
 
-# Each file, with the input that needs it.
-_spared: contextvars.ContextVar[tuple[tuple[Path, Path], ...]] = contextvars.ContextVar("spared", default=())
+# Each file, with the model that needs it, if it belongs to one.
+_Spared: TypeAlias = tuple[tuple[Path, Path | None], ...]
+_spared: contextvars.ContextVar[_Spared] = contextvars.ContextVar("spared", default=())
 
 
 def entry_of(path: Path) -> Path:
@@ -36,13 +38,18 @@ def sparing(source: Path, files: Iterable[Path] = ()) -> contextlib.AbstractCont
     return _only((*_spared.get(), *((file, source) for file in (source, *files))))
 
 
+def sparing_always(file: Path) -> contextlib.AbstractContextManager[None]:
+    """The same for an input that is no model, so that no model can take its place."""
+    return _only((*_spared.get(), (file, None)))
+
+
 def replacing_whole(source: Path) -> contextlib.AbstractContextManager[None]:
     """Inside the block, that input and its files are not spared."""
-    return _only(tuple((file, owner) for file, owner in _spared.get() if not takes_away(source, owner)))
+    return _only(tuple((file, owner) for file, owner in _spared.get() if not (owner and takes_away(source, owner))))
 
 
 @contextlib.contextmanager
-def _only(spared: tuple[tuple[Path, Path], ...]) -> Iterator[None]:
+def _only(spared: _Spared) -> Iterator[None]:
     token = _spared.set(spared)
     try:
         yield
@@ -53,5 +60,5 @@ def _only(spared: tuple[tuple[Path, Path], ...]) -> Iterator[None]:
 def check_spared(path: Path) -> None:
     for file, source in _spared.get():
         if takes_away(path, file):
-            why = "this command reads it" if file is source else f"it holds the weights of {source}"
+            why = "this command reads it" if source in (file, None) else f"it holds the weights of {source}"
             raise FileError(f"cannot write {path}: {why}; choose another name")

@@ -93,6 +93,10 @@ class Dialect(Protocol):
     def read(self, path: Path, lazy: bool = False) -> Model:
         """If `lazy`, the weights inside the model's own file stay there too, as those in other files always do."""
 
+    def side_files(self, path: Path) -> list[Path]:
+        """The further files that the model at `path` may need, as far as that can be told without loading it."""
+        return []
+
     def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
         """Write whole or not at all. `check_weights` has let `weights` pass."""
 

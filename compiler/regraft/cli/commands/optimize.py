@@ -24,6 +24,7 @@ from regraft.cli.options import (
     parse_shapes,
     parse_states,
     plugin_option,
+    spare,
     split_names,
     state_option,
     target_option,
@@ -70,7 +71,7 @@ _GROUPS = {
 @click.option("--min-qsnr", "budget", multiple=True, metavar="[OUTPUT=]DB", help="The error budget, in decibels.")
 @click.option("--passes", multiple=True, metavar="A,B", help='Run exactly these, in order. "" only reads and writes.')
 @click.option("--skip", multiple=True, metavar="A,B", help="Leave these out: PASS, RULE or PASS/RULE.")
-@click.option("--pipeline", type=PATH, metavar="FILE.toml", help="Take passes and options from a file.")
+@click.option("--pipeline", type=PATH, callback=spare, metavar="FILE.toml", help="Take passes and options from a file.")
 @click.option("--set", "settings", multiple=True, metavar="PASS.OPTION=VALUE", help="Set an option of a pass.")
 @plugin_option
 @click.option("--verify/--no-verify", default=None, help="Demand verification, or skip it. By default it is tried.")

@@ -11,6 +11,7 @@ from regraft.dialects.onnx import installation
 from regraft.dialects.onnx.io import reader, writer
 from regraft.dialects.onnx.io.encoder import encode_node
 from regraft.dialects.onnx.io.protos import pb
+from regraft.dialects.onnx.io.side_files import side_files_of
 from regraft.dialects.onnx.io.types import read_type, write_type
 from regraft.dialects.onnx.io.versions import ir_version_for
 from regraft.dialects.onnx.ops import bodies, functions, schemas, sizes, spelling, views
@@ -68,6 +69,9 @@ class Onnx(Dialect):
 
     def read(self, path: Path, lazy: bool = False) -> Model:
         return reader.read(self, path, lazy)
+
+    def side_files(self, path: Path) -> list[Path]:
+        return side_files_of(path)
 
     def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
         return writer.write(model, path, weights)

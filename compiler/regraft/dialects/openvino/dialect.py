@@ -80,6 +80,9 @@ class OpenVino(Dialect):
     def read(self, path: Path, lazy: bool = False) -> Model:
         return reader.read(self, path)
 
+    def side_files(self, path: Path) -> list[Path]:
+        return list(reader.side_files_of(path))
+
     def write(self, model: Model, path: Path, weights: WeightsPlace = None) -> Written:
         return writer.write(model, path)
 

@@ -25,7 +25,7 @@ class SideFiles:
 
     def __init__(self, path: Path, model: Model, files: Iterable[WeightFile]) -> None:
         self._path, self._model = path, model
-        self._named_by = functools.cache(_side_files_of)
+        self._named_by = functools.cache(side_files_of)
         read = {file.path.resolve() for file in files}
         self.leftovers = [file for file in leftovers(path) if file.resolve() not in read]
 
@@ -71,7 +71,7 @@ class SideFiles:
         return any(takes_away(side, named) for named in self._named_by(model))
 
 
-def _side_files_of(path: Path) -> list[Path]:
+def side_files_of(path: Path) -> list[Path]:
     return [folder / name for name in set(_locations(path)) for folder in (path.parent, path.resolve().parent)]
 
 

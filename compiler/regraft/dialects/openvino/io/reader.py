@@ -43,6 +43,10 @@ def read(dialect: Dialect, path: Path) -> Model:
         raise FileError(f"cannot read {path}: {error}") from error
 
 
+def side_files_of(path: Path) -> tuple[Path, ...]:
+    return tuple(filter(Path.is_file, (path.with_suffix(".bin"), path.resolve().with_suffix(".bin"))))
+
+
 def _read_model(dialect: Dialect, root: Element, path: Path) -> Model:
     if root.tag.lower() != "net":
         raise FileError(f"it is XML, but not an OpenVINO model: it holds <{root.tag}> in place of <net>")
@@ -59,7 +63,7 @@ def _read_model(dialect: Dialect, root: Element, path: Path) -> Model:
     model.path, model.graph.name = path, root.get("name", "")
     model.opsets = MappingProxyType(file.opsets)
     model.metadata = MappingProxyType(read_metadata(model.source.extras))
-    model._side_files = tuple(filter(Path.is_file, (path.with_suffix(".bin"), path.resolve().with_suffix(".bin"))))
+    model._side_files = side_files_of(path)
     model.finish_reading()
     if file.version == 10:
         keep_duplicates_apart(model)
