@@ -208,7 +208,7 @@ class _Pair:
                 continue
             is_comparable = measure(want[name], got[name], self.numerics).comparable
             is_tamer = is_comparable and _is_tamer(got[name], want[name])
-            if excuse := self._excuse(feed, is_tamer) or self._quirk(feed, want, got):
+            if excuse := self._excuse(feed, is_tamer) or self._quirk(feed, want, got) or self._fluke(feed):
                 raise _SetAside(excuse)
             return Counterexample(f"output '{name}': {problem}", self.before, self.after, feed, want[name], got[name])
         return None
@@ -295,6 +295,17 @@ class _Pair:
                 return None
             return "the runtime miscomputes the result, and ONNX's reference evaluator finds both models equal"
         return "the runtime miscomputes the original, and ONNX's reference evaluator finds both models equal"
+
+    def _fluke(self, feed: Feed) -> str | None:
+        """Whether fresh sessions agree. OpenVINO may keep the shape that an output had in the run before."""
+        if is_random(self.before):
+            return None
+        try:
+            want, got = (self._opener.open(model).run(feed) for model in (self.before, self.after))
+        except RegraftError:
+            return None
+        is_same = all(_identical(want[name], got[name]) for name in want)
+        return "the runtime's results depend on its earlier runs" if is_same else None
 
     def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
         try:
