@@ -46,6 +46,20 @@ def test_the_smallest_version_that_keeps_the_budget_is_taken(budget, wanted):
     assert (report.precision.samples, report.precision.held_back) == (12, 3)
 
 
+@pytest.mark.parametrize(("count", "wanted"), [(8, 33.5), (32, 32.5), (256, 30.5)])
+def test_samples_that_are_all_alike_leave_room_for_a_rare_one(count, wanted):
+    def scale_weights(model, decibels):
+        for value in list(model.graph.constants):
+            model.graph.replace(value, value.const.array * np.float32(1 + 10 ** (-decibels / 20)))
+
+    @graph_pass(numerics="changes", check=within_budget(30))
+    def scaled(model, context):
+        Budget.of(context).search(20, lambda number: scale_weights(model, 28 + number / 2))
+
+    model, _ = reduced([scaled], inputs=[{"x": normal(4, 32, seed=seed)} for seed in range(count)])
+    assert decibels(model) == pytest.approx([wanted, wanted], abs=0.01)
+
+
 def test_each_output_may_have_a_budget_of_its_own():
     model, report = reduced(budget={"y": 45, "": 5})
     y, z = decibels(model)

@@ -202,9 +202,10 @@ class Budget:
         if kept is not None and callable(limit):
             holds = bool(limit(*(Lazy(part, side.__getitem__) for side in (self._samples.wanted, Stored(kept, ())))))
             return _Verdict(errors.qsnr, holds, holds)
+        unfitted = len(self._samples.judge) + len(self._samples.held_back)
         holds, has_room = (
-            all(_is_within(ratio, self._limits[name]) for name, ratio in errors.ratios(is_cautious).items())
-            for is_cautious in (False, True)
+            all(_is_within(ratio, self._limits[name]) for name, ratio in ratios.items())
+            for ratios in (errors.ratios(), errors.cautious_ratios(unfitted))
         )
         return _Verdict(errors.qsnr, holds, has_room)
 

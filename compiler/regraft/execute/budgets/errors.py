@@ -13,6 +13,9 @@ from regraft.execute.sessions.state import Outputs
 
 # A search allows for this many standard errors more than it has measured, as other samples will fare differently.
 _CAUTION = 1.5
+# A few samples may all be alike, and miss the rare input that tips a model over. So a search also allows for one
+# sample more, with this many times the usual error, though never for more than twice the whole.
+_RARE_ERROR = 10
 
 
 @attrs.define
@@ -22,14 +25,18 @@ class _Sums:
     squared_errors: float = 0.0
     samples: int = 0
 
-    def ratio(self, caution: float) -> float:
+    def ratio(self) -> float:
         if not self.error:
             return 0.0
-        if not self.signal or not math.isfinite(self.error):
-            return math.inf
-        doubt = caution * math.sqrt(max(self.squared_errors - self.error * self.error / self.samples, 0))
-        # The last term counts where a few samples have most of the error, as a classifier's doubtful ones do.
-        return (self.error + doubt + doubt * doubt / self.error) / self.signal
+        return self.error / self.signal if self.signal and math.isfinite(self.error) else math.inf
+
+    def cautious_ratio(self, unfitted: int) -> float:
+        ratio = self.ratio()
+        if not 0 < ratio < math.inf:
+            return ratio
+        doubt = _CAUTION * math.sqrt(max(self.squared_errors / self.error / self.error - 1 / self.samples, 0))
+        # The square counts where a few samples have most of the error, as a classifier's doubtful ones do.
+        return ratio * (1 + max(doubt + doubt * doubt, min(_RARE_ERROR / unfitted, 1)))
 
 
 class Errors:
@@ -44,9 +51,13 @@ class Errors:
             sums.signal, sums.error, sums.samples = sums.signal + signal, sums.error + error, sums.samples + 1
             sums.squared_errors += error * error
 
-    def ratios(self, is_cautious: bool = False) -> dict[str, float]:
+    def ratios(self) -> dict[str, float]:
         """By output, the energy of the error over that of the signal."""
-        return {name: sums.ratio(_CAUTION if is_cautious else 0) for name, sums in self._sums.items()}
+        return {name: sums.ratio() for name, sums in self._sums.items()}
+
+    def cautious_ratios(self, unfitted: int) -> dict[str, float]:
+        """What they may be on other samples, for a search that has `unfitted` samples to test its result on."""
+        return {name: sums.cautious_ratio(unfitted) for name, sums in self._sums.items()}
 
     @property
     def qsnr(self) -> dict[str, float]:
