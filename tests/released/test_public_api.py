@@ -25,7 +25,9 @@ HANDED_OUT = {
     "regraft.ir.model": ["Transaction"],
     "regraft.pipeline.observers": ["PassRun"],
     "regraft.pipeline.report": ["Census"],
+    "regraft.rewrite.explain": ["Attempt"],
     "regraft.rewrite.journal": ["Rewrite", "RewriteScope"],
+    "regraft.rewrite.sampling": ["LayerBits", "Precision"],
 }
 
 
