@@ -233,6 +233,19 @@ def test_a_model_that_magnifies_rounding_is_checked_stretch_by_stretch():
         regraft.optimize(load(text), ["default", mistaken(op)])
 
 
+def test_a_node_that_is_refused_in_a_forced_branch_still_runs_on_a_feed_that_takes_the_branch():
+    text = """g (float[] x, bool c) => (float[] y) <int64[1] one = {1}, int64[1] all = {20}> {
+        y = If(c) <else_branch = e () => (float[] q) { q = Neg(x) }, then_branch = t () => (float[] p) {
+            size = Shape<start = 1, end = 2>(x)  is_one = Equal(size, one)
+            rows = If(is_one) <then_branch = a () => (float[] u) { u = Squeeze(x, one) },
+                else_branch = b () => (float[] v) { v = Abs(x) }>
+            states = RNN<hidden_size = 5>(rows, w, r)  flat = Reshape(states, all)  p = Erf(flat) }> }"""
+    feeds = [{"x": normal(3, 3, 2, 4), "c": np.array(False)}, {"x": normal(2, 1, 2, 4), "c": np.array(True)}]
+    model = load(text, w=normal(1, 5, 4), r=normal(1, 5, 5))
+    [rewrite] = regraft.optimize(model, [mirrored(op)], inputs=feeds).to_dict()["rewrites"]
+    assert (rewrite["checked"], rewrite["why_unchecked"]) == (True, None)
+
+
 # The branch cannot run on any feed that regraft would make, so nothing reaches its Identity.
 OUT_OF_REACH = f"""g (float[n, 4] x) => (float[?, ?] y) <float big = {{1000}}, int64[2] odd = {{-1, 997}}> {{
     a = Identity(x)  {NEVER}

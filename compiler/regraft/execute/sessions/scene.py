@@ -157,7 +157,9 @@ class NodeRunner:
             scene.failures.append(failure)
             return
         node = nodes[0]
-        self._refusals[node] = scene.made_up[node] = failure
+        scene.made_up[node] = failure
+        if not scene.is_forced:  # there, the cause may be an operand of a rank that the node never really gets
+            self._refusals[node] = failure
         self._refused_kinds.add(kind_of(node))
         for value in made_by(nodes):
             if isinstance(value.type, TensorType):
