@@ -87,6 +87,11 @@ FIRES = [
     ),
     (padding.pad_into_conv, conv("t = Pad(x, pads, , axes) y = Conv(t, w)", pads=(1, 2), axes=(-1,)), "Conv"),
     (padding.pad_into_average_pool, conv("t = Pad(x, pads) y = AveragePool<kernel_shape=[3,3]>(t)"), "AveragePool"),
+    (
+        padding.pad_into_average_pool,
+        conv("t = Pad(x, pads) y = AveragePool<kernel_shape=[6,3], strides=[2,2]>(t)"),
+        "AveragePool",
+    ),
     (padding.pad_into_max_pool, conv("t = Pad(x, pads, f) y = MaxPool<kernel_shape=[3,3]>(t)", f=-np.inf), "MaxPool"),
     (products.product_plus_term, dense("t = MatMul(x, w) y = Add(b, t)"), "Gemm"),
     (products.product_plus_term, dense("t = Gemm<beta=0.0, transB=1>(x, w) y = Add(t, x)"), "Gemm"),
@@ -196,6 +201,11 @@ DECLINES = [
         padding.pad_into_average_pool,
         conv("t = Pad(x, pads) y = AveragePool<kernel_shape=[3,3]>(t)", "float[1,4,4,width] x"),
         "could be empty",
+    ),
+    (
+        padding.pad_into_average_pool,
+        conv("t = Pad(x, pads) y = AveragePool<kernel_shape=[7,3], strides=[2,2]>(t)"),
+        "larger than the padded image",
     ),
     (padding.pad_into_max_pool, conv("t = Pad(x, pads) y = MaxPool<kernel_shape=[3,3]>(t)"), "does not fill with -inf"),
     (

@@ -70,7 +70,10 @@ def pad_into_average_pool(x: Value, pads: Array, fill: Array | None, axes: Array
     _check_fill(fill, 0)
     if any(pool.attribute("pads", ())) and not pool.attribute("count_include_pad"):
         raise Decline("the pool does not count its own padding")
-    return pool.with_inputs(x, pads=_pool_pads(pool, x, pads, axes), auto_pad=None, count_include_pad=1)
+    total = _pool_pads(pool, x, pads, axes)
+    if not pool.attribute("count_include_pad") and _may_overhang(pool):
+        raise Decline("a window could be larger than the padded image")
+    return pool.with_inputs(x, pads=total, auto_pad=None, count_include_pad=1)
 
 
 @rule(op.MaxPool(_pad).named("pool"), numerics="exact", examples=[_example("-inf", "MaxPool<kernel_shape=[3]>(wide)")])
@@ -85,6 +88,13 @@ def pad_into_max_pool(x: Value, pads: Array, fill: Array | None, axes: Array | N
 def _check_fill(fill: Array | None, wanted: float) -> None:
     if not np.all((0 if fill is None else fill) == wanted):
         raise Decline(f"the Pad does not fill with {wanted}")
+
+
+def _may_overhang(pool: Node) -> bool:
+    """With a stride, ONNX Runtime makes one window of an axis that is too short, and may count what sticks out."""
+    shape = pool.dependencies()[0].shape or ()
+    axes = zip(shape[2:], pool.attribute("kernel_shape"), pool.attribute("strides", ()), strict=False)
+    return any(stride > 1 and not shapes.at_least(size, window) for size, window, stride in axes)
 
 
 def _total_pads(node: Node, x: Value, pads: Array, axes: Array | None) -> list[int]:
