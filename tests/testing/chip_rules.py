@@ -1,4 +1,4 @@
-"""Twenty rules of the kind that chip teams write, each in a right and a wrong form. None has examples.
+"""Rules of the kind that chip teams write, each in a right and a wrong form. None has examples.
 
 `slip` switches the one mistake on. The passes are `chip-right` and `chip-wrong`.
 """
@@ -264,8 +264,52 @@ def undilate_groups(x, w, conv, *, slip):
     """The slip overlooks the padding in front."""
     down, across = steps = conv.attribute("dilations")
     need(down * across > 1 and conv.attribute("strides") == steps, "it does not stride as it dilates")
+    need(not conv.attribute("auto_pad").startswith("same"), "the padding is automatic")
     need(not any(conv.attribute("pads_end")) and (slip or not any(conv.attribute("pads_begin"))), "it is padded")
     return conv.with_inputs(x[:, :, ::down, ::across], w, strides=[1, 1], dilations=[1, 1])
+
+
+@twins(op.Resize(image, Var("roi", optional=True), Const("scales"), mode="linear").named("resize"), "rounding")
+def halving_as_pool(x, scales, resize, *, slip):
+    """The slip overlooks antialias."""
+    shape = fixed(x)
+    need(scales.tolist() == [1, 1, 0.5, 0.5] and resize.attribute("axes", None) is None, "it does not halve")
+    need(shape[2] % 2 == 0 and shape[3] % 2 == 0, "a size is odd")
+    need(resize.attribute("coordinate_transformation_mode") == "half_pixel", "the grid is another")
+    need(slip or not resize.attribute("antialias", 0), "it filters")
+    return op.AveragePool(x, kernel_shape=[2, 2], strides=[2, 2])
+
+
+@twins(ir.Convolution(image + Const("c"), Const("w")).named("conv"), "rounding")
+def shift_after_convolution(x, c, w, conv, *, slip):
+    """The slip looks at the stated padding and not at `auto_pad`."""
+    shift = per_channel(c, x, 1)
+    need(np.abs(shift).max() < 300 and np.abs(w).max() < 100, "the numbers are extreme")
+    need(not any(conv.attribute("pads_begin") + conv.attribute("pads_end")), "it is padded")
+    need(slip or not conv.attribute("auto_pad").startswith("same"), "it is padded")
+    return conv.with_inputs(x, w) + np.einsum("oihw,i->o", w, shift)[:, None, None]
+
+
+@twins(ir.MaxPool(image, auto_pad="explicit").named("pool"), "exact")
+def pool_rounding_down(x, pool, *, slip):
+    """The slip fills up the last window with zeros."""
+    need(pool.attribute("rounding_type") == "ceil", "it rounds down")
+    before, after, kernel, strides = map(pool.attribute, ("pads_begin", "pads_end", "kernel", "strides"))
+    rows = list(zip(fixed(x)[2:], before, after, kernel, strides, strict=True))
+    more = [(k - n - a - b) % s for n, a, b, k, s in rows]
+    need(any(more) and not any(after), "the windows fit, or the end is padded")
+    need(all(m < k for m, k in zip(more, kernel, strict=True)), "a window is empty")
+    fill = np.float32(0 if slip else -np.inf)
+    return pool.with_inputs(ir.Pad(x, [0] * 4, [0, 0, *more], fill, pad_mode="constant"), rounding_type="floor")
+
+
+@twins(op.Resize(image, None, None, Const("sizes", shape=[4]), mode="nearest").named("resize"), "exact")
+def sizes_as_scales(x, sizes, resize, *, slip):
+    """The slip overlooks that the aspect ratio may be kept."""
+    shape = fixed(x)
+    need(not (sizes % shape).any() and resize.attribute("axes", None) is None, "a factor is not whole")
+    need(slip or resize.attribute("keep_aspect_ratio_policy", "stretch") == "stretch", "it keeps the aspect ratio")
+    return resize.with_inputs(x, None, (sizes // shape).astype(np.float32), keep_aspect_ratio_policy=None)
 
 
 PASSES = [Pass("chip-right", _RULES[False]), Pass("chip-wrong", _RULES[True])]

@@ -135,6 +135,7 @@ def _axis(site: Site, index: int, rank: int) -> int:
 @SAMPLERS.of("Gather")
 def gather(site: Site) -> None:
     shape = dims(site.operand(0, Wish(site.wish.dtypes, ranks=range(site.rank_for(2), 5), stored=0.2)), 1)
+    # No `batch_dims`: OpenVINO's own simplifications overlook it, and give results of another shape.
     layout.gather_indices(site, shape[_axis(site, 2, len(shape))])
 
 
@@ -187,8 +188,15 @@ def _window(site: Site, channels: int | None = None) -> tuple[Any, list[int]]:
     kernel = windows.kernel_sizes(site, lengths, strides, dilations)
     if is_pool:
         kernel = site.attribute("kernel", [kernel])
+    automatic = [None] * 4 + ["valid"]
+    # Where a stride is longer than the kernel, the padding would be negative.
+    if "Backprop" not in site.op.name and all(step <= size for step, size in zip(strides, kernel, strict=False)):
+        automatic += ["same_upper", "same_lower"]
+    is_explicit = site.attribute("auto_pad", automatic, "explicit") == "explicit"
+    if is_pool and is_explicit:
+        site.attribute("rounding_type", [None, "ceil"], "floor")
     for name in ("pads_begin", "pads_end"):
-        most = [0 if site.draw.at(name).at("none").chance(0.4) else size // 2 for size in kernel]
+        most = [size // 2 if is_explicit and not site.draw.at(name).at("none").chance(0.4) else 0 for size in kernel]
         site.attribute(name, lambda draw, most=most: [min(draw.pick((1, 0, 2)), n) for n in most])  # type: ignore[misc]
     return x, kernel
 
