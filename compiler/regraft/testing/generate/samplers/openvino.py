@@ -177,7 +177,7 @@ def _window(site: Site, channels: int | None = None) -> tuple[Any, list[int]]:
     """The image, and the sizes of a kernel for it."""
     site.wish = _typed(site)
     x = windows.image(site, windows.spatial_rank(site), channels)
-    lengths, is_pool = dims(x)[2:], "Pool" in site.op.name
+    lengths, is_pool, is_transposed = dims(x)[2:], "Pool" in site.op.name, "Backprop" in site.op.name
     ones = [1] * len(lengths)
 
     def steps(draw: Choices) -> list[int]:
@@ -188,15 +188,16 @@ def _window(site: Site, channels: int | None = None) -> tuple[Any, list[int]]:
     kernel = windows.kernel_sizes(site, lengths, strides, dilations)
     if is_pool:
         kernel = site.attribute("kernel", [kernel])
-    automatic = [None] * 4 + ["valid"]
+    automatic: list[str | None] = [None] * 7
     # Where a stride is longer than the kernel, the padding would be negative.
-    if "Backprop" not in site.op.name and all(step <= size for step, size in zip(strides, kernel, strict=False)):
+    if not is_transposed and all(step <= size for step, size in zip(strides, kernel, strict=False)):
         automatic += ["same_upper", "same_lower"]
     is_explicit = site.attribute("auto_pad", automatic, "explicit") == "explicit"
     if is_pool and is_explicit:
         site.attribute("rounding_type", [None, "ceil"], "floor")
+    rooms = [size // 2 if is_pool or is_transposed else 2 for size in kernel]
     for name in ("pads_begin", "pads_end"):
-        most = [size // 2 if is_explicit and not site.draw.at(name).at("none").chance(0.4) else 0 for size in kernel]
+        most = rooms if is_explicit and not site.draw.at(name).at("none").chance(0.4) else [0] * len(kernel)
         site.attribute(name, lambda draw, most=most: [min(draw.pick((1, 0, 2)), n) for n in most])  # type: ignore[misc]
     return x, kernel
 
