@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+import regraft
 from regraft.testing.judge.equivalence import compare
 from regraft.testing.judge.exactness import unequal_bits
 from support import load, run
+from support import openvino_models as ir
 
 RNG = np.random.default_rng(0)
 FEED = {"x": RNG.standard_normal((1, 600)).astype(np.float32)}
@@ -54,3 +56,22 @@ def test_a_product_nearby_does_not_excuse_a_rule(body):
     divided = model(body.replace("STEP", "Div"), w=WEIGHT, c=np.float32(3))
     multiplied = model(body.replace("STEP", "Mul"), w=WEIGHT, c=np.float32(1 / 3))
     assert 'numerics="rounding"' in verdict(divided, multiplied).problem
+
+
+@pytest.mark.parametrize("is_exact", [True, False])
+def test_openvino_may_fuse_a_product_with_the_sum_that_follows(tmp_path, is_exact):
+    def transposed(item):
+        return ir.opset.transpose(item, ir.const([1, 0]))
+
+    a, b, c = inputs = [ir.parameter(name, [20, 20]) for name in "abc"]
+    apart = ir.opset.add(transposed(a), transposed(b * c))
+    product = b * c if is_exact else (b * ir.opset.sqrt(c)) * ir.opset.sqrt(c)
+    paths = (
+        ir.saved(tmp_path / "a.xml", [apart], inputs),
+        ir.saved(tmp_path / "b.xml", [transposed(a + product)], inputs),
+    )
+    feed = {
+        name: np.random.default_rng(seed).uniform(1, 2, (20, 20)).astype(np.float32) for seed, name in enumerate("abc")
+    }
+    found = compare(*map(regraft.load, paths), [feed], "exact", bit_for_bit=True)
+    assert found is None if is_exact else "last bits" in found.problem

@@ -203,7 +203,7 @@ class _Pair:
                 continue
             problem = self._beyond_tolerance(feed, name, want[name], got[name])
             if problem is None and self.bit_for_bit:
-                problem = self._in_last_bits(feed, want[name], got[name])
+                problem = self._in_last_bits(feed, name, want[name], got[name])
             if problem is None:
                 continue
             is_comparable = measure(want[name], got[name], self.numerics).comparable
@@ -226,13 +226,14 @@ class _Pair:
                     return None  # rounding decides the original's very shape, as it may after NonZero
         return gap.problem
 
-    def _in_last_bits(self, feed: Feed, want: Any, got: Any) -> str | None:
+    def _in_last_bits(self, feed: Feed, name: str, want: Any, got: Any) -> str | None:
         """How an output that is within the tolerance differs at all, unless the runtime accounts for that."""
         before, after = self.before, self.after
         problem = exactness.unequal_bits(want, got)
         if problem is None or self._has_halves or exactness.folds_an_approximation(before, after):
             return None
-        if exactness.picks_another_kernel(before, self._values(before, feed), after, self._values(after, feed)):
+        old, new = self._values(before, feed), self._values(after, feed)
+        if exactness.agrees_unfused(name, old, new) or exactness.picks_another_kernel(before, old, after, new):
             return None
         return problem
 
