@@ -55,6 +55,45 @@ def test_an_example_is_varied_where_no_drawn_case_fires():
         check_pass(halved(lambda half: slice(half, 2 * half)), cases=40)
 
 
+def test_sorted_ids_of_an_example_stay_sorted_when_their_number_changes():
+    seen = []
+    example = "g (float[5] mine) => (float[5] y) <int32[5] ids = {0, 0, 1, 3, 4}> { y = Gather(mine, ids) }"
+
+    @rule(op.Gather(x, Const("ids")).named("gather"), numerics="exact", examples=[example], formats=["onnx"])
+    def wide_ids(x, ids, gather):
+        if x.name != "mine" or ids.dtype != np.int32:
+            raise Decline("it is another input")
+        seen.append(ids.tolist())
+        return gather.with_inputs(x, op.Cast(ids, to=np.int64))
+
+    check_pass(wide_ids, cases=60)
+    assert len(set(map(len, seen))) > 2
+    assert all(ids == sorted(ids) and ids[0] == 0 for ids in seen)
+
+
+def test_rounding_accounts_for_a_shift_that_is_taken_back_in_each_of_many_channels():
+    head = "g (float[2000] x) => (float[2000] y)"
+    shifted = load(f"{head} <float c = {{1.39}}> {{ t = Add(x, c)  u = Identity(t)  y = Sub(u, c) }}")
+    feeds = [{"x": normal(2000) * np.float32(1e-5)}]
+    assert compare(shifted, load(f"{head} {{ y = Identity(x) }}"), feeds, "rounding") is None
+    assert compare(shifted, load(f"{head} {{ y = Neg(x) }}"), feeds, "rounding") is not None
+
+
+@pytest.mark.parametrize(
+    ("body", "is_limit"),
+    [
+        ("t = Reshape(x, same)  y = GroupNormalization<num_groups = 2>(t, ones, zeros)", True),
+        ("t = Reshape(x, rest)  y = GroupNormalization<num_groups = 2>(t, ones, zeros)", False),
+    ],
+)
+def test_a_reshape_that_refuses_an_empty_tensor_is_the_runtimes_only_inside_an_ops_definition(body, is_limit):
+    head = """g (float[n, 2, 2] x) => (float[n, 2, 2] y)
+        <int64[3] same = {0, 0, 0}, int64[3] rest = {0, 2, -1}, float[2] ones = {1, 1}, float[2] zeros = {0, 0}>"""
+    before = load(head + "{ y = LayerNormalization(x, ones) }", opset=21)
+    found = compare(before, load(f"{head} {{ {body} }}", opset=21), [{"x": normal(0, 2, 2)}], "rounding")
+    assert bool(found.runtime_limit) == is_limit
+
+
 def test_a_rule_that_fires_only_on_its_example_fails_with_what_blocked_it(monkeypatch):
     monkeypatch.setattr(search, "_DRAWS_TO_VARY", 20)
     monkeypatch.setitem(search._DRAWS_TO_FIRE, search.Rule, 20)

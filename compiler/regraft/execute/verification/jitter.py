@@ -22,7 +22,7 @@ OpenModel = Callable[[Model], Session]
 class Jitter:
     """Runs a model with every float that it computes with moved by a few units in its last place."""
 
-    def __init__(self, model: Model, units: float, open_model: OpenModel) -> None:
+    def __init__(self, model: Model, units: int, open_model: OpenModel) -> None:
         self._units = units
         self._factors: dict[str, tuple[DType, tuple[int, ...]]] = {}
         model = model.copy()
@@ -37,10 +37,10 @@ class Jitter:
         """The outputs of each trial; None where it does not run."""
         rng = np.random.default_rng(0)
         for _ in range(_TRIALS):
-            signs = {name: rng.choice((-1.0, 1.0), shape) for name, (_, shape) in self._factors.items()}
+            steps = {name: self._steps(dtype, shape, rng) for name, (dtype, shape) in self._factors.items()}
             for direction in (1, -1):
                 factors = {
-                    name: np.asarray(1 + direction * signs[name] * self._step(dtype), dtype.numpy)
+                    name: np.asarray(1 + direction * steps[name], dtype.numpy)
                     for name, (dtype, _) in self._factors.items()
                 }
                 try:
@@ -48,8 +48,11 @@ class Jitter:
                 except RegraftError:
                     yield None
 
-    def _step(self, dtype: DType) -> float:
-        return dtype.eps * (1 if dtype is DType.F16 else self._units)
+    def _steps(self, dtype: DType, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
+        """Their sizes vary around the number of units, since equal ones would often cancel, as in `x + c - c`."""
+        units = 1 if dtype is DType.F16 else self._units
+        sizes = rng.integers(units - units // 2, units + units // 2, shape, endpoint=True)
+        return rng.choice((-1.0, 1.0), shape) * sizes * dtype.eps
 
     def _disturb(self, node: Node) -> None:
         graph = node.graph

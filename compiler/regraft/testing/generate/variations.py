@@ -136,7 +136,7 @@ def _resize(graph: Graph, palette: Palette, draw: Choices) -> None:
             elif not _is_parameter(value) and (shape := tuple(map(changed, data.shape))) != data.shape:
                 if math.prod(shape) > _MOST_ELEMENTS:
                     raise Unfit("a constant would be too large")
-                _put(graph, value, generator(value.name, draw.below(4)).choice(data.ravel(), shape))
+                _put(graph, value, _resized(data, shape, generator(value.name, draw.below(4))))
         for node in graph.nodes if graph.model.dialect.name == "onnx" else ():
             for name in ("group", "hidden_size"):
                 if name in node.attributes and old > 1:
@@ -148,6 +148,13 @@ def _resize(graph: Graph, palette: Palette, draw: Choices) -> None:
             if value.shape and value.default is None and isinstance(value.type, TensorType)
         }
     )
+
+
+def _resized(data: Array, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    """A sorted list of integers keeps its order and its ends, since it may hold offsets or the ids of segments."""
+    if data.ndim == 1 and data.dtype.kind != "f" and (data[:-1] <= data[1:]).all():
+        return data[np.linspace(0, len(data) - 1, shape[0]).round().astype(int)]
+    return random.choice(data.ravel(), shape)
 
 
 def _fix_or_open(graph: Graph, palette: Palette, draw: Choices) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from regraft.errors import RegraftError, RuntimeRefusal, UsageError
 from regraft.execute.feeds.files import Feed
 from regraft.execute.sessions.opener import Opener
+from regraft.execute.sessions.scene import NodeRunner, Scene
 from regraft.execute.sessions.seeding import is_random
 from regraft.execute.sessions.state import is_stateful
 from regraft.execute.verification.jitter import Jitter
@@ -21,13 +22,14 @@ from regraft.execute.verification.tolerance import measure
 from regraft.execute.verification.verifier import Verifier
 from regraft.ir.census import estimated_bytes
 from regraft.ir.model import Model
+from regraft.ir.nodes import Node
 from regraft.ir.runtime import Session
 from regraft.ir.types import Array, DType
 from regraft.testing.counterexample import Counterexample
 from regraft.testing.generate.cases import feeds_for
 from regraft.testing.judge import exactness, excuses
 
-_UNITS = {"exact": 1, "rounding": 4}  # how far each value is moved, in units of its last place
+_UNITS = {"exact": 1, "rounding": 4}  # how far a value is moved on average, in units of its last place
 _MARGIN = 4  # a difference may be this many times as large as the one that moving the values makes
 _SMOOTH = 1e-3  # if moving them changes a result by more than this share, a step such as Floor's was crossed
 # Rounding rewrites move overflow and underflow about; that counts only for inputs of ordinary size.
@@ -320,9 +322,18 @@ class _Pair:
             return False
         if error.kind in ("no kernel", "crash"):
             return True
+        if all(item.size for item in self._values(self.before, feed).values()):
+            return False
         # Where a pool fails on an empty tensor, it is its kernel that does. Where a Reshape does, it is the model.
-        is_touchy = any(node.op == error.op and node.facts.on_empty != "runs" for node in self.after.nodes())
-        return is_touchy and any(not item.size for item in self._values(self.before, feed).values())
+        touchy = [node for node in self.after.nodes() if node.facts.on_empty != "runs"]
+        return any(node.op == error.op for node in touchy) or (bool(touchy) and self._failing_node(feed) in touchy)
+
+    def _failing_node(self, feed: Feed) -> Node | None:
+        """The runtime's message may name another op: one in the definition that it runs in the place of a kernel."""
+        graph, scene = self.after.graph, Scene()
+        scene.learn({value: feed[value.name] for value in graph.inputs if value.name in feed})
+        NodeRunner(self._opener.seconds).run(graph.nodes, graph.outputs, scene)
+        return scene.failures[0].node if scene.failures else None
 
 
 def _port_names(model: Model) -> list[list[str]]:
