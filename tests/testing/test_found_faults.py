@@ -6,6 +6,7 @@ import pytest
 import regraft
 from regraft.testing import Case, assert_declines
 from regraft.testing.generate.cases import feeds_for
+from regraft.testing.judge import excuses
 from regraft.testing.judge.equivalence import compare
 from support import load
 from support.pipeline_properties import check_pipeline
@@ -55,3 +56,12 @@ def test_an_odd_number_of_features_is_no_rotary_embedding():
         ac = Mul(a, cos)  bs = Mul(b, sin)  bc = Mul(b, cos)  sa = Mul(a, sin)  left = Sub(ac, bs)  right = Add(bc, sa)
         l = Unsqueeze(left, last)  r = Unsqueeze(right, last)  y = Concat<axis = -1>(l, r) }"""
     assert_declines("turned_pairs", text, "not provably the two halves", opset=23)
+
+
+@pytest.mark.parametrize(("number", "is_judged"), [(-np.inf, False), (-1, True)])
+def test_attention_is_no_judge_of_an_infinite_key(number, is_judged):
+    """An infinite number in the mask is no such reason."""
+    head = "g (float[1, 1, 2, 2] q, float[1, 1, 2, 2] k, float[2, 2] mask) => (float[1, 1, 2, 2] y)"
+    before = load(head + "{ y = Attention(q, k, q, mask) }", opset=23)
+    values = {"k": np.float32([[[[1, number], [1, 2]]]]), "mask": np.float32([[0, -np.inf], [0, 0]])}
+    assert excuses.may_lose_nan(before, values) != is_judged

@@ -246,3 +246,11 @@ def test_a_layer_with_the_batch_first_gives_the_same_numbers_transposed(name, st
 def test_a_recurrent_layer_stays(attributes, length, reason):
     model = regraft.load(layer("RNN", attributes, length=length)[0])
     assert reason in reasons(model, recurrent.unrolled_recurrence)
+
+
+def test_weights_of_a_named_size_are_not_sliced_in_opset_10():
+    text = "g (float[2, 1, 2] x, float[1, 6, 2] w, float[1, p, 2] r) => (float[2, 1, 1, 2] y)"
+    text += "{ y = GRU<hidden_size = 2>(x, w, r) }"
+    feed = {"x": normal(2, 1, 2), "w": normal(1, 6, 2), "r": normal(1, 6, 2, seed=1)}
+    assert "is not fixed" in reasons(regraft.load(parse(text, opset=10)), recurrent.unrolled_recurrence)
+    assert "GRU" not in ops(rewritten(parse(text, opset=11), [recurrent.unrolled_recurrence], feed))

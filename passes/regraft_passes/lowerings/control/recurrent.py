@@ -184,6 +184,9 @@ class _Direction:
         value, start, stop = operand(self._layer, port), first * self._size, end * self._size
         if value.const is not None:
             return self._constant(np.ascontiguousarray(value.const.array[self._index, start:stop].T))
+        if value.graph.opsets[""] == 10:
+            # In this opset, ONNX Runtime takes the slice of a named size to have that size, and mixes up its buffers.
+            fixed_length(value, 1)
         rows = op.Slice(op.Gather(value, self._index, axis=0), [start], [stop], [0])
         return op.Transpose(rows, perm=[1, 0]) if port in (_WEIGHTS, _RECURRENCE) else rows
 

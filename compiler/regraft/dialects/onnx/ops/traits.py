@@ -92,7 +92,9 @@ STANDARD = trait_table(
         "Gemm": evolve(_PRODUCT, adds=(2,), exact_integers=_FLOAT_PATH, on_empty="may refuse"),
         "MatMul MatMulInteger QLinearMatMul GroupedMatMul": _PRODUCT,
         "LSTM GRU RNN": evolve(_PRODUCT, loses_nan=ALL, needs_finite=True),
-        "Attention LinearAttention": evolve(_PRODUCT, on_empty="may refuse"),
+        # An infinite query or key gives a score that kernels may take for a mask.
+        "Attention": evolve(_PRODUCT, on_empty="may refuse", loses_nan=(0, 1, 4), needs_finite=True),
+        "LinearAttention": evolve(_PRODUCT, on_empty="may refuse"),
         "Einsum": evolve(_PRODUCT, on_empty="may crash"),
         "BatchNormalization": evolve(_NORMALIZATION, adds=(2, 3, 4)),
         "InstanceNormalization": evolve(_NORMALIZATION, on_empty="may crash"),
