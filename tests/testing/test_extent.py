@@ -12,7 +12,7 @@ import pytest
 
 from regraft import Const, Decline, DType, Var, rule
 from regraft.dialects.onnx import op
-from regraft.testing import check_pass, search
+from regraft.testing import batch, check_pass, search
 from regraft.testing.generate.mentions import mentions_of
 from regraft.testing.judge.equivalence import FeedTally, compare
 from support import cli, load, normal, run
@@ -148,6 +148,15 @@ def test_workers_give_the_output_of_one_process(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it signals a group of processes")
+@pytest.mark.parametrize("count", [2, 3])
+def test_workers_keep_to_a_core_each_only_if_they_fill_the_cores(monkeypatch, count):
+    given = {}
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {4, 5, 7}, raising=False)
+    monkeypatch.setattr(os, "sched_setaffinity", given.__setitem__, raising=False)
+    batch._give_each_a_core([types.SimpleNamespace(pid=pid) for pid in range(1, count + 1)])
+    assert sorted(map(sorted, given.values())) == ([[4], [5], [7]] if count == 3 else [])
+
+
 def test_an_interrupt_ends_the_workers(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
     command = [sys.executable, "-m", "regraft", *"test-rules right slow --plugin mine.py --cases 2 --jobs 2".split()]

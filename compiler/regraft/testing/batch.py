@@ -8,8 +8,9 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from concurrent import futures
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Literal
 
@@ -72,6 +73,7 @@ class Batch:
         try:
             with _deaf_to_interrupts():
                 tasks = [pool.submit(_work, self, number) for number in range(len(steps))]
+            _give_each_a_core(set(multiprocessing.active_children()) - others)
             for task, (item, step) in zip(tasks, steps, strict=True):
                 while not task.done():
                     on_progress(sum(other.done() for other in tasks))
@@ -89,6 +91,18 @@ class Batch:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _give_each_a_core(workers: Collection[BaseProcess]) -> None:
+    """A worker and its runtime's process take turns all the time. If each turn may wake another core, cores idle.
+
+    With fewer workers than cores they stay free to move, as other programs may be using some.
+    """
+    if hasattr(os, "sched_setaffinity") and len(workers) == usable_cores():
+        for worker, core in zip(workers, os.sched_getaffinity(0), strict=True):
+            assert worker.pid is not None
+            with contextlib.suppress(OSError):  # it may have ended
+                os.sched_setaffinity(worker.pid, {core})
 
 
 @contextlib.contextmanager
