@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from regraft import RegraftError, rule
+from regraft import RegraftError, Var, rule
 from regraft.dialects.onnx.ops.schemas import op_names
 from regraft.ir.expr import Call, Op
 from regraft.testing.generate.cases import OPSETS
@@ -50,3 +50,16 @@ def test_an_op_that_crashes_the_runtime_when_empty_gets_no_empty_feed(name):
             case = draw_match(anything, "onnx", Choices(Tape(random.Random(seed))))
             sizes += [item.size for feed in case.feeds for item in feed.values()]
     assert min(sizes) > 0
+
+
+@pytest.mark.parametrize("format", ["onnx", "openvino"])
+def test_no_sampler_breaks_on_an_operand_with_many_axes(format):
+    drawn = set()
+    for name in ONNX_OPS if format == "onnx" else sorted(common_ops(format)):
+        pattern = Call((Op(name, "", format),), (Var("x", rank=8), ...), {})
+        anything = rule(pattern, numerics="exact")(lambda: None)
+        for seed in range(6):
+            with contextlib.suppress(Unfit):
+                draw_match(anything, format, Choices(Tape(random.Random(seed))))
+                drawn.add(name)
+    assert "Gather" in drawn

@@ -366,7 +366,8 @@ def by_row(site: Site) -> None:
     may_repeat = gathers or _scatter_reduction(site, x) != "none"
 
     def offer(draw: Choices) -> Any:
-        indexed = shape[batch : batch + 1 + draw.below(len(shape) - batch, [2, 1, 1, 1, 1, 1][: len(shape) - batch])]
+        depths = len(shape) - batch
+        indexed = shape[batch : batch + 1 + draw.below(depths, [2] + [1] * (depths - 1))]
         total = math.prod(indexed)
         counts = draw.weighted({(total,): 2, (1,): 1, (2,): 2, (3,): 2, (2, 2): 1, (): 0.5})
         counts = (*shape[:batch], *(counts if may_repeat or math.prod(counts) <= total else (total,)))
