@@ -75,3 +75,15 @@ def test_openvino_may_fuse_a_product_with_the_sum_that_follows(tmp_path, is_exac
     }
     found = compare(*map(regraft.load, paths), [feed], "exact", bit_for_bit=True)
     assert found is None if is_exact else "last bits" in found.problem
+
+
+@pytest.mark.parametrize("factor", [2, -2])
+def test_openvino_may_overflow_where_it_multiplies_out_a_sum(tmp_path, factor):
+    x = ir.parameter("x", [2, 2])
+    total = x + ir.const(np.full((2, 2), 3e38), np.float32)
+    added = ir.saved(tmp_path / "a.xml", [total + total], [x])
+    scaled = ir.saved(tmp_path / "b.xml", [total * ir.const(factor, np.float32)], [x])
+    feed = {"x": np.float32([[1, -np.inf], [1, np.inf]])}
+    assert np.isnan(ir.run(scaled, feed)[0]).any()
+    found = compare(regraft.load(added), regraft.load(scaled), [feed], "exact", bit_for_bit=True)
+    assert (found is None) == (factor == 2)

@@ -205,12 +205,13 @@ class _Pair:
                 continue
             problem = self._beyond_tolerance(feed, name, want[name], got[name])
             if problem is None and self.bit_for_bit:
-                problem = self._in_last_bits(feed, name, want[name], got[name])
+                problem = self._in_last_bits(feed, want[name], got[name])
             if problem is None:
                 continue
             is_comparable = measure(want[name], got[name], self.numerics).comparable
             is_tamer = is_comparable and _is_tamer(got[name], want[name])
-            if excuse := self._excuse(feed, is_tamer) or self._quirk(feed, want, got) or self._fluke(feed):
+            excuse = self._excuse(feed, is_tamer) or self._quirk(feed, want, got)
+            if excuse := excuse or self._fluke(feed) or self._fusion(feed, name):
                 raise _SetAside(excuse)
             return Counterexample(f"output '{name}': {problem}", self.before, self.after, feed, want[name], got[name])
         return None
@@ -228,14 +229,13 @@ class _Pair:
                     return None  # rounding decides the original's very shape, as it may after NonZero
         return gap.problem
 
-    def _in_last_bits(self, feed: Feed, name: str, want: Any, got: Any) -> str | None:
+    def _in_last_bits(self, feed: Feed, want: Any, got: Any) -> str | None:
         """How an output that is within the tolerance differs at all, unless the runtime accounts for that."""
         before, after = self.before, self.after
         problem = exactness.unequal_bits(want, got)
         if problem is None or self._has_halves or exactness.folds_an_approximation(before, after):
             return None
-        old, new = self._values(before, feed), self._values(after, feed)
-        if exactness.agrees_unfused(name, old, new) or exactness.picks_another_kernel(before, old, after, new):
+        if exactness.picks_another_kernel(before, self._values(before, feed), after, self._values(after, feed)):
             return None
         return problem
 
@@ -309,6 +309,20 @@ class _Pair:
             return None
         is_same = all(_identical(want[name], got[name]) for name in want)
         return "the runtime's results depend on its earlier runs" if is_same else None
+
+    def _fusion(self, feed: Feed, name: str) -> str | None:
+        """Whether the output agrees once every tensor is asked for, so that the runtime can fuse no nodes.
+
+        OpenVINO rounds a product and the sum after it only once, and multiplies out `(x + a) * b`.
+        """
+        if self._has_halves:
+            return None  # each float16 tensor would then be rounded, which is not what the models do
+        old, new = (self._values(model, feed).get(name) for model in (self.before, self.after))
+        if old is None or new is None or measure(old, new, self.numerics).problem:
+            return None
+        if self.bit_for_bit and exactness.unequal_bits(old, new):
+            return None
+        return "the results differ only where the runtime fuses nodes"
 
     def _values(self, model: Model, feed: Feed) -> dict[str, Array]:
         try:

@@ -37,14 +37,6 @@ def folds_an_approximation(before: Model, after: Model) -> bool:
     return _approximations_of_constants(after) < _approximations_of_constants(before)
 
 
-def agrees_unfused(name: str, old_values: Values, new_values: Values) -> bool:
-    """Whether the output has the same bits where every tensor is asked for, so that no nodes can be fused.
-
-    OpenVINO computes a product and the sum that follows it with one rounding.
-    """
-    return name in old_values and name in new_values and unequal_bits(old_values[name], new_values[name]) is None
-
-
 def picks_another_kernel(before: Model, old_values: Values, after: Model, new_values: Values) -> bool:
     """Whether an op whose rounding is up to its kernel got the same numbers in both models, and gave other ones.
 
