@@ -153,7 +153,7 @@ def _resize(graph: Graph, palette: Palette, draw: Choices) -> None:
 def _resized(data: Array, shape: tuple[int, ...], random: np.random.Generator) -> Array:
     """A sorted list of integers keeps its order and its ends, since it may hold offsets or the ids of segments."""
     if data.ndim == 1 and data.dtype.kind != "f" and (data[:-1] <= data[1:]).all():
-        return data[np.linspace(0, len(data) - 1, shape[0]).round().astype(int)]
+        return np.asarray(data[np.linspace(0, len(data) - 1, shape[0]).round().astype(int)])
     return random.choice(data.ravel(), shape)
 
 
