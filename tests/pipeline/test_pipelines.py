@@ -216,3 +216,10 @@ def test_a_rewrite_that_was_made_has_no_reason_against_it():
         context.note(f"{step.done} {step.reason!r}")
 
     assert regraft.optimize(load(MODEL), [drop], verify=False).notes == ("True ''",)
+
+
+def test_a_rule_that_changes_results_costs_no_copy_of_the_model(monkeypatch):
+    signs = regraft.rule(op.Relu(regraft.Var("x")), numerics="changes", name="signs")(lambda x: op.Sign(x))
+    model = load("g (float[3] x) => (float[3] y) { y = Relu(x) }")
+    monkeypatch.delattr(regraft.Model, "copy")
+    assert len(regraft.optimize(model, [signs], verify=False).rewrites) == 1

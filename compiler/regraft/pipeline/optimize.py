@@ -12,6 +12,7 @@ import attrs
 
 from regraft.dialects import onnx_runtime
 from regraft.errors import InvariantError, RegraftError, UsageError
+from regraft.execute.budgets.check import within_budget
 from regraft.ir.census import estimated_bytes
 from regraft.ir.invariants import check_known_ops
 from regraft.ir.model import Model
@@ -29,6 +30,7 @@ from regraft.pipeline.schedule import Goal, Item, make_schedule, read_pipeline_f
 from regraft.pipeline.surgery import Surgery, built_in_stages, check_early_renames, keeping
 from regraft.plugins.definitions import bind_definitions
 from regraft.rewrite.journal import Journal
+from regraft.rewrite.rules import GraphPass, Rewriter
 from regraft.rewrite.sampling import Limit, Sampling
 
 _PRECISION_PASSES = {"float16": "convert-to-float16", "weights": "quantize-weights", "int8": "quantize-int8"}
@@ -136,7 +138,8 @@ def optimize(
 
         checked_states(surgery.outline, states)
     journal = Journal(estimated_bytes(model), dict(states or {}), notes=list(registry.problems))
-    if any(stage.pass_.numerics == "changes" for stage in stages(schedule)):
+    changing = [step for stage in stages(schedule) for step in stage.pass_.steps if step.numerics == "changes"]
+    if changing and (budget is not None or any(map(_may_use_samples, changing))):
         progress = functools.partial(_show_progress, observers)
         reference = surgery.outline.copy()
         journal.sampling = Sampling(reference, inputs, budget, journal.states, time_limit, is_opset_free, progress)
@@ -174,6 +177,11 @@ def optimize(
     return Report(
         before, Census.of(model), *history, verification, journal.sampling.outcome if journal.sampling else None
     )
+
+
+def _may_use_samples(step: Rewriter) -> bool:
+    """Only then is the model copied as a reference, which takes longer than most passes do."""
+    return isinstance(step, GraphPass) or isinstance(step.check, within_budget)
 
 
 def _show_progress(observers: Sequence[Observer], text: str) -> None:
